@@ -1,0 +1,85 @@
+"""desc.json, which names a test's files and says how its outputs are graded."""
+
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from tosavec.schemas.compliance import Compliance, Record
+from tosavec.schemas.errors import BadInput, blaming
+from tosavec.schemas.jsonfile import read_record
+
+DESCRIPTOR_FILE = "desc.json"
+DESCRIPTOR_VERSION = "1.2"
+
+
+class Requirements(Record, frozen=True):
+    profiles_supported: tuple[str, ...]
+    """Any one of these suffices."""
+    extensions_required: tuple[str, ...] = ()
+    bounds_file_required: bool | None = None
+
+
+class Details(Record, frozen=True):
+    operator: str
+    output_types: tuple[str, ...]
+    output_shapes: tuple[tuple[int, ...], ...]
+    accumulator_types: tuple[str, ...] = ()
+    ERRORIF: str | None = None
+    """The rule that a negative test breaks."""
+
+
+class ComplianceTable(Record, frozen=True):
+    tensors: dict[str, Compliance]
+    version: str = ""
+
+
+class Meta(Record, frozen=True):
+    compliance: ComplianceTable | None = None
+    data_gen: dict[str, object] | None = None
+
+
+class Descriptor(Record, frozen=True):
+    tosa_file: str
+    ifm_name: tuple[str, ...]
+    ifm_file: tuple[str, ...]
+    ofm_name: tuple[str, ...]
+    ofm_file: tuple[str, ...]
+    version: str = ""
+    expected_failure: bool | None = None
+    expected_failure_desc: str | None = None
+    tag: tuple[str, ...] = ()
+    test_requirements: Requirements | None = None
+    test_details: Details | None = None
+    meta: Meta = Meta()
+
+    def compliance(self, output: str) -> Compliance | None:
+        return self.meta.compliance.tensors.get(output) if self.meta.compliance else None
+
+
+def read_descriptor(path: Path) -> Descriptor:
+    descriptor = read_record(path, Descriptor)
+    with blaming(path):
+        _check(descriptor)
+    return descriptor
+
+
+def _check(descriptor: Descriptor) -> None:
+    for side, names, files in (
+        ("ifm", descriptor.ifm_name, descriptor.ifm_file),
+        ("ofm", descriptor.ofm_name, descriptor.ofm_file),
+    ):
+        if len(names) != len(files):
+            raise BadInput(f"{side}_name has {len(names)} entries, but {side}_file {len(files)}")
+    if not descriptor.ofm_name and not descriptor.expected_failure:
+        raise BadInput("ofm_name is empty, so there is nothing to grade")
+    if "\0" in "".join((descriptor.tosa_file, *descriptor.ifm_file, *descriptor.ofm_file)):
+        raise BadInput("a file name holds a NUL character")
+    for file in descriptor.ofm_file:
+        parts = PureWindowsPath(file)  # splits at either kind of slash
+        if parts.anchor or ".." in parts.parts or not PurePosixPath(file).name:
+            raise BadInput(f"ofm_file {file!r} is not a file inside the test's folder")
+    if len(set(descriptor.ofm_file)) < len(descriptor.ofm_file):
+        raise BadInput("ofm_file names one file twice")
+    if set(descriptor.ofm_file) & {descriptor.tosa_file, DESCRIPTOR_FILE, *descriptor.ifm_file}:
+        raise BadInput("ofm_file names one of the test's own files")
+    for name in descriptor.ofm_name:
+        if compliance := descriptor.compliance(name):
+            _ = compliance.kind

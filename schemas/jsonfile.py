@@ -1,0 +1,48 @@
+"""JSON files to and from typed records."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from tosavec.schemas.errors import BadInput, blaming
+
+T = TypeVar("T")
+
+
+def read_json(path: Path, **options: Any) -> Any:
+    with blaming(path):
+        try:
+            return json.loads(path.read_bytes(), **options)
+        except json.JSONDecodeError as error:
+            place = f"line {error.lineno}, column {error.colno}"
+            raise BadInput(f"broken JSON at {place}: {_cause(error)}") from None
+        except (ValueError, RecursionError) as error:
+            raise BadInput(f"not JSON text: {error}") from None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments"
+    if "trailing comma" in error.msg or (before.endswith(",") and after.startswith(("]", "}"))):
+        return "JSON allows no trailing comma"
+    return error.msg
+
+
+def convert(value: Any, record: type[T]) -> T:
+    try:
+        return msgspec.convert(value, record)
+    except msgspec.ValidationError as error:
+        raise BadInput(str(error)) from None
+
+
+def read_record(path: Path, record: type[T]) -> T:
+    value = read_json(path)
+    with blaming(path):
+        return convert(value, record)
+
+
+def to_json(record: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n"

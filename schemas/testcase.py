@@ -1,0 +1,149 @@
+"""One test: its record, and its folder on disk."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from tosavec.schemas.descriptor import DESCRIPTOR_FILE, Descriptor, read_descriptor
+from tosavec.schemas.dtypes import Array, DType
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.graph import Graph, Tensor
+from tosavec.schemas.graph_file import encode_graph, read_graph
+from tosavec.schemas.jsonfile import read_record, to_json
+from tosavec.schemas.npy import read_tensor, write_tensor
+
+GRAPH_FILE = "test.tosa"
+RECIPE_FILE = "recipe.json"
+REJECTED_FILE = "rejected.txt"
+
+
+class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How a test's bulk data is made. Together with the graph it fixes every byte."""
+
+    name: str
+    seed: int
+    fp_range: tuple[str, str] | None = None
+    int_range: tuple[str, str] | None = None
+    fixed: dict[str, tuple[str, ...]] = {}
+    """Literal values by tensor name, repeated to fill the tensor."""
+    lazy: bool = False
+    """Whether the data is still to be written."""
+
+
+@dataclass(frozen=True, eq=False)
+class Test:
+    """A graph, its inputs, and how its outputs are graded."""
+
+    __test__ = False  # not a class for pytest to collect
+
+    name: str
+    graph: Graph
+    descriptor: Descriptor
+    inputs: Mapping[str, Array]
+    """By tensor name, in `ifm_name` order. Empty while the test is lazy."""
+    recipe: Recipe | None = None
+    folder: Path | None = None
+    """Where the complete test lies; None for one made in memory."""
+
+    @property
+    def negative(self) -> bool:
+        """Whether the graph is illegal, so that an implementation must refuse it."""
+        return bool(self.descriptor.expected_failure)
+
+    @property
+    def lazy(self) -> bool:
+        return bool(self.recipe and self.recipe.lazy)
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        """The graded tensors, in `ofm_name` order."""
+        return tuple(self.graph.main.tensors[name] for name in self.descriptor.ofm_name)
+
+    @property
+    def op(self) -> str:
+        """The operator under test: as the descriptor names it, or the graph's last."""
+        if self.descriptor.test_details:
+            return self.descriptor.test_details.operator.upper()
+        nodes = sorted(self.graph.main.nodes, key=lambda node: not node.is_constant)
+        return nodes[-1].op if nodes else ""
+
+    @property
+    def dtypes(self) -> tuple[DType, ...]:
+        """The types of the data inputs and outputs, each once."""
+        main = self.graph.main
+        names = [name for node in main.nodes for name in node.inputs[_DATA.get(node.op, _ALL)]]
+        tensors = (main.tensors.get(name) for name in (*names, *main.outputs))
+        return tuple(dict.fromkeys(t.dtype for t in tensors if t and t.dtype is not DType.SHAPE))
+
+    def is_unsigned(self, name: str) -> bool:
+        """Whether RESCALE reads or writes this tensor as unsigned."""
+        return any(
+            (node.attributes.output_unsigned and name in node.outputs + node.inputs[4:])
+            or (node.attributes.input_unsigned and name in node.inputs[:1] + node.inputs[3:4])
+            for node in self.graph.main.nodes
+        )
+
+
+# Conditions, indices, shifts and multipliers steer an operator: they are not its data.
+_ALL = slice(None)
+_DATA = {
+    "MUL": slice(2),
+    "RESCALE": slice(1),
+    "GATHER": slice(1),
+    "SCATTER": slice(1),
+    "SELECT": slice(1, None),
+    "COND_IF": slice(1, None),
+    "WHILE_LOOP": slice(0),
+}
+
+
+def read_outline(folder: Path) -> Test:
+    """A test without its inputs."""
+    descriptor = read_descriptor(folder / DESCRIPTOR_FILE)
+    graph = read_graph(folder / descriptor.tosa_file)
+    names = () if descriptor.expected_failure else descriptor.ofm_name
+    for name in descriptor.ifm_name + names:
+        if name not in graph.main.tensors:
+            raise BadInput(f"{folder / DESCRIPTOR_FILE}: the graph has no tensor {name!r}")
+    recipe_path = folder / RECIPE_FILE
+    recipe = read_record(recipe_path, Recipe) if recipe_path.exists() else None
+    return Test(folder.absolute().name, graph, descriptor, {}, recipe, folder)
+
+
+def read_test(folder: Path) -> Test:
+    """A test with its inputs, unless it is lazy."""
+    test = read_outline(folder)
+    if test.lazy:
+        return test
+    descriptor, main = test.descriptor, test.graph.main
+    paths = [folder / file for file in descriptor.ifm_file]
+    if descriptor.meta.data_gen:
+        constants = (main.tensors.get(n) for x in main.nodes if x.is_constant for n in x.outputs)
+        if any(t and t.data is None for t in constants) or not all(map(Path.exists, paths)):
+            raise BadInput(_ARM_LAZY.format(path=folder / DESCRIPTOR_FILE))
+    inputs = {
+        name: read_tensor(path, main.tensors[name], test.is_unsigned(name))
+        for name, path in zip(descriptor.ifm_name, paths, strict=True)
+    }
+    return Test(test.name, test.graph, descriptor, inputs, test.recipe, folder)
+
+
+_ARM_LAZY = (
+    "{path}: data is missing from this test of Arm's. If the suite is lazy, generate it again"
+    " without --lazy-data-generation, or run it once with tosa_verif_run_tests to write the data"
+)
+
+
+def write_test(test: Test, folder: Path) -> None:
+    """Write the test's files. The recipe comes last: it says whether the others are complete."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor, tensors = test.descriptor, test.graph.main.tensors
+    (folder / DESCRIPTOR_FILE).write_bytes(to_json(descriptor))
+    (folder / descriptor.tosa_file).write_bytes(encode_graph(test.graph))
+    for name, file in zip(descriptor.ifm_name, descriptor.ifm_file, strict=True):
+        if name in test.inputs:
+            write_tensor(folder / file, tensors[name].dtype, test.inputs[name])
+    if test.recipe:
+        (folder / RECIPE_FILE).write_bytes(to_json(test.recipe))

@@ -1,0 +1,120 @@
+"""The flatbuffer layout of a TOSA graph: one table for the binary and the JSON form.
+
+Fields and enum values stand in wire order. Fields that only TOSA 1.1 uses come last in their
+tables and are left out; its operators and types are listed so that they can be refused by name.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+FILE_IDENTIFIER = b"TOSA"
+ROOT = "TosaGraph"
+
+OPS_1_0 = """
+    ARGMAX AVG_POOL2D CONV2D CONV3D DEPTHWISE_CONV2D FFT2D MATMUL MAX_POOL2D RFFT2D
+    TRANSPOSE_CONV2D CLAMP ERF SIGMOID TANH ADD ARITHMETIC_RIGHT_SHIFT BITWISE_AND BITWISE_OR
+    BITWISE_XOR INTDIV LOGICAL_AND LOGICAL_LEFT_SHIFT LOGICAL_RIGHT_SHIFT LOGICAL_OR LOGICAL_XOR
+    MAXIMUM MINIMUM MUL POW SUB TABLE ABS BITWISE_NOT CEIL CLZ COS EXP FLOOR LOG LOGICAL_NOT NEGATE
+    RECIPROCAL RSQRT SIN SELECT EQUAL GREATER GREATER_EQUAL REDUCE_ALL REDUCE_ANY REDUCE_MAX
+    REDUCE_MIN REDUCE_PRODUCT REDUCE_SUM CONCAT PAD RESHAPE REVERSE SLICE TILE TRANSPOSE GATHER
+    SCATTER RESIZE CAST RESCALE CONST IDENTITY CUSTOM COND_IF WHILE_LOOP VARIABLE VARIABLE_WRITE
+    VARIABLE_READ CONST_SHAPE
+"""
+OPS_1_1 = """
+    MATMUL_T_BLOCK_SCALED CAST_FROM_BLOCK_SCALED CAST_TO_BLOCK_SCALED DIM CONCAT_SHAPE ADD_SHAPE
+    SUB_SHAPE MUL_SHAPE SLICE_SHAPE EXP2_SHAPE LOG2_CEIL_SHAPE LOG2_FLOOR_SHAPE MAX_SHAPE MIN_SHAPE
+    MOD_SHAPE DIV_CEIL_SHAPE DIV_FLOOR_SHAPE ASSERT_EQUAL_SHAPE CONV2D_BLOCK_SCALED
+    MAX_POOL2D_ADAPTIVE AVG_POOL2D_ADAPTIVE RESHAPE_BLOCK_SCALED ROW_GATHER_BLOCK_SCALED ROW_GATHER
+    MATMUL_T ARGMIN
+"""
+TYPES_1_0 = "BOOL INT4 INT8 INT16 INT32 INT48 FP32 FP16 BF16 SHAPE FP8E4M3 FP8E5M2"
+TYPES_1_1 = "FP6E2M3 FP6E3M2 FP4E2M1 FP8UE8M0 INT64 MXINT8"
+
+UNKNOWN = "UNKNOWN"
+ENUMS = {
+    name: (UNKNOWN, *values.split())
+    for name, values in {
+        "Op": OPS_1_0 + OPS_1_1,
+        "DType": f"{TYPES_1_0} {TYPES_1_1}",
+        "ResizeMode": "NEAREST BILINEAR",
+        "NanMode": "PROPAGATE IGNORE",
+        "RoundingMode": "SINGLE_ROUND INEXACT_ROUND DOUBLE_ROUND",
+    }.items()
+}
+
+SCALARS = {"bool": "<?", "tag": "<B", "int32": "<i", "uint32": "<I", "uint64": "<Q"}
+"""Struct formats. Enums are uint32; a tag numbers the operator whose attributes follow it."""
+
+_CONVOLUTION = "pad:[int32] stride:[int32] dilation:[int32] local_bound:bool acc_type:DType"
+_WINDOW = "kernel:[int32] stride:[int32] pad:[int32]"
+_AXIS = "axis:int32"
+_NAN = "nan_mode:NanMode"
+
+# An operator's attribute table goes by the operator's name; one that is not listed is empty.
+_LAYOUT = {
+    ROOT: "version:Version regions:[Region]",
+    "Version": "_major:int32=-1 _minor:int32=-1 _patch:int32=-1 _draft:bool=1",
+    "Region": "name:string blocks:[Block]",
+    "Block": "name:string operators:[Operator] tensors:[Tensor] inputs:[string] outputs:[string]"
+    " shapes:[Shape]",
+    "Operator": "op:Op attribute_type:tag attribute:union inputs:[string] outputs:[string]",
+    "Tensor": "name:string shape:[int32] type:DType data:bytes variable:bool is_unranked:bool"
+    " variable_name:string offset:uint64 size:uint64 scale_type:DType",
+    "Shape": "name:string rank:uint32 data:bytes",
+    "ARGMAX": f"{_AXIS} {_NAN}",
+    "AVG_POOL2D": f"{_WINDOW} acc_type:DType",
+    "CONV2D": _CONVOLUTION,
+    "CONV3D": _CONVOLUTION,
+    "DEPTHWISE_CONV2D": _CONVOLUTION,
+    "FFT2D": "inverse:bool local_bound:bool",
+    "MAX_POOL2D": f"{_WINDOW} {_NAN}",
+    "RFFT2D": "local_bound:bool",
+    "TRANSPOSE_CONV2D": "out_pad:[int32] stride:[int32] local_bound:bool acc_type:DType",
+    "CLAMP": f"min_val:bytes max_val:bytes {_NAN}",
+    "ARITHMETIC_RIGHT_SHIFT": "round:bool",
+    "MAXIMUM": _NAN,
+    "MINIMUM": _NAN,
+    "REDUCE_ALL": _AXIS,
+    "REDUCE_ANY": _AXIS,
+    "REDUCE_MAX": f"{_AXIS} {_NAN}",
+    "REDUCE_MIN": f"{_AXIS} {_NAN}",
+    "REDUCE_PRODUCT": _AXIS,
+    "REDUCE_SUM": _AXIS,
+    "CONCAT": _AXIS,
+    "REVERSE": _AXIS,
+    "TRANSPOSE": "perms:[int32]",
+    "RESIZE": "mode:ResizeMode",
+    "CAST": "input_unsigned:bool",
+    "RESCALE": "scale32:bool rounding_mode:RoundingMode per_channel:bool input_unsigned:bool"
+    " output_unsigned:bool",
+    "CUSTOM": "operator_name:string domain_name:string implementation_attrs:bytes",
+    "COND_IF": "then_graph:string else_graph:string",
+    "WHILE_LOOP": "cond_graph:string body_graph:string",
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    kind: str
+    """A scalar, an enum, a table, string, bytes or union."""
+    is_list: bool
+    default: Any
+    """What an absent field means."""
+
+
+def _field(text: str) -> Field:
+    name, _, rest = text.partition(":")
+    kind, _, default = rest.partition("=")
+    if kind.startswith("["):
+        return Field(name, kind[1:-1], True, ())
+    if kind in SCALARS:
+        number = int(default or 0)
+        return Field(name, kind, False, bool(number) if kind == "bool" else number)
+    absent = UNKNOWN if kind in ENUMS else {"string": "", "bytes": b""}.get(kind)
+    return Field(name, kind, False, absent)
+
+
+TABLES: dict[str, tuple[Field, ...]] = {
+    name: tuple(map(_field, _LAYOUT.get(name, "").split())) for name in (*ENUMS["Op"], *_LAYOUT)
+}

@@ -1,0 +1,20 @@
+"""Outputs to verdicts.
+
+test = load_test(folder)
+verdict = grade(test, outputs)
+assert verdict.passed, verdict
+"""
+
+from os import PathLike
+from pathlib import Path
+
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.testcase import Test, read_test
+from tosavec.verify.grading import Verdict, grade
+
+__all__ = ["BadInput", "Test", "Verdict", "grade", "load_test"]
+
+
+def load_test(folder: str | PathLike[str]) -> Test:
+    """Read a test's folder, ours or Arm's. Raises BadInput, naming the file and the cause."""
+    return read_test(Path(folder))
