@@ -1,0 +1,134 @@
+"""FFT2D and RFFT2D."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tosavec.operators.accuracy import input_magnitude
+from tosavec.operators.contraction import BLOCK
+from tosavec.operators.record import Arg, Call, Rule, Zero, operator
+from tosavec.operators.rules import MAX_KERNEL, level
+from tosavec.operators.support import EXT_FFT, F32
+from tosavec.schemas.dtypes import Array
+
+_NOISE = 2.0**-26
+"""The least bound, as a share of the plane's sum: below it our own fp64 error would count."""
+
+
+def _transform(call: Call, real: Array, imag: Array | None) -> tuple[Array, Array]:
+    """The pseudocode's sums: by a fast transform, but term by term for non-finite values."""
+    x = real.astype(np.complex128)
+    x.imag = 0 if imag is None else imag
+    finite = np.isfinite(x)
+    fast = np.where(finite, x, 0)
+    fast = np.fft.ifft2(fast, norm="forward") if call.attributes.inverse else np.fft.fft2(fast)
+    _, height, width = x.shape
+    oy, ox = np.ogrid[:height, :width]
+    turn = -2 * np.pi if call.attributes.inverse else 2 * np.pi
+    for n, iy, ix in np.argwhere(~finite):
+        if imag is not None and np.isnan(fast[n].real).all() and np.isnan(fast[n].imag).all():
+            continue
+        ay, ax, value = iy * oy % height, ix * ox % width, x[n, iy, ix]
+        angle = turn * (ay / height + ax / width)
+        cos, sin = np.cos(angle), np.sin(angle)
+        if imag is None:
+            fast[n].real += value.real * cos
+            fast[n].imag += np.where(_is_real(ay, ax, height, width), 0, -value.real * sin)
+        else:
+            fast[n].real += value.real * cos + value.imag * sin
+            fast[n].imag += -value.real * sin + value.imag * cos
+    return fast.real, fast.imag
+
+
+def _is_real(y: Array, x: Array, height: int, width: int) -> Array:
+    """Where both indices are a whole or a half turn, so that the sine is exactly zero."""
+    return (2 * y % height == 0) & (2 * x % width == 0)
+
+
+def _weighted(planes: Array) -> tuple[Array, Array]:
+    """For each output, the sums of `planes` weighted by |cos| and by |sin| of its angles.
+
+    As functions of the angle, both weights are Fourier series, with even terms only. So each sum
+    is that series over samples of the plane's own transform, which is far less work.
+    """
+    _, height, width = planes.shape
+    period = max(height, width, 4)
+    angles = 2 * np.pi * np.arange(period) / period
+    series = np.fft.rfft(np.abs([np.cos(angles), np.sin(angles)])).real[:, ::2] / period
+    series[:, 1:-1] *= 2  # the mirrored terms
+    spectrum = np.fft.fft2(planes).real.reshape(len(planes), -1)
+    sums = np.zeros((len(planes), 2, height * width))
+    step = max(1, BLOCK // planes.size)
+    for start in range(0, series.shape[1], step):
+        terms = 2 * np.arange(series.shape[1])[start : start + step, None]
+        y, x = terms * np.arange(height) % height, terms * np.arange(width) % width
+        index = (y[:, :, None] * width + x[:, None, :]).reshape(len(terms), -1)
+        sums += series[:, start : start + step] @ spectrum.take(index, axis=1)
+    total = planes.sum(axis=(1, 2), keepdims=True)
+    sums = np.where(np.isfinite(total), np.maximum(sums, total * _NOISE), total)
+    return sums[:, 0].reshape(planes.shape), sums[:, 1].reshape(planes.shape)
+
+
+def _fft_bound(call: Call, real: Array, imag: Array) -> tuple[Array, Array]:
+    both = input_magnitude(call, np.concatenate([real, imag]))
+    (real_cos, imag_cos), (real_sin, imag_sin) = (np.split(w, 2) for w in _weighted(both))
+    return real_cos + imag_sin, real_sin + imag_cos
+
+
+def _rfft_bound(call: Call, x: Array) -> tuple[Array, Array]:
+    x = input_magnitude(call, x)
+    cos, sin = _weighted(x)
+    # A zero weight counts as the smallest normal value.
+    return _half(cos, sin, x.sum(axis=(1, 2), keepdims=True) * F32.normal_min)
+
+
+def _half(real: Array, imag: Array, where_real: Array | float) -> tuple[Array, Array]:
+    _, height, width = real.shape
+    y, x = np.ogrid[:height, :width]
+    imag = np.where(_is_real(y, x, height, width), where_real, imag)
+    return real[..., : width // 2 + 1], imag[..., : width // 2 + 1]
+
+
+_FFT: dict[str, Any] = {
+    "types": {F32: EXT_FFT},
+    "rules": (
+        level("MaxKernel", "each of H and W", lambda c: c.inputs[0].shape[1:], MAX_KERNEL),
+        Rule(
+            "KernelNotPowerOfTwo",
+            "H and W are powers of two",
+            lambda call: any(size & (size - 1) for size in call.inputs[0].shape[1:]),
+        ),
+    ),
+    "zero": Zero.EITHER,
+}
+
+
+def _pair(side: str, dims: str) -> list[Arg]:
+    return [Arg(f"{side}_real", "in_out_t", dims), Arg(f"{side}_imag", "in_out_t", dims)]
+
+
+@operator(
+    "tensor",
+    _pair("input", "N,H,W"),
+    _pair("output", "N,H,W"),
+    shape=lambda call: [call.inputs[0].shape] * 2,
+    bound=_fft_bound,
+    kernel_size=lambda call: 2 * math.prod(call.inputs[0].shape[1:]),
+    **_FFT,
+)
+def fft2d(call: Call, real: Array, imag: Array) -> tuple[Array, Array]:
+    return _transform(call, real, imag)
+
+
+@operator(
+    "tensor",
+    _pair("input", "N,H,W")[:1],
+    _pair("output", "N,H,*"),
+    shape=lambda call: [(*call.inputs[0].shape[:2], call.inputs[0].shape[2] // 2 + 1)] * 2,
+    bound=_rfft_bound,
+    kernel_size=lambda call: math.prod(call.inputs[0].shape[1:]),
+    **_FFT,
+)
+def rfft2d(call: Call, x: Array) -> tuple[Array, Array]:
+    return _half(*_transform(call, x, None), 0.0)

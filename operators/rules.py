@@ -1,0 +1,181 @@
+"""The rules that every operator shares, and the check of a call against all of its rules."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+from tosavec.operators.record import Arg, BeyondLevel, Call, IllegalGraph, Operator, Rule
+from tosavec.operators.support import I8, TypeRow
+from tosavec.schemas.dtypes import DType, Shape
+from tosavec.schemas.graph import Tensor
+
+# Level 8K
+MAX_RANK = 6
+MAX_KERNEL = 8192
+MAX_STRIDE = 8192
+MAX_SCALE = 256
+MAX_NESTING = 6
+MAX_TENSOR_LIST_SIZE = 64
+
+_Types = tuple[tuple[str, DType | None], ...]
+
+
+def operands(call: Call) -> Iterator[tuple[Arg, Tensor]]:
+    """Each input and output with the argument that it fills."""
+    yield from zip(call.operator.input_args(len(call.inputs)), call.inputs, strict=False)
+    yield from zip(call.operator.output_args(len(call.outputs)), call.outputs, strict=False)
+
+
+def type_row(call: Call) -> TypeRow | None:
+    """The supported row that the call's types match."""
+    types: _Types = tuple((arg.type, tensor.dtype) for arg, tensor in operands(call))
+    if "acc_type" in call.operator.attributes:
+        types += (("acc_t", call.attributes.acc_type),)
+    return _matching_row(call.operator, types)
+
+
+@cache
+def _matching_row(operator: Operator, types: _Types) -> TypeRow | None:
+    def allows(row: TypeRow, wanted: str, dtype: DType | None) -> bool:
+        if isinstance(wanted, DType):
+            return dtype is wanted
+        return dtype is row.types[wanted] if wanted in row.types else dtype is not DType.SHAPE
+
+    return next((row for row in operator.rows if all(allows(row, *pair) for pair in types)), None)
+
+
+def _wrong_rank(call: Call) -> bool:
+    return any(
+        tensor.rank != arg.dims.count(",") + 1 if arg.dims else tensor.rank < arg.min_rank
+        for arg, tensor in operands(call)
+    )
+
+
+def _dimension_mismatch(call: Call) -> bool:
+    sizes: dict[str, int] = {}
+    return any(
+        size != (int(name) if name.isdigit() else sizes.setdefault(name, size))
+        for arg, tensor in operands(call)
+        if arg.dims
+        for name, size in zip(arg.dims.split(","), tensor.shape, strict=True)
+        if name != "*"
+    )
+
+
+def _wrong_output_shape(call: Call) -> bool:
+    assert call.operator.shape
+    return [tensor.shape for tensor in call.outputs] != list(call.operator.shape(call))
+
+
+def _longest_list(call: Call) -> int:
+    fixed = sum(not arg.is_list for arg in call.operator.inputs)
+    return max(len(call.inputs) - fixed, len(call.outputs))
+
+
+def level(name: str, text: str, values: Callable[[Call], Iterable[int]], limit: int) -> Rule:
+    return Rule(
+        name, f"{text} is at most {limit}", lambda c: max(values(c), default=0) > limit, True
+    )
+
+
+def at_least(name: str, attribute: str, least: int) -> Rule:
+    return Rule(
+        name,
+        f"{attribute} is at least {least}",
+        lambda call: min(getattr(call.attributes, attribute)) < least,
+    )
+
+
+def lengths(**expected: int) -> Rule:
+    return Rule(
+        "WrongAttributeLength",
+        ", ".join(f"{name} has {count} values" for name, count in expected.items()),
+        lambda call: any(len(getattr(call.attributes, k)) != n for k, n in expected.items()),
+    )
+
+
+def zero_point(rule: str, name: str) -> Rule:
+    return Rule(
+        rule,
+        f"{name} is zero unless its type is int8",
+        lambda call: call[name].dtype is not I8 and call.values(name)[0] != 0,
+    )
+
+
+def same_shape(call: Call) -> list[Shape]:
+    return [call.inputs[0].shape]
+
+
+AXIS_RULES = (
+    Rule("AxisSmallerZero", "axis is not negative", lambda call: call.attributes.axis < 0),
+    Rule(
+        "AxisLargerRank",
+        "axis is below the input's rank",
+        lambda call: call.attributes.axis >= call.inputs[0].rank,
+    ),
+)
+_INPUT_LIST = Rule(
+    "WrongInputList",
+    "the operator has its number of inputs",
+    lambda call: len(call.inputs) != len(call.operator.input_args(len(call.inputs))),
+)
+_OUTPUT_LIST = Rule(
+    "WrongOutputList",
+    "the operator has its number of outputs",
+    lambda call: len(call.outputs) != len(call.operator.output_args(len(call.outputs))),
+)
+_TYPES = Rule("WrongType", "the types form a supported row", lambda call: not type_row(call))
+_RANKS = Rule("WrongRank", "each operand has a rank that its argument allows", _wrong_rank)
+_DIMENSIONS = Rule("DimensionMismatch", "dimensions of one name agree", _dimension_mismatch)
+_ENUMS = Rule(
+    "UnknownEnumValue",
+    "each enumerated attribute has one of its values",
+    lambda call: any(getattr(call.attributes, name) is None for name in call.operator.attributes),
+)
+_OUTPUT_SHAPE = Rule(
+    "OutputShapeMismatch", "the output has the shape that the inputs give", _wrong_output_shape
+)
+_EMPTY = Rule(
+    "EmptyTensor",
+    "every dimension is at least 1: TOSA forbids empty tensors",
+    lambda call: any(
+        min(t.shape, default=1) < 1 and t.dtype is not DType.SHAPE
+        for t in call.inputs + call.outputs
+    ),
+    is_level=True,
+)
+_MAX_RANK = level("MaxRank", "rank", lambda c: (t.rank for t in c.inputs + c.outputs), MAX_RANK)
+_MAX_LIST = level(
+    "MaxTensorListSize", "a list's length", lambda c: [_longest_list(c)], MAX_TENSOR_LIST_SIZE
+)
+
+
+@cache
+def rules_of(operator: Operator) -> tuple[Rule, ...]:
+    """Every rule that a call of this operator can break, in the order of checking."""
+    args = operator.inputs + operator.outputs
+    named = [name for arg in args for name in arg.dims.split(",") if name not in ("", "*")]
+    rules = {
+        _EMPTY: True,
+        _MAX_RANK: True,
+        _MAX_LIST: any(arg.is_list for arg in args),
+        _INPUT_LIST: not any(arg.is_list and not i for i, arg in enumerate(operator.inputs)),
+        _OUTPUT_LIST: not any(arg.is_list for arg in operator.outputs),
+        _TYPES: True,
+        _RANKS: any(arg.min_rank or (arg.dims and arg.type is not DType.SHAPE) for arg in args),
+        _DIMENSIONS: len(set(named)) < len(named) or any(map(str.isdigit, named)),
+        _ENUMS: any(name.endswith("mode") for name in operator.attributes),
+        **dict.fromkeys(operator.rules, True),
+        _OUTPUT_SHAPE: operator.shape is not None,
+    }
+    return tuple(rule for rule, applies in rules.items() if applies)
+
+
+def first_broken(call: Call) -> Rule | None:
+    return next((rule for rule in rules_of(call.operator) if rule.broken(call)), None)
+
+
+def check(call: Call) -> None:
+    """Raise IllegalGraph or Unpredictable if the call breaks a rule that needs no bulk data."""
+    if rule := first_broken(call):
+        text = f"{call.operator.name} needs that {rule.text}"
+        raise BeyondLevel(text) if rule.is_level else IllegalGraph(rule.name, text)

@@ -1,0 +1,76 @@
+"""Profiles, extensions, and the type rows that they bring."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from tosavec.schemas.dtypes import DType
+from tosavec.schemas.profiles import PRO_FP, PRO_INT
+
+BOOL, I4, I8, I16, I32, I48 = (
+    DType.BOOL, DType.INT4, DType.INT8, DType.INT16, DType.INT32, DType.INT48,
+)  # fmt: skip
+E4M3, E5M2, F16, BF16, F32 = DType.FP8E4M3, DType.FP8E5M2, DType.FP16, DType.BF16, DType.FP32
+
+
+@dataclass(frozen=True)
+class Support:
+    """What an implementation needs: any one of the profiles, and all of the extensions."""
+
+    profiles: tuple[str, ...]
+    extensions: tuple[str, ...] = ()
+    since: str = "1.0"
+
+    def __and__(self, other: Support) -> Support:
+        return Support(
+            tuple(profile for profile in self.profiles if profile in other.profiles),
+            tuple(sorted({*self.extensions, *other.extensions})),
+            max(self.since, other.since),
+        )
+
+
+INT = Support((PRO_INT,))
+FP = Support((PRO_FP,))
+BOTH = Support((PRO_FP, PRO_INT))
+
+
+def _extension(name: str, base: Support) -> Support:
+    return Support(base.profiles, (f"tosa-ext-{name}",))
+
+
+EXT_INT16 = _extension("int16", INT)
+EXT_INT4 = _extension("int4", INT)
+EXT_BF16 = _extension("bf16", FP)
+EXT_E4M3 = _extension("fp8e4m3", FP)
+EXT_E5M2 = _extension("fp8e5m2", FP)
+EXT_FFT = _extension("fft", FP)
+EXT_VARIABLE = _extension("variable", BOTH)
+EXT_CONTROLFLOW = _extension("controlflow", BOTH)
+EXT_DYNAMIC = _extension("dynamic", BOTH)
+EXT_DOUBLEROUND = _extension("doubleround", INT)
+EXT_INEXACTROUND = _extension("inexactround", INT)
+
+TypeTable: TypeAlias = Mapping[Any, Support]
+"""Keyed by a type, or by a tuple with one for each type variable."""
+
+INTS = {I8: INT, I16: INT, I32: INT}
+FLOATS = {F16: FP, BF16: EXT_BF16, F32: FP}
+FP8S = {E4M3: EXT_E4M3, E5M2: EXT_E5M2}
+
+
+@dataclass(frozen=True, eq=False)
+class TypeRow:
+    """One supported combination of an operator's type variables."""
+
+    types: Mapping[str, DType]
+    support: Support
+
+    @classmethod
+    def of(cls, variables: tuple[str, ...], key: Any, support: Support) -> TypeRow:
+        types = key if isinstance(key, tuple) else (key,)
+        return cls(dict(zip(variables, types, strict=True)), support)
+
+    def __str__(self) -> str:
+        return " ".join(f"{name}={dtype}" for name, dtype in self.types.items()) or "any"
