@@ -1,0 +1,95 @@
+"""Outputs to a verdict."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tosavec.operators import IllegalGraph, Unpredictable
+from tosavec.operators.conversion import as_read
+from tosavec.schemas.compliance import Mode
+from tosavec.schemas.dtypes import Array
+from tosavec.schemas.errors import BadInput, blaming
+from tosavec.schemas.npy import conform
+from tosavec.schemas.results import Failure
+from tosavec.schemas.testcase import Test
+from tosavec.verify.evidence import Evidence
+from tosavec.verify.modes import statistics
+from tosavec.verify.oracle import Oracle, may_flush, no_result, oracles
+
+
+@dataclass(frozen=True)
+class Verdict:
+    failures: tuple[Failure, ...]
+    bound_used: float
+    """For a pass: the largest share of its error bound that any element took, 0 to 1."""
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        if self.passed:
+            return f"passed, using {self.bound_used:.0%} of the error bound"
+        return "\n".join(map(str, self.failures))
+
+
+def grade(test: Test, outputs: Sequence[ArrayLike]) -> Verdict:
+    """Grade an implementation's outputs, given in `ofm_name` order.
+
+    Raises BadInput where there is nothing to grade: an output of the wrong shape or type, or a
+    test with no defined result.
+    """
+    if test.negative:
+        raise BadInput(f"{test.name} is a negative test: an implementation must refuse its graph")
+    if isinstance(outputs, np.ndarray) or len(outputs) != len(test.outputs):
+        names = ", ".join(test.descriptor.ofm_name)
+        raise BadInput(f"expected a list with one array for each output: {names}")
+    stored = []
+    for tensor, output in zip(test.outputs, outputs, strict=True):
+        with blaming("the output"):
+            stored.append(conform(np.asarray(output), tensor, test.is_unsigned(tensor.name)))
+    try:
+        verdict = _verdict(oracles(test), stored)
+        if verdict.passed or not may_flush(test):
+            return verdict
+        flushed = _verdict(oracles(test, flush=True), stored)
+    except (IllegalGraph, Unpredictable) as error:
+        raise no_result(error) from None
+    return min(verdict, flushed, key=lambda v: (not v.passed, sum(f.wrong for f in v.failures)))
+
+
+def _verdict(expected: list[Oracle], outputs: list[Array]) -> Verdict:
+    graded = [_grade_output(*pair) for pair in zip(expected, outputs, strict=True)]
+    failures = tuple(failure for failure, _ in graded if failure)
+    return Verdict(failures, math.inf if failures else max(used for _, used in graded))
+
+
+def _grade_output(oracle: Oracle, stored: Array) -> tuple[Failure | None, float]:
+    dtype, mode = oracle.tensor.dtype, oracle.compliance.kind
+    if mode is Mode.EXACT:
+        expected = oracle.step.outputs[oracle.index]
+        if np.array_equal(expected.view(dtype.raw), stored.view(dtype.raw)):
+            return None, 0.0
+    is_unsigned = mode is Mode.RESCALE_INEXACT and oracle.step.call.attributes.output_unsigned
+    evidence, used = Evidence(oracle), 0.0
+    for region, piece, allowed in oracle.pieces():
+        got = as_read(dtype, is_unsigned, dtype.widen(stored[region].ravel()))
+        with np.errstate(all="ignore"):
+            if (wrong := allowed.wrong(got)).size:
+                evidence.add(region, piece, allowed, got, wrong)
+            elif mode is not Mode.EXACT:
+                share = allowed.share(got)  # above 1 only for a flushed or overflowed result
+                used = max(used, float(share.max(where=share <= 1, initial=0)))
+                if mode is Mode.DOT_PRODUCT:
+                    assert oracle.compliance.dot_product_info
+                    together, broken = statistics(allowed, got, oracle.compliance.dot_product_info)
+                    if broken:
+                        return Failure(oracle.tensor.name, mode, 0, got.size, (), broken), together
+                    used = max(used, together)
+    return evidence.failure(), used

@@ -1,0 +1,86 @@
+"""What a test's outputs may be, recomputed from its graph and inputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tosavec.operators import OPERATORS, Call, IllegalGraph, Unpredictable
+from tosavec.operators.evaluator import Value, trace
+from tosavec.operators.step import Region, Step
+from tosavec.schemas.compliance import Compliance
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.graph import NO_ATTRIBUTES, RoundingMode, Tensor
+from tosavec.schemas.testcase import Test
+from tosavec.verify.allowed import Allowed
+from tosavec.verify.modes import allowed_values
+from tosavec.verify.tolerances import builtin_tolerance, compliance_of
+
+
+@dataclass(frozen=True, eq=False)
+class Oracle:
+    """One graded output: the step that gives it, and its tolerance."""
+
+    tensor: Tensor
+    step: Step
+    index: int
+    compliance: Compliance
+
+    def pieces(self) -> Iterator[tuple[Region, Step, Allowed]]:
+        """The allowed values, a region of the output at a time."""
+        for region, piece in self.step.pieces():
+            with np.errstate(all="ignore"):
+                yield region, piece, allowed_values(piece, self.index, self.compliance)
+
+
+def oracles(test: Test, flush: bool = False) -> list[Oracle]:
+    """One for each output, for an implementation that flushes all subnormal inputs or none."""
+    if test.lazy:
+        raise BadInput("the test is lazy and has no data yet; run `tosavec materialize` first")
+    values = trace(test.graph, test.inputs, flush, wanted=test.descriptor.ofm_name)
+    return [_oracle(test, tensor, values[tensor.name], flush) for tensor in test.outputs]
+
+
+def may_flush(test: Test) -> bool:
+    return any(tensor.dtype.may_flush for tensor in test.graph.main.tensors.values())
+
+
+def _oracle(test: Test, tensor: Tensor, value: Value, flush: bool) -> Oracle:
+    step = value.source
+    if not isinstance(step, Step):  # an input that the graph hands straight back
+        call = Call(OPERATORS["IDENTITY"], NO_ATTRIBUTES, (tensor,), (tensor,))
+        step = Step(call, (tensor.dtype.flush(step) if flush else step,))
+    compliance = test.descriptor.compliance(tensor.name)
+    if not compliance:
+        _check_gradable(test)
+        tolerance = builtin_tolerance(step.call.operator)
+        compliance = compliance_of(step.call, tensor, tolerance, lambda: step.operands[0])
+    elif compliance.data_type.upper() != tensor.dtype.name:
+        raise BadInput(
+            f"the compliance of {tensor.name} is for {compliance.data_type}, not {tensor}"
+        )
+    return Oracle(tensor, step, value.index, compliance)
+
+
+def _check_gradable(test: Test) -> None:
+    """TOSA bounds single operators, so a longer graph has a known result only if it is exact."""
+    blocks = test.graph.blocks.values()
+    nodes = [node for block in blocks for node in block.nodes if not node.is_constant]
+    if len(nodes) <= 1:
+        return
+    names = ", ".join(dict.fromkeys(node.op for node in nodes))
+    if any(tensor.dtype.is_float for block in blocks for tensor in block.tensors.values()):
+        raise BadInput(
+            f"a floating-point graph of {len(nodes)} operators ({names}) has no compliance "
+            "metadata, and TOSA bounds only single operators"
+        )
+    used = {name for node in nodes for name in node.inputs}
+    for node in nodes:
+        is_inner = used.intersection(node.outputs) or node not in test.graph.main.nodes
+        if node.attributes.rounding_mode is RoundingMode.INEXACT_ROUND and is_inner:
+            raise BadInput("a RESCALE with INEXACT_ROUND inside a graph leaves it no one result")
+
+
+def no_result(error: IllegalGraph | Unpredictable) -> BadInput:
+    state = "illegal" if isinstance(error, IllegalGraph) else "unpredictable"
+    return BadInput(f"the test itself is {state}, so it has no result to grade: {error}")

@@ -1,0 +1,104 @@
+"""From an operator's tolerance in ops_info to the compliance metadata of one output."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from tosavec import ops_info
+from tosavec.operators import Call, Operator
+from tosavec.operators.rules import type_row
+from tosavec.schemas.compliance import (
+    AbsErrorInfo,
+    Compliance,
+    DotProductInfo,
+    Mode,
+    ReduceProductInfo,
+    RelativeInfo,
+    RescaleInexactInfo,
+    Tolerance,
+    UlpInfo,
+)
+from tosavec.schemas.dtypes import Array
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.graph import RoundingMode, Tensor
+from tosavec.schemas.jsonfile import convert, read_json
+
+MIN_DOT_PRODUCTS = 1000
+"""Fewer results say nothing about bias and variance."""
+EXACT = Tolerance(Mode.EXACT)
+
+
+@cache
+def _builtin_entries(group: str) -> dict[str, Any]:
+    path = ops_info.FOLDER / f"{group}.json"
+    return read_json(path) if path.exists() else {}  # CUSTOM and CONST_SHAPE have no tests
+
+
+@cache
+def builtin_tolerance(operator: Operator) -> Tolerance:
+    """The specification's tolerance."""
+    entry = _builtin_entries(operator.group).get(operator.name.lower())
+    return convert(entry["compliance"], Tolerance) if entry else EXACT
+
+
+def ksb(call: Call) -> int:
+    """How many roundings a dot product may make, counted in the output's precision."""
+    row = type_row(call)
+    if not row or not call.operator.kernel_size:
+        raise BadInput(f"{call.operator.name} is no dot product")
+    out_t = call.output.dtype
+    spare_bits = row.types.get("acc_t", out_t).fraction_bits - out_t.fraction_bits
+    has_bias = "bias" in call.operator.position
+    return math.ceil(call.operator.kernel_size(call) / 2.0 ** (spare_bits // 2)) + has_bias
+
+
+def dot_product_info(
+    call: Call, tolerance: Tolerance, data_set: int = -1, exact_data: bool = False
+) -> DotProductInfo:
+    """The bias and variance limits hold only for enough Appendix A results, or exact data."""
+    roundings = ksb(call)
+    limit = math.ceil(tolerance.abs_bound * roundings)
+    data_set = data_set if call.output.size >= MIN_DOT_PRODUCTS else -1
+    # Exact sums may still be rounded a few times, by an average or a narrow output.
+    if data_set >= 0 or (exact_data and roundings >= 128):
+        return DotProductInfo(data_set, roundings, limit, tolerance.variance_bound * roundings)
+    return DotProductInfo(-1, roundings, limit, float(limit) ** 2)
+
+
+def compliance_of(
+    call: Call,
+    output: Tensor,
+    tolerance: Tolerance,
+    first_input: Callable[[], Array],
+    data_set: int = -1,
+    exact_data: bool = False,
+) -> Compliance:
+    """`first_input` gives the stored data, for the one mode whose bound depends on it."""
+    dtype, mode = output.dtype, tolerance.mode if output.dtype.is_float else Mode.EXACT
+    info: dict[str, Any] = {}
+    if call.attributes.rounding_mode is RoundingMode.INEXACT_ROUND:
+        mode = Mode.RESCALE_INEXACT
+        info["rescale_inexact_info"] = RescaleInexactInfo(call.attributes.output_unsigned)
+    elif mode is Mode.ULP:
+        info["ulp_info"] = UlpInfo(tolerance.ulp, tolerance.ulp_lower if call.dtype.is_float else 0)
+    elif mode is Mode.ABS_ERROR:
+        info["abs_error_info"] = AbsErrorInfo(
+            tolerance.base_bound_for(dtype),
+            tolerance.lower_bound,
+            tolerance.normal_divisor,
+            tolerance.bound_as_magnitude,
+            tolerance.normal_min_floor * dtype.normal_min,
+        )
+    elif mode is Mode.RELATIVE:
+        largest = float(np.abs(call.dtype.widen(first_input())).max())
+        if not math.isfinite(largest):
+            raise BadInput(f"{call.operator.name} has no bound for infinite or NaN inputs")
+        info["max_relative_info"] = RelativeInfo(largest, tolerance.scale, tolerance.ulp_bound)
+    elif mode is Mode.REDUCE_PRODUCT:
+        info["reduce_product_info"] = ReduceProductInfo(call.inputs[0].size // output.size)
+    elif mode is Mode.DOT_PRODUCT:
+        info["dot_product_info"] = dot_product_info(call, tolerance, data_set, exact_data)
+    return Compliance(mode.spelled, dtype.name, output.shape, **info)
