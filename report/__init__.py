@@ -1,0 +1,1 @@
+"""Result records to console, JSON, JUnit and HTML."""

@@ -1,4 +1,4 @@
-"""The error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,10 @@ from os import PathLike
 
 class BadInput(Exception):
     """A file, name or option cannot be used. The message says which, and why."""
+
+
+class Unsupported(Exception):
+    """An implementation or a target format lacks this operator, type or attribute."""
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The names of TOSA's profiles and extensions, as desc.json spells them."""
+"""The names that select tests: profiles, extensions, types and tiers."""
 
 PRO_INT = "tosa-pro-int"
 PRO_FP = "tosa-pro-fp"
@@ -16,3 +16,10 @@ EXTENSIONS = (
     "tosa-ext-doubleround",
     "tosa-ext-inexactround",
 )
+
+TYPE_NAMES = (
+    "bool", "int4", "int8", "int16", "int32", "int48", "fp8e4m3", "fp8e5m2", "fp16", "bf16", "fp32",
+)  # fmt: skip
+TIERS = ("smoke", "standard", "thorough")
+"""Each contains the one before."""
+DEFAULT_TIER = "standard"

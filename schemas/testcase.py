@@ -1,19 +1,24 @@
 """One test: its record, and its folder on disk."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import Struct
 
-from tosavec.schemas.descriptor import DESCRIPTOR_FILE, Descriptor, read_descriptor
+from tosavec.schemas.descriptor import DESCRIPTOR_FILE, Descriptor, Requirements, read_descriptor
 from tosavec.schemas.dtypes import Array, DType
 from tosavec.schemas.errors import BadInput
-from tosavec.schemas.graph import Graph, Tensor
+from tosavec.schemas.graph import MAIN, Block, Graph, Tensor
 from tosavec.schemas.graph_file import encode_graph, read_graph
 from tosavec.schemas.jsonfile import read_record, to_json
 from tosavec.schemas.npy import read_tensor, write_tensor
+from tosavec.schemas.profiles import DEFAULT_TIER, PROFILES, TIERS
+from tosavec.schemas.selection import Facts
 
+TIER_TAG = "tosavec-"
+EDITED_TAG = "tosavec-edited-tolerance"
 GRAPH_FILE = "test.tosa"
 RECIPE_FILE = "recipe.json"
 REJECTED_FILE = "rejected.txt"
@@ -77,6 +82,15 @@ class Test:
         tensors = (main.tensors.get(name) for name in (*names, *main.outputs))
         return tuple(dict.fromkeys(t.dtype for t in tensors if t and t.dtype is not DType.SHAPE))
 
+    @property
+    def facts(self) -> Facts:
+        """A test that states no requirements or tier belongs to both profiles, and is standard."""
+        needs = self.descriptor.test_requirements or Requirements(PROFILES)
+        tier = next((t for t in TIERS if TIER_TAG + t in self.descriptor.tag), DEFAULT_TIER)
+        profiles, extensions = needs.profiles_supported, needs.extensions_required
+        dtypes = tuple(map(str, self.dtypes))
+        return Facts(self.name, self.op, dtypes, profiles, extensions, self.negative, tier)
+
     def is_unsigned(self, name: str) -> bool:
         """Whether RESCALE reads or writes this tensor as unsigned."""
         return any(
@@ -99,6 +113,21 @@ _DATA = {
 }
 
 
+def _name(folder: Path) -> str:
+    return os.path.basename(os.path.abspath(folder))
+
+
+def read_facts(folder: Path, with_dtypes: bool) -> Facts:
+    """Only the types need the graph, unless the descriptor leaves the operator unnamed."""
+    descriptor = read_descriptor(folder / DESCRIPTOR_FILE)
+    if with_dtypes or not descriptor.test_details:
+        return read_outline(folder).facts
+    return Test(_name(folder), _NO_GRAPH, descriptor, {}).facts
+
+
+_NO_GRAPH = Graph.of(Block(MAIN, {}, (), (), ()))
+
+
 def read_outline(folder: Path) -> Test:
     """A test without its inputs."""
     descriptor = read_descriptor(folder / DESCRIPTOR_FILE)
@@ -109,7 +138,7 @@ def read_outline(folder: Path) -> Test:
             raise BadInput(f"{folder / DESCRIPTOR_FILE}: the graph has no tensor {name!r}")
     recipe_path = folder / RECIPE_FILE
     recipe = read_record(recipe_path, Recipe) if recipe_path.exists() else None
-    return Test(folder.absolute().name, graph, descriptor, {}, recipe, folder)
+    return Test(_name(folder), graph, descriptor, {}, recipe, folder)
 
 
 def read_test(folder: Path) -> Test:

@@ -1,0 +1,3 @@
+from tosavec.cli.main import main
+
+main(prog_name="tosavec")

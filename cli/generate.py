@@ -1,0 +1,96 @@
+"""`generate`, `list` and `materialize`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from tosavec.cli.options import (
+    PATH,
+    Generation,
+    generation_options,
+    jobs_option,
+    selection_options,
+    with_progress,
+)
+from tosavec.schemas.errors import BadInput, choose
+from tosavec.schemas.selection import Selection
+
+T = TypeVar("T")
+FORMS = ("mlir", "onnx")
+
+
+@click.command()
+@click.argument("out", type=PATH)
+@click.option("--lazy", is_flag=True, help="Write graphs and recipes, but no bulk data.")
+@click.option("--expected", is_flag=True, help="Add the allowed values of each output.")
+@click.option("--emit", multiple=True, metavar="mlir,onnx", help="Add these forms of each graph.")
+@selection_options
+@jobs_option
+@generation_options
+def generate(
+    out: Path,
+    lazy: bool,
+    expected: bool,
+    emit: tuple[str, ...],
+    selection: Selection,
+    jobs: int | None,
+    generation: Generation,
+) -> None:
+    """Write a test suite into the folder OUT.
+
+    Any generator flag, such as --target-shape, makes one-off tests in place of the profiles'.
+    """
+    from tosavec.generator.suite import write_suite
+
+    forms = sorted({choose(form, FORMS, "form") for text in emit for form in text.split(",")})
+    plan = generation.plan(selection)
+    write_suite(plan, out, lazy, expected, tuple(forms), partial(_for_each, jobs))
+    click.echo(f"{len(plan.cases)} {'lazy ' if lazy else ''}tests in {out}")
+
+
+@click.command("list")
+@selection_options
+@generation_options
+def list_tests(selection: Selection, generation: Generation) -> None:
+    """Print the names of the tests that `generate` would write."""
+    click.echo("\n".join(case.name for case in generation.plan(selection).cases))
+
+
+@click.command()
+@click.argument("suite", type=PATH)
+@jobs_option
+def materialize(suite: Path, jobs: int | None) -> None:
+    """Write the data of a lazy SUITE, or of one lazy test."""
+    from tosavec.generator.suite import materialize_suite
+
+    count = materialize_suite(suite, partial(_for_each, jobs))
+    click.echo(f"{count} tests in {suite} have their data")
+
+
+def _for_each(jobs: int | None, work: Callable[[T], None], items: Sequence[T]) -> None:
+    from tosavec.runner.executor import LocalPool, Lost, cores
+
+    done = LocalPool(jobs or cores()).map(partial(_batch, work), items, None)
+    problems = [
+        problem.cause if isinstance(problem, Lost) else problem
+        for _, problem in with_progress(done, len(items), "Writing")
+        if problem
+    ]
+    if problems:
+        more = [f"... and {len(problems) - 10} more"] * (len(problems) > 10)
+        raise BadInput("\n".join(sorted(problems)[:10] + more))
+
+
+def _batch(work: Callable[[T], None], items: Sequence[T]) -> list[str]:
+    """One bad test does not stop the others."""
+    problems = []
+    for item in items:
+        try:
+            work(item)
+            problems.append("")
+        except BadInput as error:
+            problems.append(str(error))
+    return problems

@@ -1,0 +1,119 @@
+"""`run` and `verify`."""
+
+import glob
+import shlex
+from pathlib import Path
+
+import click
+
+from tosavec.cli.backend import backend_options
+from tosavec.cli.options import PATH, Generation, generation_options, jobs_option, selection_options
+from tosavec.cli.reports import Reports, collect, report_options
+from tosavec.runner.backends import BackendSpec
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.results import Result
+from tosavec.schemas.selection import Selection
+
+
+@click.command()
+@click.argument("suite", type=PATH, required=False)
+@backend_options
+@click.option("--results", type=PATH, help="Keep the outputs here, in the suite's layout.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    default=120.0,
+    show_default=True,
+    help="Seconds for one test.",
+)
+@selection_options
+@report_options
+@jobs_option
+@generation_options
+def run(
+    suite: Path | None,
+    backend: BackendSpec,
+    results: Path | None,
+    timeout: float,
+    selection: Selection,
+    reports: Reports,
+    jobs: int | None,
+    generation: Generation,
+) -> None:
+    """Run tests on an implementation and grade them.
+
+    SUITE is a suite or one test's folder, ours or Arm's. Without it, tests are made in memory.
+    """
+    from tosavec.runner.executor import LocalPool, cores
+    from tosavec.runner.run import Runner
+
+    tests, provenance = generation.tests(suite, selection)
+    outcomes = Runner(backend, results, timeout).run_all(tests, LocalPool(jobs or cores()))
+    done = collect(
+        outcomes,
+        len(tests),
+        implementation=str(backend),
+        suite=provenance,
+        suite_path=suite and str(suite),
+        selection=selection.flags(),
+    )
+    reports.finish(done, _rerun)
+
+
+@click.command()
+@click.argument("suite", type=PATH)
+@click.option(
+    "--results",
+    type=PATH,
+    help="The outputs, in the suite's layout. Default: in each test's own folder.",
+)
+@selection_options
+@report_options
+@jobs_option
+def verify(
+    suite: Path, results: Path | None, selection: Selection, reports: Reports, jobs: int | None
+) -> None:
+    """Grade the output files that an implementation wrote.
+
+    SUITE is a suite or one test's folder, ours or Arm's.
+    """
+    from tosavec.runner.executor import LocalPool, cores
+    from tosavec.runner.sources import select
+    from tosavec.runner.verify_files import verify_all
+    from tosavec.schemas.suite import open_suite
+
+    opened = open_suite(suite)
+    if results and not results.is_dir():
+        raise BadInput(f"{results}: no such folder")
+    tests = select(opened, selection)
+    done = collect(
+        verify_all(tests, results, LocalPool(jobs or cores())),
+        len(tests),
+        implementation=f"the outputs in {results or suite}",
+        suite=opened.manifest and opened.manifest.provenance,
+        suite_path=str(suite),
+        selection=selection.flags(),
+    )
+    reports.finish(done, _rerun)
+
+
+_NOT_REPEATED = {"k", "shard", "op", "dtype", "profile", "extension", "test_type", "jobs"}
+_NOT_REPEATED |= {"json", "junit", "html", "expect", "update_expect", "baseline"}
+
+
+def _rerun(test: Result) -> str:
+    """The command now running, narrowed to one test."""
+    context = click.get_current_context()
+    words = ["tosavec", str(context.command.name)]
+    for param in context.command.params:
+        name = str(param.name)
+        if (
+            name in _NOT_REPEATED
+            or context.get_parameter_source(name) is click.core.ParameterSource.DEFAULT
+        ):
+            continue
+        value = context.params[name]
+        for one in value if isinstance(value, tuple) else [value]:
+            flag = param.opts[:1] if isinstance(param, click.Option) else []
+            words += flag if one is True else [*flag, str(one)]
+    return shlex.join([*words, "-k", glob.escape(test.name)])

@@ -1,0 +1,139 @@
+"""The flags that several commands share. Each group reaches its command as one record."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.generator_args import FLAGS, GeneratorArgs, args_from_words
+from tosavec.schemas.profiles import TIERS
+from tosavec.schemas.selection import TEST_TYPES, Selection
+from tosavec.schemas.suite import Provenance
+
+if TYPE_CHECKING:
+    from tosavec.generator import Plan
+    from tosavec.runner.sources import Source
+
+T = TypeVar("T")
+Command = Callable[..., Any]
+PATH = click.Path(path_type=Path)
+
+
+def grouped(
+    name: str, build: Callable[..., object], *options: click.Option
+) -> Callable[[Command], Command]:
+    """Add the options to a command, which gets what `build` makes of them as `name`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gather(**values: Any) -> Any:
+            own = {option.name: values.pop(option.name) for option in options if option.name}
+            return command(**values, **{name: build(**own)})
+
+        gather.__click_params__ = [  # type: ignore[attr-defined]
+            *getattr(command, "__click_params__", []),
+            *reversed(options),
+        ]
+        return gather
+
+    return decorate
+
+
+def option(*names: str, **details: Any) -> click.Option:
+    return click.Option(list(names), **details)
+
+
+def _list(flag: str, metavar: str, text: str) -> click.Option:
+    return option(flag, multiple=True, metavar=metavar, help=text)
+
+
+selection_options = grouped(
+    "selection",
+    Selection.of,
+    _list("--profile", "NAME", "tosa-pro-int or tosa-pro-fp; alone, it means no extension."),
+    _list("--extension", "NAME", "An extension that tests may need, such as bf16; or all, none."),
+    _list("--op", "NAME", "Only these operators."),
+    _list("--dtype", "TYPE", "Only tests with a data input or output of these types."),
+    _list("-k", "GLOB", "Only tests whose whole name matches."),
+    option("--test-type", type=click.Choice(TEST_TYPES, case_sensitive=False), default="both"),
+    option(
+        "--tier",
+        type=click.Choice(TIERS, case_sensitive=False),
+        help="Each contains the one before. Default: standard, or all of a given SUITE.",
+    ),
+    option("--shard", metavar="I/N", help="The I-th of N even parts, I from 1."),
+)
+
+jobs_option = click.option(
+    "-j", "--jobs", type=click.IntRange(min=1), help="Worker processes. Default: all cores."
+)
+
+
+@dataclass(frozen=True)
+class Generation:
+    """The flags that decide which tests are made."""
+
+    ops_info: Path | None = None
+    seed: int | None = None
+    args: GeneratorArgs | None = None
+
+    def plan(self, selection: Selection) -> Plan:
+        from tosavec.generator import plan
+
+        made = plan(selection, self.ops_info, self.seed or 0, self.args)
+        for note in made.notes:
+            click.echo(f"note: {note}", err=True)
+        return made
+
+    def tests(
+        self, suite: Path | None, selection: Selection
+    ) -> tuple[Sequence[Source], Provenance | None]:
+        """The selected tests of `suite`, or without one, tests to make in memory."""
+        if not suite:
+            made = self.plan(selection)
+            return made.cases, made.provenance
+        if self != Generation():
+            raise BadInput(
+                "--ops-info, --seed and generator flags make new tests; drop them or SUITE"
+            )
+        from tosavec.runner.sources import select
+        from tosavec.schemas.suite import open_suite
+
+        opened = open_suite(suite)
+        return select(opened, selection), opened.manifest and opened.manifest.provenance
+
+
+def _generation(ops_info: Path | None, seed: int | None, **flags: Any) -> Generation:
+    words = {name: () if value is True else value for name, value in flags.items() if value}
+    return Generation(ops_info, seed, args_from_words(words) if words else None)
+
+
+generation_options = grouped(
+    "generation",
+    _generation,
+    option("--ops-info", type=PATH, help="A profile, or a folder of them. Default: built in."),
+    option("--seed", type=click.IntRange(min=0), help="Changes the data, not the names. Default: 0."),
+    *(
+        option(*flag.spellings, flag.name, help=flag.help, **(
+            {"multiple": True, "metavar": flag.metavar} if flag.metavar else {"is_flag": True}
+        ))
+        for flag in FLAGS.values()
+        if flag.name != "seed"
+    ),
+)  # fmt: skip
+
+
+def with_progress(items: Iterable[T], total: int, what: str) -> Iterator[T]:
+    """Show a progress bar on a terminal, for work that is long enough to need one."""
+    stream = click.get_text_stream("stderr")
+    hidden = total < 2 or not stream.isatty()
+    with click.progressbar(
+        items, total, what, hidden, show_pos=True, file=stream, update_min_steps=total // 500 + 1
+    ) as bar:
+        yield from bar

@@ -1,0 +1,24 @@
+"""Arm's reference model, from the tosa-tools package."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from tosavec.runner.backends.command import Command
+from tosavec.schemas.errors import BadInput
+
+ENVIRONMENT = {"PATH": ""}
+"""With gdb in reach, Arm's programs start it on an error."""
+
+
+def arm_program(name: str) -> str:
+    """One of the package's binaries, which start ten times faster than its console scripts."""
+    package = find_spec("tosa_tools")
+    if not package or not package.submodule_search_locations:
+        raise BadInput("Arm's tools are not installed: pip install '.[refmodel]' in the checkout")
+    return str(Path(next(iter(package.submodule_search_locations)), "bin", name))
+
+
+class ReferenceModel(Command):
+    def __init__(self) -> None:
+        words = ["--test_desc", "{desc}", "--output_dir", "{out}"]
+        super().__init__([arm_program("tosa_reference_model"), *words], ENVIRONMENT)

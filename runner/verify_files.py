@@ -1,0 +1,52 @@
+"""Grades output files that an implementation has already written."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from tosavec.runner import outcomes
+from tosavec.runner.executor import Executor
+from tosavec.runner.outputs import MissingOutput, output_files, read_outputs
+from tosavec.runner.sources import Stored
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.results import Result, Status
+from tosavec.schemas.testcase import REJECTED_FILE, Test
+
+
+def verify_all(
+    tests: Sequence[Stored], results: Path | None, executor: Executor
+) -> Iterator[Result]:
+    """`results` mirrors the suite's folders; without it the outputs lie in the tests' own."""
+    for test, result in executor.map(partial(_verify_batch, results), tests, None):
+        yield outcomes.found(test, result)
+
+
+def _verify_batch(results: Path | None, tests: Sequence[Stored]) -> list[Result]:
+    return [verify_one(test, (results or test.root) / test.path) for test in tests]
+
+
+def verify_one(source: Stored, folder: Path) -> Result:
+    test = None
+    try:
+        test = source.load()
+        return _verify(source, test, folder)
+    except MissingOutput as error:
+        return outcomes.result(source, test, Status.MISSING, str(error))
+    except BadInput as error:
+        return outcomes.result(source, test, Status.ERROR, str(error))
+
+
+def _verify(source: Stored, test: Test, folder: Path) -> Result:
+    rejected = (folder / REJECTED_FILE).exists()
+    if not rejected and not test.negative:
+        return outcomes.graded(source, test, read_outputs(test, folder))
+    written = any(output_files(folder, file) for file in test.descriptor.ofm_file)
+    if rejected and written:
+        raise BadInput(f"{folder} holds both outputs and {REJECTED_FILE}; keep the newer")
+    if written:
+        return outcomes.accepted(source, test)
+    if not rejected:
+        raise MissingOutput(f"{folder / REJECTED_FILE}: no such file")
+    if test.negative:
+        return outcomes.result(source, test, Status.PASS)
+    return outcomes.result(source, test, Status.FAIL, "a valid graph was rejected")

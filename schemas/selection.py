@@ -1,0 +1,141 @@
+"""Which tests a command works on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+from tosavec.schemas import wire
+from tosavec.schemas.errors import BadInput, choose, suggest
+from tosavec.schemas.profiles import EXTENSIONS, PROFILES, TIERS, TYPE_NAMES
+
+T = TypeVar("T")
+Names = str | Iterable[str]
+TEST_TYPES = ("positive", "negative", "both")
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a selection can ask about a test."""
+
+    name: str
+    op: str
+    dtypes: tuple[str, ...]
+    profiles: tuple[str, ...]
+    extensions: tuple[str, ...]
+    negative: bool
+    tier: str
+
+
+@dataclass(frozen=True)
+class Selection:
+    """An empty field selects everything. Build one from what users type with `Selection.of`."""
+
+    profile: tuple[str, ...] = ()
+    extension: tuple[str, ...] | None = None
+    op: tuple[str, ...] = ()
+    dtype: tuple[str, ...] = ()
+    k: tuple[str, ...] = ()
+    test_type: str = "both"
+    tier: str | None = None
+    shard: tuple[int, int] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        profile: Names = (),
+        extension: Names = (),
+        op: Names = (),
+        dtype: Names = (),
+        k: Names = (),
+        test_type: str = "both",
+        tier: str | None = None,
+        shard: str | None = None,
+    ) -> Selection:
+        """Names repeat or come as comma lists, in any letter case."""
+        profiles = _chosen(profile, (*PROFILES, "all"), "profile", "tosa-")
+        extensions = _chosen(extension, (*EXTENSIONS, "all", "none"), "extension", "tosa-ext-")
+        allowed = tuple(name for name in extensions if name != "none")
+        return cls(
+            () if "all" in profiles else profiles,
+            None if "all" in extensions or not (profiles or extensions) else allowed,
+            _chosen(op, wire.OPS_1_0.split(), "operator"),
+            _chosen(dtype, TYPE_NAMES, "type"),
+            (k,) if isinstance(k, str) else tuple(k),
+            choose(test_type, TEST_TYPES, "test type"),
+            tier and choose(tier, TIERS, "tier"),
+            _shard(shard) if shard else None,
+        )
+
+    def matches_name(self, name: str) -> bool:
+        return not self.k or any(fnmatchcase(name.lower(), k.lower()) for k in self.k)
+
+    def includes_tier(self, tier: str) -> bool:
+        return not self.tier or TIERS.index(tier) <= TIERS.index(self.tier)
+
+    def matches(self, test: Facts) -> bool:
+        return (
+            (not self.op or test.op in self.op)
+            and (not self.dtype or any(dtype in self.dtype for dtype in test.dtypes))
+            and (not self.profile or any(profile in self.profile for profile in test.profiles))
+            and (self.extension is None or all(e in self.extension for e in test.extensions))
+            and self.test_type != ("positive" if test.negative else "negative")
+            and self.includes_tier(test.tier)
+            and self.matches_name(test.name)
+        )
+
+    @property
+    def needs_facts(self) -> bool:
+        """Whether names alone cannot decide."""
+        return self != Selection(k=self.k, shard=self.shard)
+
+    def take_shard(self, ordered: Sequence[T]) -> Sequence[T]:
+        """This shard's part of the selected tests, which are in the order of their names."""
+        if not self.shard:
+            return ordered
+        index, count = self.shard
+        if len(ordered) < index:
+            raise BadInput(f"shard {index}/{count} is empty: {len(ordered)} tests are selected")
+        return ordered[index - 1 :: count]
+
+    def flags(self) -> dict[str, tuple[str, ...]]:
+        """The flags that give this selection, for the record."""
+        given = {f.name: v for f in fields(self) if (v := getattr(self, f.name)) != f.default}
+        if self.extension == ():
+            given["extension"] = "none"
+        elif self.extension is None and self.profile:
+            given["extension"] = "all"
+        if self.shard:
+            given["shard"] = "/".join(map(str, self.shard))
+        return {key: (v,) if isinstance(v, str) else v for key, v in given.items()}
+
+    def nothing_selected(self, names: Iterable[str]) -> BadInput:
+        """`names` are the tests that there are, to suggest some."""
+        flags = " ".join(
+            f"{'-' if key == 'k' else '--'}{key.replace('_', '-')} {','.join(values)}"
+            for key, values in self.flags().items()
+        )
+        names = list(names)
+        hint = suggest(self.k[0].strip("*"), names) if self.k else ""
+        if self.k and (parts := [n for n in names if self.k[0].lower().strip("*") in n.lower()]):
+            hint = f"; -k matches whole names, such as {parts[0]}"
+        elif self.extension is not None and not hint:
+            hint = "; tests that need an extension are selected only with --extension"
+        return BadInput(f"no test matches {flags or 'the selection'}{hint}")
+
+
+def _chosen(given: Names, choices: Sequence[str], kind: str, prefix: str = "") -> tuple[str, ...]:
+    text = given if isinstance(given, str) else ",".join(given)
+    words = [word.lower() for word in re.split(r"[,\s]+", text) if word]
+    full = [next((c for c in choices if c in (prefix + w, f"tosa-{w}")), w) for w in words]
+    return tuple(sorted({choose(word, choices, kind) for word in full}))
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise BadInput(f"--shard {text} is not I/N with I from 1 to N")
+    return int(match[1]), int(match[2])
