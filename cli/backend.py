@@ -1,20 +1,60 @@
 """The flags that name an implementation."""
 
+import os
+import shlex
+
 from tosavec.cli.options import grouped, option
-from tosavec.runner.backends import BackendSpec
+from tosavec.runner.backends import BUNDLED, BackendSpec
 from tosavec.schemas.errors import BadInput
 
 
-def _spec(backend: str | None, fault: str | None) -> BackendSpec:
-    backend = backend or "builtin"
-    if fault and backend.lower() != "builtin":
+def _spec(
+    backend: str | None, backend_option: tuple[str, ...], command: str | None, fault: str | None
+) -> BackendSpec:
+    if fault and (command is not None or (backend or "builtin").lower() != "builtin"):
         raise BadInput("--fault plants a fault in the builtin backend only")
-    return BackendSpec(backend, (("fault", fault),) if fault else ())
+    if command is not None:
+        if backend or backend_option:
+            raise BadInput("--command takes the place of --backend and --backend-option")
+        return BackendSpec("command", command=_words(command))
+    if backend == "":
+        raise BadInput("--backend is empty")  # an unset variable must not test our own reference
+    options = dict(map(_pair, backend_option)) | ({"fault": fault} if fault else {})
+    return BackendSpec(backend or "builtin", tuple(options.items()))
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not key or not equals:
+        raise BadInput(f"--backend-option {text} is not KEY=VALUE")
+    return key.replace("-", "_"), value
+
+
+def _words(template: str) -> tuple[str, ...]:
+    try:
+        words = shlex.split(template)
+    except ValueError as error:
+        raise BadInput(f"--command {template}: {str(error).lower()}") from None
+    if not words:
+        raise BadInput("--command is empty")
+    return os.path.expanduser(words[0]), *words[1:]
 
 
 backend_options = grouped(
     "backend",
     _spec,
-    option("--backend", metavar="NAME", help="builtin (the default) or refmodel."),
+    option(
+        "--backend",
+        metavar="NAME",
+        help=f"{', '.join(BUNDLED)}, an installed plug-in, or package.module:Class."
+        " Default: builtin, our own reference.",
+    ),
+    option("--backend-option", multiple=True, metavar="KEY=VALUE", help="Passed to the backend."),
+    option(
+        "--command",
+        metavar="TEMPLATE",
+        help="An executable to run on each test, with {desc}, {graph}, {dir} and {out} filled in."
+        " Exit codes: 0 valid, 1 unpredictable, 2 illegal graph, 3 unsupported.",
+    ),
     option("--fault", metavar="NAME", help="Plant a fault in builtin; `audit --list` names them."),
 )

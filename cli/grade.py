@@ -2,11 +2,13 @@
 
 import glob
 import shlex
+from contextlib import closing
 from pathlib import Path
 
 import click
 
 from tosavec.cli.backend import backend_options
+from tosavec.cli.expect import Expect, expect_options
 from tosavec.cli.options import PATH, Generation, generation_options, jobs_option, selection_options
 from tosavec.cli.reports import Reports, collect, report_options
 from tosavec.runner.backends import BackendSpec
@@ -18,16 +20,34 @@ from tosavec.schemas.selection import Selection
 @click.command()
 @click.argument("suite", type=PATH, required=False)
 @backend_options
-@click.option("--results", type=PATH, help="Keep the outputs here, in the suite's layout.")
+@click.option(
+    "--results",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep the outputs here, in the suite's layout.",
+)
 @click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),
     default=120.0,
     show_default=True,
-    help="Seconds for one test.",
+    help="Seconds that the implementation may take for one test.",
+)
+@click.option(
+    "--memory",
+    type=click.FloatRange(min=0, max=1e6, min_open=True),
+    metavar="GIB",
+    help="Resident memory for one worker and its children. Default: 2 to 8, by the machine's size.",
+)
+@click.option(
+    "--repeat",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="Run each test N times; it is flaky if its status varies.",
 )
 @selection_options
 @report_options
+@expect_options
 @jobs_option
 @generation_options
 def run(
@@ -35,8 +55,11 @@ def run(
     backend: BackendSpec,
     results: Path | None,
     timeout: float,
+    memory: float | None,
+    repeat: int,
     selection: Selection,
     reports: Reports,
+    expect: Expect,
     jobs: int | None,
     generation: Generation,
 ) -> None:
@@ -44,20 +67,23 @@ def run(
 
     SUITE is a suite or one test's folder, ours or Arm's. Without it, tests are made in memory.
     """
-    from tosavec.runner.executor import LocalPool, cores
+    from tosavec.runner.executor import GIB, LocalPool, cores
     from tosavec.runner.run import Runner
 
     tests, provenance = generation.tests(suite, selection)
-    outcomes = Runner(backend, results, timeout).run_all(tests, LocalPool(jobs or cores()))
-    done = collect(
-        outcomes,
-        len(tests),
-        implementation=str(backend),
-        suite=provenance,
-        suite_path=suite and str(suite),
-        selection=selection.flags(),
-    )
-    reports.finish(done, _rerun)
+    if results:
+        results.mkdir(parents=True, exist_ok=True)
+    pool = LocalPool(jobs or cores(), int(memory * GIB) if memory else None)
+    with closing(Runner(backend, results, timeout, repeat).run_all(tests, pool)) as outcomes:
+        done = collect(
+            outcomes,
+            len(tests),
+            implementation=str(backend),
+            suite=provenance,
+            suite_path=suite and str(suite),
+            selection=selection.flags(),
+        )
+    reports.finish(expect(done), _rerun)
 
 
 @click.command()
@@ -69,9 +95,15 @@ def run(
 )
 @selection_options
 @report_options
+@expect_options
 @jobs_option
 def verify(
-    suite: Path, results: Path | None, selection: Selection, reports: Reports, jobs: int | None
+    suite: Path,
+    results: Path | None,
+    selection: Selection,
+    reports: Reports,
+    expect: Expect,
+    jobs: int | None,
 ) -> None:
     """Grade the output files that an implementation wrote.
 
@@ -94,7 +126,7 @@ def verify(
         suite_path=str(suite),
         selection=selection.flags(),
     )
-    reports.finish(done, _rerun)
+    reports.finish(expect(done), _rerun)
 
 
 _NOT_REPEATED = {"k", "shard", "op", "dtype", "profile", "extension", "test_type", "jobs"}

@@ -1,33 +1,47 @@
-"""Spreads work over processes, so that a crash or a hang costs one item."""
+"""Spreads work over processes, so that a crash, a hang or a memory blow-up costs one item."""
 
 from __future__ import annotations
 
 import os
-import signal
+import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from multiprocessing.connection import wait
 from typing import Any, Protocol, TypeVar
+
+import psutil
+
+from tosavec.runner.worker import Message, Work, Worker, describe_exit, uninterrupted
+from tosavec.schemas.errors import BadInput
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 BATCH = 32
 """Items handed to a worker at a time: enough to hide the cost of handing them over."""
+GIB = 1 << 30
+_POLL = 0.1
+"""Seconds between two checks of the limits."""
 
 
 @dataclass(frozen=True)
 class Lost:
-    """Stands for the result of an item whose worker died or ran out of time."""
+    """Stands for the result of an item whose worker died or broke a limit."""
 
     cause: str
 
 
 class Executor(Protocol):
     def map(
-        self, work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T], timeout: float | None
+        self, work: Callable[[Sequence[T]], Iterable[R]], items: Sequence[T], timeout: float | None
     ) -> Iterator[tuple[T, R | Lost]]:
-        """Each item with its result, in any order. `work` gives one result for each of a batch."""
+        """Each item with its result, in any order. `timeout` is in seconds, for one item.
+
+        `work` gives one result for each of a batch, in order. What it does before it returns is
+        shared: after a loss there, the items run again alone. If it returns an iterator, a loss
+        in that belongs to the item whose result is next. BadInput from `work` ends the map.
+        """
 
 
 def cores() -> int:
@@ -39,59 +53,114 @@ def batches(items: Sequence[T], workers: int) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def default_memory(workers: int) -> int:
+    """A worker's share of three quarters of the machine, from 2 to 8 GiB."""
+    share = psutil.virtual_memory().total * 3 // 4 // workers
+    return min(max(share, 2 * GIB), 8 * GIB)
+
+
 @dataclass(frozen=True)
 class LocalPool:
     """Worker processes on this machine. Work with no timeout is ours, and may stay in-process."""
 
     jobs: int
+    memory: int | None = None
+    """Resident bytes for a worker and all that it starts. Work with a timeout has a default."""
 
     def map(
-        self, work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T], timeout: float | None
+        self, work: Callable[[Sequence[T]], Iterable[R]], items: Sequence[T], timeout: float | None
     ) -> Iterator[tuple[T, R | Lost]]:
-        workers = min(self.jobs, len(items))
-        if timeout is None and workers <= 1:
-            return ((item, work([item])[0]) for item in items)
-        return _in_workers(work, deque(batches(items, workers)), workers, timeout)
+        workers = max(1, min(self.jobs, len(items)))
+        if timeout is None and workers == 1:
+            return ((item, result) for item in items for result in work([item]))
+        memory = self.memory or (default_memory(workers) if timeout else None)
+        return _Pool(work, deque(batches(items, workers)), workers, timeout, memory).results()
 
 
-def _in_workers(
-    work: Callable[[Sequence[T]], Sequence[R]],
-    waiting: deque[Sequence[T]],
-    workers: int,
-    timeout: float | None,
-) -> Iterator[tuple[T, R | Lost]]:
-    from concurrent.futures import FIRST_COMPLETED, wait
+@dataclass
+class _Job:
+    """The items that a worker has yet to answer for."""
 
-    from pebble import ProcessExpired, ProcessPool
-
-    pool = ProcessPool(workers, initializer=_start_worker)
-    running: dict[Any, Sequence[T]] = {}
-    try:
-        while waiting or running:
-            while waiting and len(running) < 3 * workers:
-                batch = waiting.popleft()
-                running[pool.schedule(work, args=[batch], timeout=timeout)] = batch
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                batch = running.pop(future)
-                try:
-                    yield from zip(batch, future.result(), strict=True)
-                except (TimeoutError, ProcessExpired) as error:
-                    if len(batch) > 1:  # alone, each item answers only for itself
-                        waiting.extendleft([item] for item in batch)
-                    elif isinstance(error, TimeoutError):
-                        yield batch[0], Lost(f"timed out after {timeout:g} s")
-                    else:
-                        yield batch[0], Lost(f"the worker {describe_exit(error.exitcode)}")
-    finally:
-        pool.stop()  # type: ignore[no-untyped-call]
-        pool.join()
+    items: deque[Any] = field(default_factory=deque)
+    begun: bool = False
 
 
-def describe_exit(code: int) -> str:
-    return f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
+@dataclass
+class _Pool:
+    work: Work
+    waiting: deque[Sequence[Any]]
+    size: int
+    timeout: float | None
+    memory: int | None
+    jobs: dict[Worker, _Job] = field(default_factory=dict)
 
+    def results(self) -> Iterator[tuple[Any, Any]]:
+        checked = time.monotonic()
+        try:
+            while busy := self._hand_out():
+                ready = wait([worker.connection for worker in busy], _POLL)
+                is_due = time.monotonic() - checked >= _POLL
+                for worker in busy:
+                    if worker.connection in ready:
+                        yield from self._receive(worker)
+                    if is_due and worker in self.jobs:
+                        yield from self._check(worker)
+                checked = time.monotonic() if is_due else checked
+            self._dismiss()
+        finally:
+            with uninterrupted():
+                for worker in self.jobs:
+                    worker.end()
 
-def _start_worker() -> None:
-    from threadpoolctl import threadpool_limits
+    def _hand_out(self) -> list[Worker]:
+        """Give a batch to each idle worker. Returns those with work."""
+        while self.waiting and len(self.jobs) < self.size:
+            with uninterrupted():
+                self.jobs[Worker(self.work)] = _Job()
+        for worker, job in self.jobs.items():
+            if self.waiting and not job.items:
+                job.items, job.begun = deque(self.waiting.popleft()), False
+                worker.give(list(job.items))
+        return [worker for worker, job in self.jobs.items() if job.items]
 
-    threadpool_limits(1)  # the workers already fill the cores
+    def _receive(self, worker: Worker) -> Iterator[tuple[Any, Any]]:
+        job = self.jobs[worker]
+        try:
+            kind, value = worker.connection.recv()
+        except (EOFError, OSError):
+            worker.process.join(1)  # it closes the connection a moment before it ends
+            yield from self._lose(worker)
+            return
+        if kind is Message.BAD_INPUT:
+            raise BadInput(value)
+        job.begun = True
+        if kind is Message.RESULT:
+            yield job.items.popleft(), value
+
+    def _check(self, worker: Worker) -> Iterator[tuple[Any, Any]]:
+        if not self.jobs[worker].items:
+            return
+        cause = worker.overstepped(self.timeout, self.memory)
+        # A process that it forked can hold a dead worker's connection open.
+        if (cause or not worker.process.is_alive()) and not worker.connection.poll():
+            yield from self._lose(worker, cause)
+
+    def _lose(self, worker: Worker, cause: str | None = None) -> Iterator[tuple[Any, Lost]]:
+        with uninterrupted():
+            job = self.jobs.pop(worker)
+            said = worker.end()
+        first, *rest = job.items
+        if rest and not job.begun:
+            self.waiting.extendleft([item] for item in reversed(job.items))
+            return
+        if rest:
+            self.waiting.appendleft(rest)
+        cause = cause or f"the worker {describe_exit(worker.process.exitcode)}"
+        yield first, Lost(f"{cause}: {said}" if said else cause)
+
+    def _dismiss(self) -> None:
+        """Give the workers a moment to end by themselves, and so to write what they hold."""
+        for worker in self.jobs:
+            worker.give(())
+        for worker in self.jobs:
+            worker.process.join(1)

@@ -1,22 +1,32 @@
 """From what happened to a test to its result record."""
 
+import traceback
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec import structs
 from numpy.typing import ArrayLike
 
+from tosavec.runner.backends.protocol import Crashed, Overwrote
 from tosavec.runner.executor import Lost
-from tosavec.runner.sources import Source
+from tosavec.runner.expectations import op_in_name
+from tosavec.runner.outputs import MissingOutput
+from tosavec.runner.sources import Source, Stored
+from tosavec.schemas.errors import BadInput, Unsupported
 from tosavec.schemas.results import Result, Status
-from tosavec.schemas.testcase import EDITED_TAG, Test
-from tosavec.schemas.wire import OPS_1_0
+from tosavec.schemas.testcase import EDITED_TAG, Test, read_outline
 from tosavec.verify import grade
+
+_MAX_MESSAGE = 4000
 
 
 def result(source: Source, test: Test | None, status: Status, message: str = "") -> Result:
     """`test` is None where it could not be read."""
+    message = message[:_MAX_MESSAGE].encode(errors="backslashreplace").decode()
     if not test:
-        return Result(source.name, _op_in_name(source.name), status, message, source.path)
+        return Result(source.name, op_in_name(source.name), status, message, source.path)
     facts = test.facts
     return Result(
         source.name,
@@ -34,13 +44,45 @@ def result(source: Source, test: Test | None, status: Status, message: str = "")
 
 def found(source: Source, answer: Result | Lost) -> Result:
     """An executor's answer as a result."""
-    return result(source, None, Status.ERROR, answer.cause) if isinstance(answer, Lost) else answer
+    if not isinstance(answer, Lost):
+        return answer
+    test = None
+    with suppress(Exception):  # the loss is the news; its name then has to describe the test
+        test = read_outline(source.folder) if isinstance(source, Stored) else source.load()
+    return result(source, test, Status.ERROR, answer.cause)
 
 
-def _op_in_name(name: str) -> str:
-    return max(
-        (op for op in OPS_1_0.split() if name.upper().startswith(f"{op}_")), key=len, default=""
-    )
+def raised(source: Source, test: Test | None, error: BaseException) -> Result:
+    """What an exception means for the test that it arose in."""
+    if isinstance(error, Unsupported):
+        return result(source, test, Status.UNSUPPORTED, str(error))
+    if isinstance(error, MissingOutput):
+        return result(source, test, Status.MISSING, str(error))
+    if isinstance(error, Overwrote):
+        return result(source, test, Status.FAIL, f"the implementation overwrote its input {error}")
+    if isinstance(error, BadInput | Crashed):
+        return result(source, test, Status.ERROR, str(error))
+    frames = traceback.extract_tb(error.__traceback__)[-1:]
+    place = "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in frames)
+    return result(source, test, Status.ERROR, f"{type(error).__name__}: {error}{place}")
+
+
+def rejected(source: Source, test: Test, reason: str = "") -> Result:
+    if test.negative:
+        return result(source, test, Status.PASS)
+    message = "a valid graph was rejected" + (f": {reason}" if reason else "")
+    return result(source, test, Status.FAIL, message)
+
+
+def repeated(results: Sequence[Result]) -> Result:
+    """One result for several runs of a test: flaky if their statuses differ."""
+    counts = Counter(one.status for one in results)
+    worst = next((one for one in results if one.status is not Status.PASS), results[0])
+    if len(counts) == 1:
+        return worst
+    tally = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status])
+    message = f"{tally} in {len(results)} runs\n{worst.message}"
+    return structs.replace(worst, status=Status.FLAKY, message=message)
 
 
 def graded(source: Source, test: Test, outputs: Sequence[ArrayLike]) -> Result:

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tosavec.schemas.descriptor import DESCRIPTOR_FILE, read_descriptor
 from tosavec.schemas.dtypes import Array
 from tosavec.schemas.errors import BadInput, blaming
-from tosavec.schemas.npy import read_tensor, write_tensor
-from tosavec.schemas.testcase import REJECTED_FILE, Test
+from tosavec.schemas.npy import conform, read_tensor, write_tensor
+from tosavec.schemas.testcase import RECIPE_FILE, REJECTED_FILE, Test
 
 
 class MissingOutput(BadInput):
@@ -33,18 +37,39 @@ def read_outputs(test: Test, folder: Path) -> list[Array]:
 
 def clear_outputs(test: Test, folder: Path) -> None:
     """Remove what an earlier run left for this test, so that it cannot count for this one."""
+    files = (*test.descriptor.ofm_file, REJECTED_FILE)
     with blaming(folder):
-        for file in (*test.descriptor.ofm_file, REJECTED_FILE):
-            (folder / file).unlink(missing_ok=True)
+        stale = [path for file in files for path in output_files(folder, file)]
+        own = _own_files(folder) | _own_files(test.folder) if stale else set()
+        for path in stale:
+            if path.resolve() in own:
+                raise BadInput(f"--results would overwrite {path.name}, which belongs to a test")
+        for path in stale:
+            path.unlink()
 
 
-def keep_outputs(test: Test, folder: Path, outputs: Sequence[Array]) -> None:
+def _own_files(folder: Path | None) -> set[Path]:
+    """What a test in that folder consists of."""
+    if not folder or not (folder / DESCRIPTOR_FILE).exists():
+        return set()
+    descriptor = read_descriptor(folder / DESCRIPTOR_FILE)
+    files = (DESCRIPTOR_FILE, RECIPE_FILE, descriptor.tosa_file, *descriptor.ifm_file)
+    return {path.resolve() for path in (*(folder / f for f in files), *folder.glob("expected/*"))}
+
+
+def keep_outputs(test: Test, folder: Path, outputs: Sequence[ArrayLike]) -> None:
+    """Write outputs that have been graded, and so have the right shapes and types."""
     with blaming(folder):
         for file, tensor, output in zip(
             test.descriptor.ofm_file, test.outputs, outputs, strict=True
         ):
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            write_tensor(folder / file, tensor.dtype, output)
+            stored = conform(np.asarray(output), tensor, test.is_unsigned(tensor.name))
+            path = folder / file
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.suffix.lower() == ".bin":
+                path.write_bytes(stored.tobytes())
+            else:
+                write_tensor(path, tensor.dtype, stored)
 
 
 def keep_rejection(folder: Path, reason: str) -> None:

@@ -9,7 +9,7 @@ from tosavec.runner.executor import Executor
 from tosavec.runner.outputs import MissingOutput, output_files, read_outputs
 from tosavec.runner.sources import Stored
 from tosavec.schemas.errors import BadInput
-from tosavec.schemas.results import Result, Status
+from tosavec.schemas.results import Result
 from tosavec.schemas.testcase import REJECTED_FILE, Test
 
 
@@ -21,8 +21,8 @@ def verify_all(
         yield outcomes.found(test, result)
 
 
-def _verify_batch(results: Path | None, tests: Sequence[Stored]) -> list[Result]:
-    return [verify_one(test, (results or test.root) / test.path) for test in tests]
+def _verify_batch(results: Path | None, tests: Sequence[Stored]) -> Iterator[Result]:
+    return (verify_one(test, (results or test.root) / test.path) for test in tests)
 
 
 def verify_one(source: Stored, folder: Path) -> Result:
@@ -30,10 +30,8 @@ def verify_one(source: Stored, folder: Path) -> Result:
     try:
         test = source.load()
         return _verify(source, test, folder)
-    except MissingOutput as error:
-        return outcomes.result(source, test, Status.MISSING, str(error))
-    except BadInput as error:
-        return outcomes.result(source, test, Status.ERROR, str(error))
+    except Exception as error:  # whatever is wrong with one test, the others are graded
+        return outcomes.raised(source, test, error)
 
 
 def _verify(source: Stored, test: Test, folder: Path) -> Result:
@@ -47,6 +45,4 @@ def _verify(source: Stored, test: Test, folder: Path) -> Result:
         return outcomes.accepted(source, test)
     if not rejected:
         raise MissingOutput(f"{folder / REJECTED_FILE}: no such file")
-    if test.negative:
-        return outcomes.result(source, test, Status.PASS)
-    return outcomes.result(source, test, Status.FAIL, "a valid graph was rejected")
+    return outcomes.rejected(source, test)

@@ -1,15 +1,37 @@
 """Implementations that tosavec can run, and how to name one."""
 
+import inspect
+import os
+import shlex
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pkgutil import resolve_name
 
-from tosavec.runner.backends.protocol import Backend, Crashed, Rejected
-from tosavec.schemas.errors import Unsupported, choose
+from tosavec.runner.backends.protocol import Backend, BatchBackend, CannotStart, Crashed, Rejected
+from tosavec.schemas.errors import BadInput, Unsupported, choose
 
-__all__ = ["Backend", "BackendSpec", "Crashed", "Rejected", "Unsupported"]
+__all__ = [
+    "Backend",
+    "BackendSpec",
+    "BatchBackend",
+    "CannotStart",
+    "Crashed",
+    "Rejected",
+    "Unsupported",
+]
 
-_BUNDLED = {"builtin": "builtin:Builtin", "refmodel": "refmodel:ReferenceModel"}
+ENTRY_POINTS = "tosavec.backends"
+BUNDLED = {
+    "builtin": "Builtin",
+    "refmodel": "ReferenceModel",
+    "iree": "Iree",
+    "onnxruntime": "OnnxRuntime",
+    "openvino": "OpenVino",
+    "xla": "Xla",
+}
+"""Each name is that of a module in this package and, but for the first, of an extra."""
 
 
 @dataclass(frozen=True)
@@ -18,17 +40,67 @@ class BackendSpec:
 
     name: str = "builtin"
     options: tuple[tuple[str, str], ...] = ()
+    command: tuple[str, ...] = ()
+    """The words of an executable's template, which then stands in for the name."""
 
     def create(self) -> Backend:
-        """The backend, made once in each process."""
+        """The backend, made once in each process. Raises BadInput.
+
+        A runtime's threads do not survive a fork, so call this in workers, not in their parent.
+        """
         return _create(self)
 
     def __str__(self) -> str:
+        if self.command:
+            return shlex.join(self.command)
         return " ".join([self.name, *(f"{key}={value}" for key, value in self.options)])
+
+
+def install_hint(extra: str) -> str:
+    return f"install it with: pip install 'tosavec[{extra}]' (in a checkout: '.[{extra}]')"
 
 
 @cache
 def _create(spec: BackendSpec) -> Backend:
-    factory = resolve_name(f"{__name__}.{_BUNDLED[choose(spec.name, _BUNDLED, 'backend')]}")
-    backend: Backend = factory(**dict(spec.options))
+    if spec.command:
+        from tosavec.runner.backends.command import Command
+
+        return Command(spec.command)
+    try:
+        factory = _factory(spec.name)
+        _check_options(factory, dict(spec.options))
+        backend = factory(**dict(spec.options))
+    except BadInput:
+        raise
+    except (Exception, SystemExit) as error:  # a backend may raise anything
+        cause = f"{type(error).__name__}: {error}"
+        if isinstance(error, ImportError) and spec.name.lower() in BUNDLED:
+            cause = f"{error}; {install_hint(spec.name.lower())}"
+        raise BadInput(f"the backend {spec.name} cannot start: {cause}") from None
+    if not isinstance(backend, Backend):
+        raise BadInput(f"{spec.name} is not a backend: it has no method run(test)")
     return backend
+
+
+def _factory(name: str) -> Callable[..., object]:
+    if ":" in name:
+        sys.path.append(os.getcwd())  # last, so that a stray file hides no installed module
+        target = name
+    elif name.lower() in BUNDLED:
+        target = f"{__name__}.{name.lower()}:{BUNDLED[name.lower()]}"
+    else:
+        from importlib.metadata import entry_points
+
+        installed = {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
+        target = installed[choose(name, [*BUNDLED, *installed], "backend")]
+    factory: Callable[..., object] = resolve_name(target)
+    return factory
+
+
+def _check_options(factory: Callable[..., object], options: dict[str, str]) -> None:
+    signature = inspect.signature(factory)
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        known = ", ".join(signature.parameters) or "none"
+        raise BadInput(f"--backend-option: {error}; this backend's options: {known}") from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 if TYPE_CHECKING:  # `tosavec --help` reaches this module, and should not wait for NumPy
     from numpy.typing import ArrayLike
@@ -19,6 +19,23 @@ class Crashed(Exception):
     """The implementation gave no answer."""
 
 
+class Overwrote(Exception):
+    """The implementation changed one of its inputs, which the message names."""
+
+
+class CannotStart(Exception):
+    """The implementation can run no test at all, so the run ends with this message."""
+
+
+@runtime_checkable
 class Backend(Protocol):
     def run(self, test: Test) -> Sequence[ArrayLike]:
         """The outputs in `ofm_name` order. Raises Rejected or Unsupported; all else is an error."""
+
+
+@runtime_checkable
+class BatchBackend(Backend, Protocol):
+    """A backend that saves time on several tests at once, as a compiler does."""
+
+    def run_batch(self, tests: Sequence[Test]) -> Sequence[Sequence[ArrayLike] | Exception]:
+        """For each test, what `run` would return or raise. If this raises, the batch is split."""

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from tosavec.runner.backends import install_hint
 from tosavec.runner.backends.command import Command
 from tosavec.schemas.errors import BadInput
 
@@ -14,7 +15,7 @@ def arm_program(name: str) -> str:
     """One of the package's binaries, which start ten times faster than its console scripts."""
     package = find_spec("tosa_tools")
     if not package or not package.submodule_search_locations:
-        raise BadInput("Arm's tools are not installed: pip install '.[refmodel]' in the checkout")
+        raise BadInput(f"Arm's tosa-tools is missing; {install_hint('refmodel')}")
     return str(Path(next(iter(package.submodule_search_locations)), "bin", name))
 
 
