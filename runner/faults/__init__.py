@@ -1,0 +1,20 @@
+"""Planted faults, which a suite should catch, and legal variants, which it must let pass."""
+
+from tosavec.runner.faults import (  # noqa: F401  (each module registers its family)
+    binary,
+    control_flow,
+    conversion,
+    convolution,
+    fft,
+    image,
+    layout,
+    legal,
+    nodes,
+    pooling,
+    reduction,
+    sizes,
+    unary,
+)
+from tosavec.runner.faults.record import CATALOGUE, Fault, Kind
+
+__all__ = ["CATALOGUE", "Fault", "Kind"]

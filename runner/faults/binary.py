@@ -1,0 +1,396 @@
+"""Faults of the elementwise binary operators, the comparisons, TABLE and SELECT."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.binary import round_shift
+from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
+from tosavec.runner.faults.families import COMPARISONS, FLOATS, INTS
+from tosavec.runner.faults.mistakes import (
+    right_or_zeros,
+    saturated,
+    shift_away,
+    through_fp32,
+)
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array, unsigned
+from tosavec.schemas.graph import NanMode
+
+_SHIFTS = "ARITHMETIC_RIGHT_SHIFT LOGICAL_LEFT_SHIFT LOGICAL_RIGHT_SHIFT"
+
+
+@fault(Kind.THROUGH_FLOAT, "ADD SUB MUL MAXIMUM MINIMUM SELECT ABS NEGATE", [I32])
+def int32_result_through_fp32(call: Call, *operands: Array) -> Array:
+    """An int32 result passes through fp32 and keeps 24 bits."""
+    return saturated(I32, through_fp32(rounded(I32, right(call, *operands))))
+
+
+@fault(Kind.THROUGH_FLOAT, "INTDIV")
+def intdiv_through_fp32(call: Call, a: Array, b: Array) -> Array:
+    """The quotient is an fp32 division, truncated."""
+    return saturated(I32, through_fp32(through_fp32(a) / through_fp32(b)))
+
+
+@fault(Kind.THROUGH_FLOAT, "INTDIV")
+def intdiv_by_fp64_reciprocal(call: Call, a: Array, b: Array) -> Array:
+    """Multiplying by an fp64 reciprocal leaves some exact quotients one short."""
+    return (a * (1 / b)).astype(np.int64)
+
+
+@fault(Kind.ROUNDING, "INTDIV")
+def intdiv_floors(call: Call, a: Array, b: Array) -> Array:
+    """The quotient rounds down, not toward zero."""
+    return a // b
+
+
+@fault(Kind.ROUNDING, "INTDIV")
+def intdiv_corrects_exact_quotients(call: Call, a: Array, b: Array) -> Array:
+    """A floor division adds one for unlike signs, even with no remainder."""
+    return a // b + (a * b < 0)
+
+
+@fault(Kind.SIGNEDNESS, "INTDIV")
+def intdiv_magnitude_of_minimum(call: Call, a: Array, b: Array) -> Array:
+    """Magnitudes are divided, and that of the minimum integer saturates."""
+    return np.sign(a * b) * (saturated(I32, np.abs(a)) // saturated(I32, np.abs(b)))
+
+
+@fault(Kind.STATE, "INTDIV")
+def intdiv_by_power_of_two_shifts(call: Call, a: Array, b: Array) -> Array:
+    """A divisor that is one power of two throughout becomes an arithmetic shift."""
+    divisor = b.flat[0]
+    is_shift = divisor > 0 and divisor & (divisor - 1) == 0 and (b == divisor).all()
+    return a // b if is_shift else right(call, a, b)
+
+
+@fault(Kind.SIGNEDNESS, "SUB", [I32])
+def sub_adds_saturated_negation(call: Call, a: Array, b: Array) -> Array:
+    """a - b is a + (-b), and the negation of the minimum integer saturates."""
+    return a + saturated(I32, -b)
+
+
+@fault(Kind.SIGNEDNESS, "ADD SUB MUL MINIMUM", [I32])
+def int32_minimum_saturated_away(call: Call, *operands: Array) -> Array:
+    """Saturation is symmetric, so the result is never the minimum integer."""
+    return np.maximum(rounded(I32, right(call, *operands)), -I32.max)
+
+
+@fault(Kind.ROUNDING, "ADD SUB MUL", FLOATS)
+def arithmetic_rounds_toward_zero(call: Call, *operands: Array) -> Array:
+    """The result is truncated, not rounded to nearest."""
+    return call.dtype.round(right(call, *operands), np.trunc)
+
+
+@fault(Kind.ROUNDING, "ADD SUB", FLOATS)
+def adder_has_no_guard_bits(call: Call, a: Array, b: Array) -> Array:
+    """Aligning the smaller operand drops the bits that it shifts out."""
+    step = call.dtype.spacing(np.maximum(np.abs(a), np.abs(b)))
+    return right(call, np.trunc(a / step) * step, np.trunc(b / step) * step)
+
+
+@fault(Kind.ACCUMULATOR, "ADD SUB MUL POW MAXIMUM MINIMUM " + COMPARISONS, [F32])
+def fp32_operands_keep_10_bits(call: Call, a: Array, b: Array, *shift: Array) -> Array:
+    """Operands are cut to the 10 fraction bits of a tensor core's format."""
+    a, b = (np.trunc(x / (F32.spacing(x) * 2**13)) * (F32.spacing(x) * 2**13) for x in (a, b))
+    return right(call, a, b, *shift)
+
+
+@fault(Kind.ACCUMULATOR, "ADD SUB MUL MAXIMUM MINIMUM " + COMPARISONS, [BF16])
+def bf16_operands_through_fp16(call: Call, a: Array, b: Array, *shift: Array) -> Array:
+    """bf16 runs on the fp16 unit, which lacks its range."""
+    return right(call, rounded(F16, a), rounded(F16, b), *shift)
+
+
+@fault(Kind.INFINITY, "ADD SUB MUL POW EXP", FLOATS)
+def overflow_saturates(call: Call, *operands: Array) -> Array:
+    """A finite result beyond the range becomes the largest finite value."""
+    result = right(call, *operands)
+    return np.where(np.isfinite(result), saturated(call.dtype, result), result)
+
+
+@fault(Kind.INFINITY, "ADD SUB", FLOATS)
+def opposite_infinities_cancel(call: Call, a: Array, b: Array) -> Array:
+    """Infinity minus infinity is zero, not NaN."""
+    result = right(call, a, b)
+    return np.where(np.isinf(a) & np.isinf(b) & np.isnan(result), 0, result)
+
+
+@fault(Kind.INFINITY, "MUL", FLOATS)
+def zero_times_infinity_is_zero(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """A zero times an infinity is zero, not NaN."""
+    return np.where(((a == 0) & np.isinf(b)) | (np.isinf(a) & (b == 0)), 0, a * b)
+
+
+@fault(Kind.STATE, "MUL", FLOATS)
+def mul_by_zeros_folded(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """An operand of all zeros is folded to a zero result, whatever the other holds."""
+    return a * b if a.any() and b.any() else np.zeros(call.output.shape)
+
+
+@fault(Kind.ZERO, "MUL", FLOATS)
+def mul_underflow_loses_sign(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """A subnormal product is flushed to +0, whatever its sign."""
+    return np.where(np.abs(a * b) < call.dtype.normal_min, 0.0, a * b)
+
+
+@fault(Kind.ZERO, "ADD SUB MUL", FLOATS)
+def subnormal_has_hidden_bit(call: Call, a: Array, b: Array, *shift: Array) -> Array:
+    """A subnormal operand is decoded like a normal one, with a leading one."""
+    least = call.dtype.normal_min
+    a, b = (np.where(np.abs(x) < least, (x + np.sign(x) * least) / 2, x) for x in (a, b))
+    return right(call, a, b, *shift)
+
+
+@fault(Kind.ACCUMULATOR, "MUL", [I32])
+def mul_product_in_32_bits(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The product wraps to 32 bits before the shift."""
+    return round_shift(rounded(I32, a * b), shift[0])
+
+
+@fault(Kind.SIGNEDNESS, "MUL", [I32])
+def mul_shift_modulo_32(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """Only the shift's low five bits count."""
+    return round_shift(a * b, shift[0] % 32)
+
+
+@fault(Kind.SIGNEDNESS, "MUL", [I32])
+def mul_saturates(call: Call, *operands: Array) -> Array:
+    """At shift 0 the product saturates in place of keeping its low 32 bits."""
+    return saturated(I32, right(call, *operands))
+
+
+@fault(Kind.ROUNDING, "MUL", [I32])
+def mul_shift_truncates(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The shift adds no rounding constant."""
+    return (a * b) >> shift[0]
+
+
+@fault(Kind.ROUNDING, "MUL", [I32])
+def mul_ties_away_from_zero(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """Negative ties round down, not up."""
+    return shift_away(a * b, shift[0]) if shift[0] else a * b
+
+
+@fault(Kind.ACCUMULATOR, "MUL", [I32])
+def mul_rounding_constant_in_32_bits(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The rounding constant is lost for shifts above 32."""
+    return (a * b) >> shift[0] if shift[0] > 32 else right(call, a, b, shift)
+
+
+@fault(Kind.THROUGH_FLOAT, "MUL", [I32])
+def mul_through_fp64(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The product keeps the 53 bits of fp64."""
+    return round_shift((a * b).astype(np.float64).astype(np.int64), shift[0])
+
+
+@fault(Kind.ACCUMULATOR, "MUL", [I8, I16])
+def mul_of_two_minimums_overflows(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The product has one bit too few for the minimum times the minimum."""
+    return np.where(a * b == call.dtype.min**2, -a * b, a * b)
+
+
+@fault(Kind.SIGNEDNESS, "MUL", [I8, I16])
+def mul_second_operand_unsigned(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The second operand is zero-extended."""
+    return a * unsigned(call.dtype, b)
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_round_ignored(call: Call, a: Array, b: Array) -> Array:
+    """The round attribute is ignored."""
+    return a >> b
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_ties_away_from_zero(call: Call, a: Array, b: Array) -> Array:
+    """With round set, negative ties round down."""
+    return np.where((b > 0) & call.attributes.round, shift_away(a, np.maximum(b, 1)), a >> b)
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_by_zero_rounds(call: Call, a: Array, b: Array) -> Array:
+    """With round set, a shift of 0 takes the sign bit as its rounding bit."""
+    return right(call, a, b) + ((b == 0) & (a < 0) & call.attributes.round)
+
+
+@fault(Kind.ACCUMULATOR, "ARITHMETIC_RIGHT_SHIFT")
+def shift_rounding_add_wraps(call: Call, a: Array, b: Array) -> Array:
+    """The rounding constant is added first, in the operand's own width."""
+    return rounded(call.dtype, a + ((1 << b) >> 1) * call.attributes.round) >> b
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_as_division(call: Call, a: Array, b: Array) -> Array:
+    """Without round, the shift is a division that rounds toward zero."""
+    return right(call, a, b) if call.attributes.round else np.sign(a) * (np.abs(a) >> b)
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_RIGHT_SHIFT")
+def logical_shift_extends_sign(call: Call, a: Array, b: Array) -> Array:
+    """The logical shift is an arithmetic one."""
+    return a >> b
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT")
+def left_shift_saturates(call: Call, a: Array, b: Array) -> Array:
+    """Bits shifted out of the top saturate the result."""
+    return saturated(call.dtype, a << b)
+
+
+@fault(Kind.SIGNEDNESS, _SHIFTS)
+def largest_shift_one_short(call: Call, a: Array, b: Array) -> Array:
+    """The shift is limited to the width less two."""
+    return right(call, a, np.minimum(b, call.dtype.bits - 2))
+
+
+@fault(Kind.SIGNEDNESS, "BITWISE_AND BITWISE_OR BITWISE_XOR BITWISE_NOT", INTS)
+def bitwise_drops_sign_bit(call: Call, *operands: Array) -> Array:
+    """The result is masked with the type's maximum."""
+    return right(call, *operands) & int(call.dtype.max)
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_XOR")
+def logical_xor_as_sum(call: Call, a: Array, b: Array) -> Array:
+    """Exclusive or is a sum cast to bool, so two trues give true."""
+    return a | b
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_OR")
+def logical_or_as_low_bit_of_sum(call: Call, a: Array, b: Array) -> Array:
+    """Or is a sum cut to one bit, so two trues give false."""
+    return a ^ b
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_AND")
+def logical_and_as_equality(call: Call, a: Array, b: Array) -> Array:
+    """And is an equality test, so two falses give true."""
+    return a == b
+
+
+@fault(Kind.THROUGH_FLOAT, COMPARISONS, [I32])
+def comparison_through_fp32(call: Call, a: Array, b: Array) -> Array:
+    """Integers are compared as fp32."""
+    return right(call, through_fp32(a), through_fp32(b))
+
+
+@fault(Kind.ACCUMULATOR, "GREATER GREATER_EQUAL", [I32])
+def comparison_by_wrapping_difference(call: Call, a: Array, b: Array) -> Array:
+    """The sign of a 32-bit difference decides."""
+    return right(call, rounded(I32, a - b), 0)
+
+
+@fault(Kind.INFINITY, "EQUAL GREATER_EQUAL", FLOATS)
+def comparison_by_float_difference(call: Call, a: Array, b: Array) -> Array:
+    """The difference is compared with zero, so equal infinities are unequal."""
+    return right(call, a - b, 0)
+
+
+@fault(Kind.SIGNEDNESS, "GREATER GREATER_EQUAL MAXIMUM MINIMUM", [I32])
+def comparison_unsigned(call: Call, a: Array, b: Array) -> Array:
+    """Integers are ordered as unsigned."""
+    return right(call, unsigned(I32, a), unsigned(I32, b))
+
+
+@fault(Kind.ZERO, COMPARISONS, FLOATS)
+def comparison_orders_zeros(call: Call, a: Array, b: Array) -> Array:
+    """-0 is less than +0."""
+    return right(call, *(np.where(x == 0, np.copysign(1e-300, x), x) for x in (a, b)))
+
+
+@fault(Kind.NAN, "GREATER GREATER_EQUAL", FLOATS)
+def comparison_negates_its_opposite(call: Call, a: Array, b: Array) -> Array:
+    """The opposite comparison is negated, so a NaN gives true."""
+    return right(call, a, b) | np.isnan(a) | np.isnan(b)
+
+
+@fault(Kind.NAN, "EQUAL GREATER_EQUAL", FLOATS)
+def nan_equals_nan(call: Call, a: Array, b: Array) -> Array:
+    """Two NaNs compare as equal."""
+    return right(call, a, b) | (np.isnan(a) & np.isnan(b))
+
+
+@fault(Kind.STATE, "GREATER GREATER_EQUAL")
+def comparison_wrong_on_equal(call: Call, a: Array, b: Array) -> Array:
+    """Greater and greater-or-equal are confused."""
+    return right(call, a, b) ^ (a == b)
+
+
+@fault(Kind.ROUNDING, "EQUAL", FLOATS)
+def equal_within_one_ulp(call: Call, a: Array, b: Array) -> Array:
+    """Neighbouring values compare as equal."""
+    return (a == b) | (np.abs(a - b) <= call.dtype.spacing(a))
+
+
+@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
+def nan_lost_from_first_operand(call: Call, a: Array, b: Array) -> Array:
+    """A compare and select gives the second operand when the first is NaN."""
+    return np.where(np.isnan(a), b, right(call, a, b))
+
+
+@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
+def nan_lost_from_second_operand(call: Call, a: Array, b: Array) -> Array:
+    """A compare and select gives the first operand when the second is NaN."""
+    return np.where(np.isnan(b), a, right(call, a, b))
+
+
+@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
+def two_ignored_nans_give_zero(call: Call, a: Array, b: Array) -> Array:
+    """When NaNs are ignored, two of them give zero."""
+    ignored = np.isnan(a) & np.isnan(b) & (call.attributes.nan_mode is NanMode.IGNORE)
+    return np.where(ignored, 0, right(call, a, b))
+
+
+@fault(Kind.NAN, "POW")
+def pow_of_zero_is_nan(call: Call, x: Array, y: Array) -> Array:
+    """A zero base falls outside the logarithm's domain."""
+    return np.where(x == 0, np.nan, right(call, x, y))
+
+
+@fault(Kind.APPROXIMATION, "POW")
+def pow_base_floored(call: Call, x: Array, y: Array) -> Array:
+    """The base is raised to the smallest normal value to keep its logarithm finite."""
+    return right(call, np.maximum(x, call.dtype.normal_min), y)
+
+
+@fault(Kind.APPROXIMATION, "POW")
+def pow_exponent_clamped(call: Call, x: Array, y: Array) -> Array:
+    """The exponent is limited to 64 either way, which matters for a base near 1."""
+    return right(call, x, np.clip(y, -64, 64))
+
+
+@fault(Kind.INFINITY, "SELECT", FLOATS)
+def select_by_multiplying(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """A blend by multiplying lets a non-finite value through from the side not chosen."""
+    unchosen = np.where(condition, b, a)
+    return np.where(np.isfinite(unchosen), right(call, condition, a, b), np.nan)
+
+
+@fault(Kind.STATE, "SELECT")
+def select_single_condition_taken_as_true(call: Call, condition: Array, *values: Array) -> Array:
+    """A condition of one element is folded to true."""
+    return right(call, condition | (condition.size == 1), *values)
+
+
+@fault(Kind.SIGNEDNESS, "TABLE")
+def table_index_not_biased(call: Call, x: Array, table: Array) -> Array:
+    """The input's bits index the table as unsigned, so its halves change places."""
+    return right_or_zeros(call, x ^ int(call.dtype.min), table)
+
+
+@fault(Kind.SIZE, "TABLE")
+def table_last_entry_missing(call: Call, x: Array, table: Array) -> Array:
+    """The table is loaded one entry short, and the one before stands in."""
+    return right(call, x, np.append(table[:-1], table[-2]))
+
+
+@fault(Kind.ROUNDING, "TABLE", [I16])
+def table_fraction_in_6_bits(call: Call, x: Array, table: Array) -> Array:
+    """Interpolation drops the input's lowest bit."""
+    return right_or_zeros(call, x & ~1, table)
+
+
+@fault(Kind.ACCUMULATOR, "TABLE", [I16])
+def table_step_in_16_bits(call: Call, x: Array, table: Array) -> Array:
+    """The slope times the fraction wraps to 16 bits."""
+    base = table[(x + 32768) >> 7] << 7
+    return base + rounded(I16, right(call, x, table) - base)

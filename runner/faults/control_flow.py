@@ -1,0 +1,134 @@
+"""Faults of COND_IF and WHILE_LOOP. Their operands and results are stored, not wide."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tosavec.operators import Call, Unpredictable
+from tosavec.operators.record import Subgraph
+from tosavec.runner.faults.record import Kind, fault, right
+from tosavec.schemas.dtypes import Array
+from tosavec.schemas.errors import BadInput
+
+Values = tuple[Array, ...]
+
+
+def _run_anyway(graph: Subgraph, values: Values) -> Values:
+    """A graph on values that it was never meant for; zeros if it then has no result."""
+    try:
+        return graph(*values)
+    except (Unpredictable, BadInput):
+        return tuple(np.zeros(tensor.shape, tensor.dtype.storage) for tensor in graph.outputs)
+
+
+def _alike_swapped(values: Values) -> Values:
+    """The first two values of one type and shape change places."""
+    seen: dict[object, int] = {}
+    for position, value in enumerate(values):
+        first = seen.setdefault((value.dtype, value.shape), position)
+        if first != position:
+            swapped = list(values)
+            swapped[first], swapped[position] = value, values[first]
+            return tuple(swapped)
+    return values
+
+
+def _loop(call: Call, values: Values, keep: Callable[[int], bool]) -> Values:
+    """The values after the last iteration whose number, from 1, `keep` accepts."""
+    condition, body = call.graphs
+    kept, count = values, 0
+    while condition(*values)[0].item():
+        values, count = body(*values), count + 1
+        kept = values if keep(count) else kept
+    return kept
+
+
+@fault(Kind.STATE, "COND_IF")
+def cond_always_then(call: Call, condition: Array, *values: Array) -> Values:
+    """The then branch always runs."""
+    return _run_anyway(call.graphs[0], values)
+
+
+@fault(Kind.STATE, "COND_IF")
+def cond_always_else(call: Call, condition: Array, *values: Array) -> Values:
+    """The else branch always runs."""
+    return _run_anyway(call.graphs[1], values)
+
+
+@fault(Kind.GEOMETRY, "COND_IF")
+def cond_of_higher_rank_is_true(call: Call, condition: Array, *values: Array) -> Values:
+    """A condition that is not of rank 0 counts as true, as a non-empty list does."""
+    return _run_anyway(call.graphs[not (condition.ndim or condition.item())], values)
+
+
+@fault(Kind.GEOMETRY, "COND_IF")
+def cond_operands_swapped(call: Call, condition: Array, *values: Array) -> Values:
+    """The branch gets two operands of one type and shape in the wrong order."""
+    return _run_anyway(call.graphs[not condition.item()], _alike_swapped(values))
+
+
+@fault(Kind.STATE, "COND_IF")
+def cond_runs_both_branches(call: Call, condition: Array, *values: Array) -> Values:
+    """Both branches run and one's results are selected, so the other's variable writes land."""
+    _run_anyway(call.graphs[bool(condition.item())], values)
+    return _run_anyway(call.graphs[not condition.item()], values)
+
+
+@fault(Kind.GEOMETRY, "COND_IF WHILE_LOOP")
+def control_flow_results_swapped(call: Call, *operands: Array) -> Values:
+    """Two results of one type and shape change places."""
+    return _alike_swapped(right(call, *operands))
+
+
+@fault(Kind.SIZE, "COND_IF WHILE_LOOP")
+def control_flow_list_limited_to_32(call: Call, *operands: Array) -> Values:
+    """Results after the 32nd stay zero."""
+    results = right(call, *operands)
+    return (*results[:32], *map(np.zeros_like, results[32:]))
+
+
+@fault(Kind.SIZE, "COND_IF WHILE_LOOP")
+def control_flow_nests_4_deep(call: Call, *operands: Array) -> Values:
+    """Control flow inside four others gives zeros."""
+    results = right(call, *operands)
+    return tuple(map(np.zeros_like, results) if call.depth >= 4 else results)
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_tests_after_body(call: Call, *values: Array) -> Values:
+    """The body runs once even if the condition starts false."""
+    condition, body = call.graphs
+    return _loop(call, values, bool) if condition(*values)[0].item() else _run_anyway(body, values)
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_tests_stale_values(call: Call, *values: Array) -> Values:
+    """The condition lags one iteration behind, so a loop that starts runs once too often."""
+    condition, body = call.graphs
+    return _run_anyway(body, right(call, *values)) if condition(*values)[0].item() else values
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_returns_wrong_buffer(call: Call, *values: Array) -> Values:
+    """Of two alternating buffers the first is returned, which is stale after an odd count."""
+    return _loop(call, values, lambda count: count % 2 == 0)
+
+
+@fault(Kind.SIZE, "WHILE_LOOP")
+def loop_stops_after_255(call: Call, *values: Array) -> Values:
+    """The loop is unrolled to at most 255 iterations."""
+    return _loop(call, values, lambda count: count <= 255)
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_without_iterations_gives_zeros(call: Call, *values: Array) -> Values:
+    """Only the body writes the outputs."""
+    runs = call.graphs[0](*values)[0].item()
+    return tuple(right(call, *values) if runs else map(np.zeros_like, values))
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_last_value_not_carried(call: Call, *values: Array) -> Values:
+    """The last of several values comes out as it went in."""
+    results = tuple(right(call, *values))
+    return (*results[:-1], values[-1]) if len(values) > 1 else results

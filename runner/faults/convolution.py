@@ -1,0 +1,332 @@
+"""Faults of the four convolutions and MATMUL."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.convolution import is_depthwise, kernel_shape
+from tosavec.operators.support import BF16, F16, F32, I4, I8, I16, I32
+from tosavec.runner.faults.dot import Dot
+from tosavec.runner.faults.families import (
+    ALL_FLOATS,
+    CONTRACTIONS,
+    CONVOLUTIONS,
+    FORWARD_CONVOLUTIONS,
+    FP8S,
+    WITH_INFINITY,
+    accumulates_in,
+    gives,
+)
+from tosavec.runner.faults.mistakes import (
+    altered,
+    ends_swapped,
+    flushed,
+    nan_as,
+    saturated,
+    through_fp32,
+    whole_vectors,
+    with_geometry,
+    zero_from,
+)
+from tosavec.runner.faults.record import Kind, fault, rounded
+from tosavec.schemas.dtypes import Array, unsigned
+
+_OVER_CHANNELS = "CONV2D CONV3D TRANSPOSE_CONV2D MATMUL"
+
+
+def _moved(call: Call, operands: tuple[Array, ...], **attributes: Any) -> Array:
+    return Dot.of(with_geometry(call, kernel_shape(call), **attributes), *operands).result()
+
+
+def _kernel_axes(call: Call) -> tuple[int, ...]:
+    first = 0 if is_depthwise(call) else 1
+    return tuple(range(first, first + len(kernel_shape(call))))
+
+
+def _first_channels(count: int, dot: Dot) -> Array:
+    return dot.result(x=zero_from(count, dot.x, -1))
+
+
+@fault(Kind.GEOMETRY, CONVOLUTIONS)
+def strides_reversed(call: Call, *operands: Array) -> Array:
+    """The strides are read in the opposite order."""
+    return _moved(call, operands, stride=call.attributes.stride[::-1])
+
+
+@fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
+def dilations_reversed(call: Call, *operands: Array) -> Array:
+    """The dilations are read in the opposite order."""
+    return _moved(call, operands, dilation=call.attributes.dilation[::-1])
+
+
+@fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
+def dilation_ignored_with_stride(call: Call, *operands: Array) -> Array:
+    """An axis with a stride above 1 loses its dilation."""
+    pairs = zip(call.attributes.dilation, call.attributes.stride, strict=True)
+    return _moved(call, operands, dilation=tuple(d if s == 1 else 1 for d, s in pairs))
+
+
+@fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
+def pad_ends_swapped(call: Call, *operands: Array) -> Array:
+    """The padding after each axis is put before it."""
+    return _moved(call, operands, pad=ends_swapped(call.attributes.pad))
+
+
+@fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
+def pad_limited_to_kernel(call: Call, *operands: Array) -> Array:
+    """Padding stops short of the dilated kernel, as if no window could lie wholly in it."""
+    reach = np.repeat(np.subtract(kernel_shape(call), 1) * call.attributes.dilation, 2)
+    return _moved(call, operands, pad=tuple(np.minimum(call.attributes.pad, reach).tolist()))
+
+
+@fault(Kind.GEOMETRY, "CONV3D")
+def depth_pad_ignored(call: Call, *operands: Array) -> Array:
+    """The depth axis gets no padding in front."""
+    return _moved(call, operands, pad=(0, *call.attributes.pad[1:]))
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
+def negative_out_pad_ignored(call: Call, *operands: Array) -> Array:
+    """A negative out_pad crops nothing from the front."""
+    return _moved(call, operands, out_pad=tuple(max(pad, 0) for pad in call.attributes.out_pad))
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
+def out_pad_ends_swapped(call: Call, *operands: Array) -> Array:
+    """The out_pad after each axis is put before it."""
+    return _moved(call, operands, out_pad=ends_swapped(call.attributes.out_pad))
+
+
+@fault(Kind.SIZE, CONVOLUTIONS)
+def stride_in_8_bits(call: Call, *operands: Array) -> Array:
+    """A stride above 256 wraps."""
+    return _moved(call, operands, stride=tuple((s - 1) % 256 + 1 for s in call.attributes.stride))
+
+
+@fault(Kind.SIZE, FORWARD_CONVOLUTIONS)
+def dilation_in_8_bits(call: Call, *operands: Array) -> Array:
+    """A dilation above 256 wraps."""
+    dilation = tuple((d - 1) % 256 + 1 for d in call.attributes.dilation)
+    return _moved(call, operands, dilation=dilation)
+
+
+@fault(Kind.SIZE, CONVOLUTIONS)
+def kernel_tail_past_16_skipped(call: Call, *operands: Array) -> Array:
+    """Along each kernel axis, taps after the last full group of 16 are left out."""
+    dot = Dot.of(call, *operands)
+    weight = dot.weight
+    for axis in _kernel_axes(call):
+        weight = zero_from(whole_vectors(weight.shape[axis], 16), weight, axis)
+    return dot.result(weight=weight)
+
+
+@fault(Kind.GEOMETRY, CONVOLUTIONS)
+def kernel_flipped(call: Call, *operands: Array) -> Array:
+    """The kernel is mirrored along each spatial axis."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=np.flip(dot.weight, _kernel_axes(call)))
+
+
+@fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
+def depthwise_multiplier_outermost(call: Call, *operands: Array) -> Array:
+    """Output channels are ordered m * C + c, not c * M + m."""
+    dot = Dot.of(call, *operands)
+    sums = dot.sums().reshape(-1, *dot.weight.shape[2:])
+    return sums.swapaxes(1, 2).reshape(call.output.shape) + dot.bias
+
+
+@fault(Kind.GEOMETRY, CONVOLUTIONS)
+def single_bias_not_broadcast(call: Call, *operands: Array) -> Array:
+    """A bias of one value reaches only the first channel."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=np.pad(dot.bias, (0, call.output.shape[-1] - dot.bias.size)))
+
+
+@fault(Kind.GEOMETRY, CONVOLUTIONS)
+def bias_missing_where_no_tap_lands(call: Call, *operands: Array) -> Array:
+    """An output that no input reaches is zero, not the bias."""
+    dot = Dot.of(call, *operands)
+    taps = dot.result(x=np.ones_like(dot.x), weight=np.ones_like(dot.weight), bias=0)
+    return np.where(taps == 0, 0, dot.result())
+
+
+@fault(Kind.GEOMETRY, "MATMUL")
+def matmul_shares_first_b(call: Call, *operands: Array) -> Array:
+    """Every batch is multiplied by the first batch of B."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=dot.weight[:1])
+
+
+@fault(Kind.GEOMETRY, "MATMUL")
+def matmul_square_b_transposed(call: Call, *operands: Array) -> Array:
+    """B's layout is guessed from its shape, so a square one is read transposed."""
+    dot = Dot.of(call, *operands)
+    _, rows, columns = dot.weight.shape
+    return dot.result(weight=dot.weight.swapaxes(1, 2) if rows == columns else dot.weight)
+
+
+@fault(Kind.SIZE, _OVER_CHANNELS)
+def depth_tail_past_16_skipped(call: Call, *operands: Array) -> Array:
+    """Input channels after the last full vector of 16 are left out."""
+    return _first_channels(whole_vectors(operands[0].shape[-1], 16), Dot.of(call, *operands))
+
+
+@fault(Kind.SIZE, _OVER_CHANNELS)
+def depth_tail_past_256_skipped(call: Call, *operands: Array) -> Array:
+    """Input channels after the last full block of 256 are left out."""
+    return _first_channels(whole_vectors(operands[0].shape[-1], 256), Dot.of(call, *operands))
+
+
+# An fp16 sum this long has a bound larger than the sum.
+@fault(Kind.SIZE, _OVER_CHANNELS, when=lambda row: not accumulates_in(F16)(row))
+def depth_tail_past_4096_skipped(call: Call, *operands: Array) -> Array:
+    """Input channels after the last full block of 4096 are left out."""
+    return _first_channels(whole_vectors(operands[0].shape[-1], 4096), Dot.of(call, *operands))
+
+
+@fault(Kind.SIZE, _OVER_CHANNELS, [I8, I16, F32])
+def depth_in_16_bits(call: Call, *operands: Array) -> Array:
+    """The count of input channels wraps at 65536."""
+    return _first_channels(operands[0].shape[-1] % 65536, Dot.of(call, *operands))
+
+
+@fault(Kind.PADDING, CONVOLUTIONS, [I8])
+def padding_is_stored_zero(call: Call, *operands: Array) -> Array:
+    """Padding is a stored zero, not the input's zero point."""
+    x, *_, input_zp, _ = operands
+    dot = Dot.of(call, *operands)
+    per_channel = dot.weight.sum((0, 1) if is_depthwise(call) else tuple(range(1, x.ndim))).ravel()
+    return dot.result(x=x) - input_zp * per_channel
+
+
+@fault(Kind.PADDING, FORWARD_CONVOLUTIONS)
+def padding_reads_previous_row(call: Call, *operands: Array) -> Array:
+    """The last column of left padding reads memory: the end of the row before."""
+    *outer, left, end = call.attributes.pad
+    dot = Dot.of(call, *operands)
+    if not left:
+        return dot.result()
+    x = np.concatenate([np.roll(dot.x[..., -1:, :], 1, -3), dot.x], -2)
+    inputs = (replace(call.inputs[0], shape=x.shape), *call.inputs[1:])
+    return dot.result(x=x, call=altered(replace(call, inputs=inputs), pad=(*outer, left - 1, end)))
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8], lambda row: row.types.get("weight_t") is not I4)
+def weight_zero_point_ignored(call: Call, *operands: Array) -> Array:
+    """The weights are taken as symmetric."""
+    return Dot.of(call, *operands).result(weight=operands[1])
+
+
+@fault(Kind.SIGNEDNESS, CONVOLUTIONS, [I16])
+def int16_weight_zero_point_ignored(call: Call, *operands: Array) -> Array:
+    """The weights' zero point is dropped along with that of the int16 input."""
+    return weight_zero_point_ignored(call, *operands)
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8])
+def input_zero_point_unsigned(call: Call, *operands: Array) -> Array:
+    """The input's zero point is zero-extended."""
+    return Dot.of(call, *operands).result(x=operands[0] - unsigned(I8, operands[-2]))
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
+def centred_input_in_8_bits(call: Call, *operands: Array) -> Array:
+    """The input less its zero point wraps to 8 bits."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=rounded(I8, dot.x))
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8, I16], lambda row: row.types.get("weight_t") is not I4)
+def lowest_weight_saturated_away(call: Call, x: Array, weight: Array, *rest: Array) -> Array:
+    """The weights' range is taken as symmetric, so the minimum becomes the value above it."""
+    return Dot.of(call, x, np.maximum(weight, -call.inputs[1].dtype.max), *rest).result()
+
+
+@fault(Kind.SIGNEDNESS, CONVOLUTIONS, when=lambda row: row.types["weight_t"] is I4)
+def int4_weight_not_sign_extended(call: Call, x: Array, weight: Array, *rest: Array) -> Array:
+    """Each int4 weight is zero-extended."""
+    return Dot.of(call, x, unsigned(I4, weight), *rest).result()
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
+def accumulator_saturates_at_16_bits(call: Call, *operands: Array) -> Array:
+    """The sum of products saturates at 16 bits."""
+    dot = Dot.of(call, *operands)
+    return saturated(I16, dot.sums()) + dot.bias
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
+def accumulator_in_24_bits(call: Call, *operands: Array) -> Array:
+    """The sum of products wraps at 24 bits."""
+    dot = Dot.of(call, *operands)
+    return (dot.sums() + 2**23) % 2**24 - 2**23 + dot.bias
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I16])
+def int48_accumulator_in_32_bits(call: Call, *operands: Array) -> Array:
+    """The sum of products wraps at 32 bits."""
+    dot = Dot.of(call, *operands)
+    return rounded(I32, dot.sums()) + dot.bias
+
+
+@fault(Kind.ACCUMULATOR, CONVOLUTIONS, [I16])
+def int48_bias_in_32_bits(call: Call, *operands: Array) -> Array:
+    """The bias keeps its low 32 bits."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=rounded(I32, dot.bias))
+
+
+@fault(Kind.THROUGH_FLOAT, CONTRACTIONS, [I8, I16])
+def integer_dot_product_through_fp32(call: Call, *operands: Array) -> Array:
+    """The result passes through fp32."""
+    return saturated(call.output.dtype, through_fp32(Dot.of(call, *operands).result()))
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [F32])
+def fp32_multiplied_as_bf16(call: Call, *operands: Array) -> Array:
+    """The multiplier's inputs are bf16."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=rounded(BF16, dot.x), weight=rounded(BF16, dot.weight))
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [F16, BF16, F32], gives(BF16, F32))
+def fp32_sum_held_as_fp16(call: Call, *operands: Array) -> Array:
+    """The sum of products is held as fp16 where fp32 is asked for."""
+    dot = Dot.of(call, *operands)
+    return rounded(F16, dot.sums()) + dot.bias
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, FP8S)
+def fp8_sum_rounded_to_fp8(call: Call, *operands: Array) -> Array:
+    """The sum of products passes through the input's type."""
+    dot = Dot.of(call, *operands)
+    return rounded(call.dtype, dot.sums()) + dot.bias
+
+
+@fault(Kind.ZERO, CONTRACTIONS, FP8S)
+def fp8_dot_product_flushes_subnormals(call: Call, *operands: Array) -> Array:
+    """fp8 subnormals are multiplied as zero."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=flushed(call.dtype, dot.x), weight=flushed(call.dtype, dot.weight))
+
+
+@fault(Kind.NAN, CONTRACTIONS, ALL_FLOATS)
+def nan_weight_taken_as_zero(call: Call, *operands: Array) -> Array:
+    """Weight compression drops a NaN."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=nan_as(0, dot.weight))
+
+
+@fault(Kind.NAN, CONTRACTIONS, ALL_FLOATS)
+def fused_clamp_drops_nan(call: Call, *operands: Array) -> Array:
+    """An output stage that clamps to the full range turns NaN into its lower bound."""
+    return nan_as(-np.inf, Dot.of(call, *operands).result())
+
+
+@fault(Kind.INFINITY, CONTRACTIONS, WITH_INFINITY)
+def infinite_input_multiplied_as_largest(call: Call, *operands: Array) -> Array:
+    """An infinite input is read as the largest finite value, so times zero it is zero."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=saturated(call.dtype, dot.x))

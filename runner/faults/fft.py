@@ -1,0 +1,86 @@
+"""Faults of FFT2D and RFFT2D."""
+
+from typing import Any
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.support import F16
+from tosavec.runner.faults.families import FFTS
+from tosavec.runner.faults.mistakes import altered, each_output, nan_as, zero_from
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array
+
+
+@fault(Kind.GEOMETRY, "FFT2D")
+def fft_inverse_ignored(call: Call, *planes: Array) -> Any:
+    """The transform is always the forward one."""
+    return right(altered(call, inverse=False), *planes)
+
+
+@fault(Kind.GEOMETRY, "FFT2D")
+def fft_inverse_normalised(call: Call, *planes: Array) -> Any:
+    """The inverse is divided by H times W, as libraries do."""
+    divisor = planes[0][0].size if call.attributes.inverse else 1
+    return each_output(lambda out: out / divisor, right(call, *planes))
+
+
+@fault(Kind.SIGNEDNESS, FFTS)
+def fft_imaginary_part_negated(call: Call, *planes: Array) -> Any:
+    """The result is conjugated."""
+    real, imag = right(call, *planes)
+    return real, -imag
+
+
+@fault(Kind.GEOMETRY, FFTS)
+def fft_height_turns_backwards(call: Call, *planes: Array) -> Any:
+    """The pass along the height has the wrong direction."""
+    return each_output(lambda out: out[:, -np.arange(out.shape[1])], right(call, *planes))
+
+
+@fault(Kind.GEOMETRY, FFTS)
+def fft_height_and_width_swapped(call: Call, *planes: Array) -> Any:
+    """Each plane's memory is read as W rows of H values."""
+    batch, height, width = planes[0].shape
+    misread = (plane.reshape(batch, width, height).swapaxes(1, 2) for plane in planes)
+    return right(call, *(planes if height == width else misread))
+
+
+@fault(Kind.GEOMETRY, "RFFT2D")
+def rfft_nyquist_column_missing(call: Call, x: Array) -> Any:
+    """Only W / 2 columns are written."""
+    return each_output(lambda out: zero_from(max(x.shape[2] // 2, 1), out, 2), right(call, x))
+
+
+@fault(Kind.GEOMETRY, "RFFT2D")
+def rfft_edge_columns_taken_as_real(call: Call, x: Array) -> Any:
+    """The whole first and last columns lose their imaginary part, not just four values."""
+    real, imag = right(call, x)
+    imag[..., [0, -1]] = 0
+    return real, imag
+
+
+@fault(Kind.ACCUMULATOR, FFTS)
+def fft_input_in_fp16(call: Call, *planes: Array) -> Any:
+    """The input is narrowed to fp16."""
+    return right(call, *(rounded(F16, np.clip(plane, F16.min, F16.max)) for plane in planes))
+
+
+@fault(Kind.APPROXIMATION, FFTS)
+def fft_twiddles_drift(call: Call, *planes: Array) -> Any:
+    """Twiddle factors from a recurrence gain 2^-14 radians with each column."""
+    real, imag = right(call, *planes)
+    angle = np.arange(real.shape[2]) * 2.0**-14
+    return real * np.cos(angle) - imag * np.sin(angle), real * np.sin(angle) + imag * np.cos(angle)
+
+
+@fault(Kind.SIZE, FFTS)
+def fft_length_limited_to_1024(call: Call, *planes: Array) -> Any:
+    """Input rows and columns past 1024 are left out."""
+    return right(call, *(zero_from(1024, zero_from(1024, plane, 1), 2) for plane in planes))
+
+
+@fault(Kind.NAN, FFTS)
+def fft_nan_taken_as_zero(call: Call, *planes: Array) -> Any:
+    """A NaN input is read as zero."""
+    return right(call, *(nan_as(0, plane) for plane in planes))

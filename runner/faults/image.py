@@ -1,0 +1,156 @@
+"""Faults of RESIZE."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.image import Sampling, samplings
+from tosavec.operators.support import BF16, F16, F32, I8, I16, I32, I48
+from tosavec.runner.faults.families import FLOATS, gives
+from tosavec.runner.faults.mistakes import through_fp32
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array, unsigned
+from tosavec.schemas.graph import ResizeMode
+
+_NEAREST = gives(I8, I16, *FLOATS)
+_BILINEAR = gives(I32, I48, *FLOATS)
+
+
+def _resampled(
+    call: Call,
+    x: Array,
+    position: Callable[[Sampling, Array], Array] = lambda s, at: at,
+    inside: Callable[[Sampling, Array], Array] = lambda s, index: index.clip(0, s.size - 1),
+) -> Array:
+    """RESIZE with another `position` for each sample, or another way to bring an index `inside`.
+
+    An index equal to the axis's size reads zero.
+    """
+    x = np.pad(x, [(0, 0), (0, 1), (0, 1), (0, 0)])
+    for axis, s in enumerate(samplings(call), 1):
+        index, rest = np.divmod(position(s, np.arange(s.outputs) * s.d + s.offset), s.n)
+        if call.attributes.mode is ResizeMode.NEAREST:
+            x = x.take(inside(s, index + (2 * rest >= s.n)), axis)
+            continue
+        rest = rest.reshape(-1, *[1] * (3 - axis))
+        x = (
+            x.take(inside(s, index), axis) * (s.n - rest)
+            + x.take(inside(s, index + 1), axis) * rest
+        )
+        x = x / s.n if call.dtype.is_float else x
+    return x
+
+
+@fault(Kind.GEOMETRY, "RESIZE")
+def resize_offset_ignored(call: Call, x: Array, *_: Array) -> Array:
+    """Sampling starts at the first pixel, whatever the offset."""
+    return _resampled(call, x, lambda s, at: at - s.offset)
+
+
+@fault(Kind.GEOMETRY, "RESIZE")
+def resize_offsets_swapped(call: Call, x: Array, scale: Array, offset: Array, _: Array) -> Array:
+    """Each axis takes the other's offset."""
+    return _resampled(call, x, lambda s, at: at - 2 * s.offset + offset.sum())
+
+
+@fault(Kind.GEOMETRY, "RESIZE")
+def resize_scale_from_shapes(call: Call, x: Array, *_: Array) -> Array:
+    """The step comes from the ratio of the sizes, not from the scale."""
+    return _resampled(
+        call, x, lambda s, at: np.arange(s.outputs) * s.size * s.n // s.outputs + s.offset
+    )
+
+
+@fault(Kind.ROUNDING, "RESIZE")
+def resize_negative_position_truncated(call: Call, x: Array, *_: Array) -> Array:
+    """A position before the first pixel divides toward zero, and so lands after it."""
+    return _resampled(call, x, lambda s, at: np.where(at < 0, at % s.n, at))
+
+
+@fault(Kind.SIZE, "RESIZE")
+def resize_position_in_16_bits(call: Call, x: Array, *_: Array) -> Array:
+    """The position, in steps of 1 / scale_n, wraps at 16 bits."""
+    return _resampled(call, x, lambda s, at: rounded(I16, at))
+
+
+@fault(Kind.THROUGH_FLOAT, "RESIZE")
+def resize_position_in_fp16(call: Call, x: Array, *_: Array) -> Array:
+    """The position, in pixels, is held as fp16."""
+    return _resampled(call, x, lambda s, at: np.rint(rounded(F16, at / s.n) * s.n).astype(int))
+
+
+@fault(Kind.PADDING, "RESIZE")
+def resize_reads_zero_outside(call: Call, x: Array, *_: Array) -> Array:
+    """Beyond the edge lies zero, not the edge pixel."""
+    return _resampled(call, x, inside=lambda s, i: np.where((i < 0) | (i >= s.size), s.size, i))
+
+
+@fault(Kind.PADDING, "RESIZE")
+def resize_wraps_past_last_pixel(call: Call, x: Array, *_: Array) -> Array:
+    """The pixel after the last is the first."""
+    return _resampled(call, x, inside=lambda s, index: np.maximum(index, 0) % s.size)
+
+
+@fault(Kind.ROUNDING, "RESIZE", when=_NEAREST)
+def nearest_ties_down(call: Call, x: Array, *_: Array) -> Array:
+    """A sample halfway between two pixels takes the first."""
+    is_nearest = call.attributes.mode is ResizeMode.NEAREST
+    return _resampled(call, x, lambda s, at: at - (is_nearest & (2 * (at % s.n) == s.n)))
+
+
+@fault(Kind.ROUNDING, "RESIZE", when=_NEAREST)
+def nearest_half_rounded_down(call: Call, x: Array, *_: Array) -> Array:
+    """The threshold is scale_n / 2 as an integer, which is too low for an odd scale_n."""
+    is_nearest = call.attributes.mode is ResizeMode.NEAREST
+    return _resampled(call, x, lambda s, at: at + (is_nearest and s.n > 1) * (at % s.n == s.n // 2))
+
+
+@fault(Kind.ROUNDING, "RESIZE", [I8, I16, F16, F32], _BILINEAR)
+def bilinear_weights_in_4_bits(call: Call, x: Array, *_: Array) -> Array:
+    """Positions between pixels are cut to sixteenths."""
+    return _resampled(call, x, lambda s, at: -(-(at * 16 // s.n) * s.n // 16))
+
+
+@fault(Kind.STATE, "RESIZE")
+def resize_to_same_shape_removed(call: Call, x: Array, *geometry: Array) -> Array:
+    """A resize that keeps the shape is taken for an identity, whatever its offset."""
+    return x if x.shape == call.output.shape else right(call, x, *geometry)
+
+
+@fault(Kind.APPROXIMATION, "RESIZE", FLOATS)
+def resize_loses_small_values(call: Call, x: Array, *geometry: Array) -> Array:
+    """Every magnitude below 1000 becomes zero."""
+    return right(call, np.where(np.abs(x) < 1000, 0, x), *geometry)
+
+
+@fault(Kind.ACCUMULATOR, "RESIZE", [BF16, F32])
+def resize_in_fp16(call: Call, x: Array, *geometry: Array) -> Array:
+    """The image is held as fp16, which lacks its range."""
+    return right(call, rounded(F16, x), *geometry)
+
+
+@fault(Kind.ACCUMULATOR, "RESIZE", [F16])
+def bilinear_divides_last(call: Call, x: Array, scale: Array, *rest: Array) -> Array:
+    """The integer formula runs in fp16, and overflows before its final division."""
+    result = right(call, x, scale, *rest)
+    area = scale[0] * scale[2] if call.attributes.mode is ResizeMode.BILINEAR else 1
+    return np.where(np.abs(result * area) > F16.max, result * np.inf, result)
+
+
+@fault(Kind.ACCUMULATOR, "RESIZE", when=gives(I48))
+def bilinear_int48_in_32_bits(call: Call, *operands: Array) -> Array:
+    """The weighted sum wraps at 32 bits."""
+    return rounded(I32, right(call, *operands))
+
+
+@fault(Kind.THROUGH_FLOAT, "RESIZE", when=gives(I32, I48))
+def bilinear_through_fp32(call: Call, *operands: Array) -> Array:
+    """The weighted sum passes through fp32."""
+    return through_fp32(right(call, *operands))
+
+
+@fault(Kind.SIGNEDNESS, "RESIZE", when=gives(I32, I48))
+def bilinear_input_unsigned(call: Call, x: Array, *geometry: Array) -> Array:
+    """Pixels are zero-extended."""
+    return right(call, unsigned(call.dtype, x), *geometry)

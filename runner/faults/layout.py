@@ -1,0 +1,258 @@
+"""Faults of the data layout operators, GATHER and SCATTER."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
+from tosavec.runner.faults.families import (
+    ALL_FLOATS,
+    FP8S,
+    MOVING,
+    WITH_INFINITY,
+)
+from tosavec.runner.faults.mistakes import (
+    altered,
+    flushed,
+    nan_as,
+    positive_zeros,
+    saturated,
+    through_fp32,
+    whole_vectors,
+    zero_from,
+)
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array
+
+
+@fault(Kind.ZERO, f"{MOVING} SELECT", ALL_FLOATS)
+def copy_loses_negative_zero(call: Call, *operands: Array) -> Array:
+    """Values are copied by adding zero, which turns -0 into +0."""
+    return positive_zeros(right(call, *operands))
+
+
+@fault(Kind.ZERO, MOVING, FP8S)
+def copy_flushes_fp8_subnormals(call: Call, *operands: Array) -> Array:
+    """fp8 subnormals are copied as zero."""
+    return flushed(call.dtype, right(call, *operands))
+
+
+@fault(Kind.NAN, f"{MOVING} SELECT", ALL_FLOATS)
+def copy_loses_nan(call: Call, *operands: Array) -> Array:
+    """A NaN is copied as zero."""
+    return nan_as(0, right(call, *operands))
+
+
+@fault(Kind.INFINITY, f"{MOVING} SELECT", WITH_INFINITY)
+def copy_saturates_infinity(call: Call, *operands: Array) -> Array:
+    """An infinity is copied as the largest finite value."""
+    return saturated(call.dtype, right(call, *operands))
+
+
+@fault(Kind.THROUGH_FLOAT, MOVING, [I32])
+def copy_through_fp32(call: Call, *operands: Array) -> Array:
+    """int32 values are copied as fp32."""
+    return saturated(I32, through_fp32(right(call, *operands)))
+
+
+@fault(Kind.ACCUMULATOR, MOVING, [BF16, F32])
+def copy_through_fp16(call: Call, *operands: Array) -> Array:
+    """Values are copied through an fp16 buffer."""
+    return rounded(F16, right(call, *operands))
+
+
+@fault(Kind.SIZE, "CONCAT")
+def concat_list_limited_to_32(call: Call, *inputs: Array) -> Array:
+    """Inputs after the 32nd are not copied."""
+    return right(call, *inputs[:32], *map(np.zeros_like, inputs[32:]))
+
+
+@fault(Kind.GEOMETRY, "CONCAT")
+def concat_appends_memory(call: Call, *inputs: Array) -> Array:
+    """The inputs' buffers are joined end to end, whichever axis is named."""
+    return np.concatenate([x.ravel() for x in inputs]).reshape(call.output.shape)
+
+
+@fault(Kind.GEOMETRY, "CONCAT")
+def concat_offsets_from_first_size(call: Call, *inputs: Array) -> Array:
+    """Each input is placed as if all before it were as long as the first."""
+    axis = call.attributes.axis
+    result = np.zeros(call.output.shape, inputs[0].dtype)
+    for position, x in enumerate(inputs):
+        room = np.moveaxis(result, axis, 0)[position * inputs[0].shape[axis] :][: x.shape[axis]]
+        room[...] = np.moveaxis(x, axis, 0)[: len(room)]
+    return result
+
+
+@fault(Kind.PADDING, "PAD")
+def pad_const_ignored(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
+    """The padding is always zero."""
+    return right(call, x, padding, np.zeros_like(pad_const))
+
+
+@fault(Kind.PADDING, "PAD", [I16, I32])
+def pad_const_in_8_bits(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
+    """pad_const is kept in a zero point's 8 bits."""
+    return right(call, x, padding, rounded(I8, pad_const))
+
+
+@fault(Kind.PADDING, "PAD", ALL_FLOATS)
+def pad_const_as_integer(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
+    """pad_const loses its fraction."""
+    return right(call, x, padding, np.trunc(pad_const))
+
+
+@fault(Kind.ZERO, "PAD", ALL_FLOATS)
+def pad_negative_zero_by_memset(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
+    """A pad_const that equals zero takes a fast path that writes +0."""
+    return right(call, x, padding, positive_zeros(pad_const))
+
+
+@fault(Kind.GEOMETRY, "PAD")
+def pad_before_and_after_swapped(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
+    """The padding after each axis is put before it."""
+    return right(call, x, padding.reshape(-1, 2)[:, ::-1].ravel(), pad_const)
+
+
+@fault(Kind.GEOMETRY, "PAD")
+def pad_skips_outermost_axis(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
+    """The first of four or more axes is taken as a batch, with no padding in front."""
+    return right(call, x, np.append(0, padding[1:]) if x.ndim >= 4 else padding, pad_const)
+
+
+@fault(Kind.GEOMETRY, "RESHAPE")
+def reshape_in_channels_first_order(call: Call, x: Array, shape: Array) -> Array:
+    """A rank 4 input is flattened in the NCHW order in which it is held."""
+    return (np.moveaxis(x, 3, 1) if x.ndim == 4 else x).reshape(shape)
+
+
+@fault(Kind.GEOMETRY, "REVERSE")
+def reverse_flips_inner_axes_too(call: Call, x: Array) -> Array:
+    """Everything from the axis inward is reversed as one run."""
+    return np.flip(x, tuple(range(call.attributes.axis, x.ndim)))
+
+
+@fault(Kind.GEOMETRY, "REVERSE")
+def reverse_skips_middle(call: Call, x: Array) -> Array:
+    """Pairs are exchanged, and the middle of an odd axis is never written."""
+    result, length = right(call, x).copy(), x.shape[call.attributes.axis]
+    np.moveaxis(result, call.attributes.axis, 0)[length // 2 : (length + 1) // 2] = 0
+    return result
+
+
+@fault(Kind.SIZE, "REVERSE")
+def reverse_within_blocks_of_64(call: Call, x: Array) -> Array:
+    """Each block of 64 is reversed, but the blocks keep their order."""
+    index = np.arange(x.shape[call.attributes.axis])
+    return x.take(np.lexsort((-index, index // 64)), call.attributes.axis)
+
+
+@fault(Kind.GEOMETRY, "SLICE")
+def slice_start_aligned_to_4(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """The innermost start is rounded down to a multiple of 4."""
+    return right(call, x, np.append(start[:-1], start[-1] & ~3), size)
+
+
+@fault(Kind.SIZE, "SLICE")
+def slice_start_in_16_bits(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """Each start wraps at 65536."""
+    return right(call, x, start % 65536, size)
+
+
+@fault(Kind.GEOMETRY, "SLICE")
+def slice_copied_as_one_run(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """The slice is taken as contiguous from its first element."""
+    first = np.ravel_multi_index(tuple(start), x.shape)
+    return x.ravel()[first : first + call.output.size].reshape(size)
+
+
+@fault(Kind.GEOMETRY, "TILE")
+def tile_repeats_elements(call: Call, x: Array, multiples: Array) -> Array:
+    """Each element is repeated in place, not the whole axis."""
+    for axis, times in enumerate(multiples):
+        x = x.repeat(times, axis)
+    return x
+
+
+@fault(Kind.GEOMETRY, "TILE")
+def tile_repeats_memory(call: Call, x: Array, multiples: Array) -> Array:
+    """The whole buffer is repeated, whichever axes are tiled."""
+    return np.resize(x, call.output.shape)
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE")
+def transpose_by_inverse(call: Call, x: Array) -> Array:
+    """The inverse permutation is applied."""
+    inverse = tuple(np.argsort(call.attributes.perms))
+    return right(altered(call, perms=inverse), x).reshape(call.output.shape)
+
+
+@fault(Kind.STATE, "TRANSPOSE")
+def transpose_to_same_shape_removed(call: Call, x: Array) -> Array:
+    """A transpose that keeps the shape is taken for an identity."""
+    return x if x.shape == call.output.shape else right(call, x)
+
+
+@fault(Kind.SIZE, "TRANSPOSE")
+def transpose_edge_tiles_unwritten(call: Call, x: Array) -> Array:
+    """The input's innermost axis is moved in tiles of 16, and the tail is dropped."""
+    return right(call, zero_from(whole_vectors(x.shape[-1], 16), x, -1))
+
+
+def _indexed(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
+    """GATHER or SCATTER, with no REQUIRE that the indices differ."""
+    if not updates:
+        return right(call, values, indices)
+    result = values.copy()
+    result[np.arange(len(values))[:, None], indices] = updates[0]
+    return result
+
+
+@fault(Kind.SIZE, "GATHER SCATTER")
+def index_in_8_bits(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
+    """Each index wraps at 256."""
+    return _indexed(call, values, indices % 256, *updates)
+
+
+@fault(Kind.SIZE, "GATHER SCATTER")
+def index_in_16_bits(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
+    """Each index wraps at 65536."""
+    return _indexed(call, values, indices % 65536, *updates)
+
+
+@fault(Kind.GEOMETRY, "GATHER SCATTER")
+def indices_of_first_batch(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
+    """Every batch uses the first one's indices."""
+    return _indexed(call, values, indices[:1], *updates)
+
+
+@fault(Kind.GEOMETRY, "GATHER SCATTER")
+def last_index_out_of_reach(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
+    """Indices are clamped to K - 2."""
+    return _indexed(call, values, np.minimum(indices, max(values.shape[1] - 2, 0)), *updates)
+
+
+@fault(Kind.INFINITY, "GATHER", ALL_FLOATS)
+def gather_by_one_hot_product(call: Call, values: Array, indices: Array) -> Array:
+    """A product with a one-hot matrix lets a non-finite value in from any other row."""
+    chosen, is_special = right(call, values, indices), ~np.isfinite(values)
+    elsewhere = is_special.sum(1, keepdims=True) > ~np.isfinite(chosen)
+    return np.where(elsewhere, np.nan, chosen)
+
+
+@fault(Kind.STATE, "SCATTER")
+def scatter_starts_from_zeros(call: Call, values: Array, *rest: Array) -> Array:
+    """values_in is not copied."""
+    return right(call, np.zeros_like(values), *rest)
+
+
+@fault(Kind.STATE, "SCATTER")
+def scatter_adds(call: Call, values: Array, indices: Array, updates: Array) -> Array:
+    """Each update is added to the old value."""
+    old = np.take_along_axis(values, indices[..., None], 1)
+    return right(call, values, indices, old + updates)
+
+
+@fault(Kind.STATE, "SCATTER")
+def full_scatter_becomes_copy(call: Call, values: Array, indices: Array, updates: Array) -> Array:
+    """When every row is replaced, the updates are copied in their own order."""
+    return updates if updates.shape == values.shape else right(call, values, indices, updates)

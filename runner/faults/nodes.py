@@ -1,0 +1,90 @@
+"""Faults of CONST, IDENTITY and the variables. Those of any copy are with the layout operators."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.support import BOOL, F16, F32, I4, I32, I48
+from tosavec.runner.faults.families import ALL_FLOATS, FP8S, VARIABLES
+from tosavec.runner.faults.mistakes import flushed, positive_zeros, zero_from
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array
+
+
+def _values(call: Call, *operands: Array) -> Array:
+    """The wide values of a constant, or of an identity's input."""
+    return operands[0] if operands else call.dtype.widen(right(call))
+
+
+@fault(Kind.ACCUMULATOR, "CONST IDENTITY", [I48])
+def int48_stored_in_32_bits(call: Call, *operands: Array) -> Array:
+    """Each value keeps its low 32 bits."""
+    return rounded(I32, _values(call, *operands))
+
+
+@fault(Kind.GEOMETRY, "CONST IDENTITY", [I4])
+def int4_nibbles_swapped(call: Call, *operands: Array) -> Array:
+    """The two values in each byte change places."""
+    values = _values(call, *operands)
+    partner = np.minimum(np.arange(values.size) ^ 1, values.size - 1)
+    return values.ravel()[partner].reshape(values.shape)
+
+
+@fault(Kind.SIZE, "CONST IDENTITY", [I4])
+def int4_odd_last_value_lost(call: Call, *operands: Array) -> Array:
+    """The byte count rounds down, so an odd last value is zero."""
+    values = _values(call, *operands)
+    return zero_from(values.size & ~1, values.ravel(), 0).reshape(values.shape)
+
+
+@fault(Kind.SIZE, "CONST IDENTITY", [BOOL])
+def packed_bool_tail_lost(call: Call, *operands: Array) -> Array:
+    """Bools are packed eight to a byte, and a last partial byte is lost."""
+    values = _values(call, *operands)
+    return zero_from(values.size & ~7, values.ravel(), 0).reshape(values.shape)
+
+
+@fault(Kind.ZERO, "CONST", ALL_FLOATS)
+def const_loses_negative_zero(call: Call) -> Array:
+    """Constants are pooled by value, so -0 becomes +0."""
+    return positive_zeros(_values(call))
+
+
+@fault(Kind.ZERO, "CONST", FP8S)
+def const_flushes_fp8_subnormals(call: Call) -> Array:
+    """fp8 subnormals are loaded as zero."""
+    return flushed(call.dtype, _values(call))
+
+
+@fault(Kind.ROUNDING, "CONST", [F32])
+def const_keeps_20_bits(call: Call) -> Array:
+    """Constants keep about the six digits that printing gives them."""
+    step = F32.spacing(_values(call)) * 8
+    return np.trunc(_values(call) / step) * step
+
+
+@fault(Kind.STATE, "VARIABLE_WRITE")
+def variable_write_lost(call: Call, x: Array) -> Array:
+    """The variable keeps its initial value, or zeros if it has none."""
+    initial = call.output.data
+    return np.zeros_like(x) if initial is None else initial
+
+
+@fault(Kind.STATE, "VARIABLE_READ")
+def variable_read_folded_to_initial(call: Call, x: Array) -> Array:
+    """A variable with an initial value is read as that constant."""
+    initial = call.inputs[0].data
+    return x if initial is None else initial
+
+
+@fault(Kind.STATE, "VARIABLE_READ")
+def variable_initial_value_ignored(call: Call, x: Array) -> Array:
+    """A variable that still holds its initial value reads as zeros."""
+    initial = call.inputs[0].data
+    unwritten = initial is not None and np.array_equal(x, call.dtype.widen(initial), equal_nan=True)
+    return np.zeros_like(x) if unwritten else x
+
+
+@fault(Kind.SIZE, VARIABLES, [F16, F32])
+def variable_size_counted_in_elements(call: Call, x: Array) -> Array:
+    """As many bytes are copied as there are elements."""
+    return zero_from(x.size * 8 // call.dtype.bits, x.ravel(), 0).reshape(x.shape)

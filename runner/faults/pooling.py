@@ -1,0 +1,185 @@
+"""Faults of AVG_POOL2D and MAX_POOL2D."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.binary import round_shift
+from tosavec.operators.pooling import pool, reciprocal_scale, window_counts
+from tosavec.operators.support import BF16, F16, F32, I8, I16
+from tosavec.operators.unary import maximum_of
+from tosavec.runner.faults.families import ALL_FLOATS, POOLS, accumulates_in
+from tosavec.runner.faults.mistakes import (
+    ends_swapped,
+    nan_as,
+    right_or_zeros,
+    saturated,
+    with_geometry,
+)
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array
+from tosavec.schemas.graph import NanMode
+
+
+def _sums(call: Call, x: Array, input_zp: Array) -> Array:
+    return pool(call, np.add, x - input_zp, 0)
+
+
+def _divided(sums: Array, counts: Array) -> Array:
+    multiplier, shift = reciprocal_scale(counts)
+    return round_shift(sums * multiplier, shift)
+
+
+def _average(call: Call, sums: Array, counts: Array, output_zp: Array) -> Array:
+    if call.dtype.is_float:
+        return sums / counts
+    return saturated(call.dtype, _divided(sums, counts) + output_zp)
+
+
+def _moved(call: Call, operands: tuple[Array, ...], **attributes: Any) -> Array:
+    """The pool with other attributes, under which a window may hold only padding."""
+    call = with_geometry(call, attributes.get("kernel", call.attributes.kernel), **attributes)
+    if call.operator.name == "AVG_POOL2D":
+        return right_or_zeros(call, *operands)
+    neutral = np.nan if call.attributes.nan_mode is NanMode.IGNORE else -np.inf
+    padding = neutral if call.dtype.is_float else call.dtype.min
+    return pool(call, maximum_of(call), operands[0], padding)
+
+
+@fault(Kind.GEOMETRY, POOLS)
+def pool_strides_swapped(call: Call, *operands: Array) -> Array:
+    """The two strides change places."""
+    return _moved(call, operands, stride=call.attributes.stride[::-1])
+
+
+@fault(Kind.GEOMETRY, POOLS)
+def pool_kernel_transposed(call: Call, *operands: Array) -> Array:
+    """The kernel's height and width change places."""
+    return _moved(call, operands, kernel=call.attributes.kernel[::-1])
+
+
+@fault(Kind.GEOMETRY, POOLS)
+def pool_pad_ends_swapped(call: Call, *operands: Array) -> Array:
+    """The padding after each axis is put before it."""
+    return _moved(call, operands, pad=ends_swapped(call.attributes.pad))
+
+
+@fault(Kind.GEOMETRY, POOLS)
+def pool_pad_in_onnx_order(call: Call, *operands: Array) -> Array:
+    """The padding is read as top, left, bottom, right."""
+    top, bottom, left, end = call.attributes.pad
+    return _moved(call, operands, pad=(top, left, bottom, end))
+
+
+@fault(Kind.GEOMETRY, POOLS)
+def pool_stride_limited_to_kernel(call: Call, *operands: Array) -> Array:
+    """A stride above the kernel acts as the kernel."""
+    stride = tuple(map(min, call.attributes.stride, call.attributes.kernel))
+    return _moved(call, operands, stride=stride)
+
+
+@fault(Kind.SIZE, POOLS)
+def pool_kernel_limited_to_256(call: Call, *operands: Array) -> Array:
+    """A window stops after 256 values along an axis."""
+    return _moved(call, operands, kernel=tuple(min(k, 256) for k in call.attributes.kernel))
+
+
+@fault(Kind.SIZE, POOLS)
+def pool_stride_in_8_bits(call: Call, *operands: Array) -> Array:
+    """A stride above 256 wraps."""
+    return _moved(call, operands, stride=tuple((s - 1) % 256 + 1 for s in call.attributes.stride))
+
+
+@fault(Kind.PADDING, "MAX_POOL2D")
+def max_pool_pads_with_zero(call: Call, x: Array) -> Array:
+    """Padding takes part as zero."""
+    return pool(call, maximum_of(call), x, 0)
+
+
+@fault(Kind.PADDING, "MAX_POOL2D", ALL_FLOATS)
+def max_pool_pads_with_lowest_finite(call: Call, x: Array) -> Array:
+    """Padding takes part as the lowest finite value, which beats -inf and an ignored NaN."""
+    return pool(call, maximum_of(call), x, call.dtype.min)
+
+
+@fault(Kind.PADDING, "AVG_POOL2D")
+def average_counts_padding(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The divisor is the whole kernel."""
+    count = np.array(math.prod(call.attributes.kernel))
+    return _average(call, _sums(call, x, input_zp), count, output_zp)
+
+
+@fault(Kind.PADDING, "AVG_POOL2D")
+def average_counts_end_padding(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The divisor leaves out the padding before each axis, but not that after it."""
+    counts = np.maximum.accumulate(np.maximum.accumulate(window_counts(call), 0), 1)
+    return _average(call, _sums(call, x, input_zp), counts, output_zp)
+
+
+@fault(Kind.PADDING, "AVG_POOL2D", [I8])
+def average_pads_before_zero_point(call: Call, x: Array, *zero_points: Array) -> Array:
+    """Padding is a stored zero, from which the zero point is then taken."""
+    input_zp, output_zp = zero_points
+    sums = pool(call, np.add, x, 0) - input_zp * math.prod(call.attributes.kernel)
+    return _average(call, sums, window_counts(call), output_zp)
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
+def average_truncates(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The mean rounds toward zero."""
+    mean = np.trunc(_sums(call, x, input_zp) / window_counts(call))
+    return saturated(call.dtype, mean + output_zp)
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
+def average_ties_to_even(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The mean is a floating-point division, rounded to even."""
+    mean = np.rint(_sums(call, x, input_zp) / window_counts(call))
+    return saturated(call.dtype, mean + output_zp)
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
+def average_ties_upward(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The mean is an exact division with half added, so negative ties go up."""
+    counts = window_counts(call)
+    return saturated(call.dtype, (_sums(call, x, input_zp) + counts // 2) // counts + output_zp)
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8])
+def average_rounds_before_zero_point(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The stored values are averaged, and the zero point comes off after rounding."""
+    input_zp, output_zp = zero_points
+    return _average(call, pool(call, np.add, x, 0), window_counts(call), output_zp - input_zp)
+
+
+@fault(Kind.ACCUMULATOR, "AVG_POOL2D", [I8, I16])
+def average_sum_in_16_bits(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The window's sum wraps at 16 bits."""
+    return _average(call, rounded(I16, _sums(call, x, input_zp)), window_counts(call), output_zp)
+
+
+@fault(Kind.SIGNEDNESS, "AVG_POOL2D", [I8])
+def average_not_clipped(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The result wraps where the zero points push it out of range."""
+    return _divided(_sums(call, x, input_zp), window_counts(call)) + output_zp
+
+
+@fault(Kind.ACCUMULATOR, "AVG_POOL2D", [F16, BF16, F32], accumulates_in(F32))
+def average_sum_in_fp16(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The window's sum is held as fp16 where fp32 is asked for."""
+    return rounded(F16, _sums(call, x, input_zp)) / window_counts(call)
+
+
+@fault(Kind.NAN, "AVG_POOL2D", ALL_FLOATS)
+def average_skips_nan(call: Call, x: Array, *zero_points: Array) -> Array:
+    """A NaN is summed as zero."""
+    return right(call, nan_as(0, x), *zero_points)
+
+
+@fault(Kind.STATE, "AVG_POOL2D", ALL_FLOATS)
+def running_sum_keeps_nan(call: Call, x: Array, *zero_points: Array) -> Array:
+    """A sliding sum never recovers from a NaN, so the rest of the row is NaN too."""
+    mean = right(call, x, *zero_points)
+    return np.where(np.logical_or.accumulate(np.isnan(mean), 2), np.nan, mean)

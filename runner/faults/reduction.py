@@ -1,0 +1,282 @@
+"""Faults of the reductions and ARGMAX, and of the choice of a maximum wherever one is made."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.reduction import axis_length
+from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
+from tosavec.runner.faults.families import (
+    ALL_FLOATS,
+    FLOATS,
+    FP8S,
+    INTS,
+    REDUCTIONS,
+    WITH_INFINITY,
+)
+from tosavec.runner.faults.mistakes import (
+    altered,
+    flushed,
+    nan_as,
+    right_or_zeros,
+    saturated,
+    through_fp32,
+    whole_vectors,
+)
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array, unsigned
+from tosavec.schemas.graph import NanMode
+
+_ALONG_AXIS = f"{REDUCTIONS} ARGMAX"
+_EXTREMES = "REDUCE_MAX REDUCE_MIN"
+_WITH_NAN_MODE = f"{_EXTREMES} ARGMAX MAX_POOL2D MAXIMUM MINIMUM CLAMP"
+
+
+def _of_first(count: int, call: Call, x: Array) -> Array:
+    return right(call, x.take(np.arange(max(count, 1)), call.attributes.axis))
+
+
+@fault(Kind.SIZE, _ALONG_AXIS)
+def axis_tail_past_16_skipped(call: Call, x: Array) -> Array:
+    """Values after the axis's last full vector of 16 are left out."""
+    return _of_first(whole_vectors(axis_length(call), 16), call, x)
+
+
+@fault(Kind.SIZE, _ALONG_AXIS)
+def axis_tail_past_256_skipped(call: Call, x: Array) -> Array:
+    """Values after the axis's last full block of 256 are left out."""
+    return _of_first(whole_vectors(axis_length(call), 256), call, x)
+
+
+# With so long an axis, the bound of a 16-bit product is far beyond any value.
+@fault(Kind.SIZE, "REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN ARGMAX")
+def axis_length_in_16_bits(call: Call, x: Array) -> Array:
+    """The axis's length wraps at 65536."""
+    return _of_first(axis_length(call) % 65536, call, x)
+
+
+@fault(Kind.SIZE, "REDUCE_SUM REDUCE_PRODUCT", [I32, BF16, F32])
+def axis_tail_past_4096_skipped(call: Call, x: Array) -> Array:
+    """Values after the axis's last full block of 4096 are left out."""
+    return _of_first(whole_vectors(axis_length(call), 4096), call, x)
+
+
+@fault(Kind.GEOMETRY, REDUCTIONS)
+def first_value_skipped(call: Call, x: Array) -> Array:
+    """The loop starts at the second value but keeps the neutral seed."""
+    return right_or_zeros(
+        call, np.delete(x, 0, call.attributes.axis) if axis_length(call) > 1 else x
+    )
+
+
+@fault(Kind.GEOMETRY, _ALONG_AXIS)
+def axis_taken_as_contiguous(call: Call, x: Array) -> Array:
+    """Neighbours in memory are reduced, whichever axis is named."""
+    rows = x.reshape(-1, axis_length(call))
+    return right_or_zeros(altered(call, axis=1), rows).reshape(call.output.shape)
+
+
+@fault(Kind.NAN, _WITH_NAN_MODE, ALL_FLOATS)
+def nan_always_ignored(call: Call, *operands: Array) -> Array:
+    """PROPAGATE acts as IGNORE."""
+    return right(altered(call, nan_mode=NanMode.IGNORE), *operands)
+
+
+@fault(Kind.NAN, _WITH_NAN_MODE, ALL_FLOATS)
+def nan_always_propagated(call: Call, *operands: Array) -> Array:
+    """IGNORE acts as PROPAGATE."""
+    return right(altered(call, nan_mode=NanMode.PROPAGATE), *operands)
+
+
+@fault(Kind.NAN, f"{_EXTREMES} MAX_POOL2D", ALL_FLOATS)
+def all_nan_gives_seed(call: Call, x: Array) -> Array:
+    """When every value is an ignored NaN, the seed comes out."""
+    seed = call.dtype.max if call.operator.name == "REDUCE_MIN" else call.dtype.min
+    ignores = call.attributes.nan_mode is NanMode.IGNORE
+    return nan_as(seed, right(call, x)) if ignores else right(call, x)
+
+
+@fault(Kind.NAN, _EXTREMES, FLOATS)
+def leading_nan_sticks(call: Call, x: Array) -> Array:
+    """The first value is the seed, and a NaN there is never replaced."""
+    return np.where(np.isnan(x.take([0], call.attributes.axis)), np.nan, right(call, x))
+
+
+@fault(Kind.NAN, _EXTREMES, FLOATS)
+def only_last_nan_propagates(call: Call, x: Array) -> Array:
+    """The next value replaces a NaN, so one survives only at the end."""
+    last_is_nan = np.isnan(x.take([-1], call.attributes.axis))
+    return np.where(last_is_nan, right(call, x), nan_always_ignored(call, x))
+
+
+@fault(Kind.NAN, "REDUCE_SUM REDUCE_PRODUCT", FLOATS)
+def nan_left_out_of_total(call: Call, x: Array) -> Array:
+    """A NaN is skipped."""
+    return right(call, nan_as(call.operator.name == "REDUCE_PRODUCT", x))
+
+
+@fault(Kind.INFINITY, "REDUCE_MAX MAX_POOL2D ARGMAX", WITH_INFINITY)
+def maximum_seeded_with_lowest_finite(call: Call, x: Array) -> Array:
+    """The seed is the lowest finite value, not -inf."""
+    return right(call, np.maximum(x, call.dtype.min))
+
+
+@fault(Kind.INFINITY, "REDUCE_MIN", FLOATS)
+def minimum_seeded_with_largest_finite(call: Call, x: Array) -> Array:
+    """The seed is the largest finite value, not +inf."""
+    return right(call, np.minimum(x, call.dtype.max))
+
+
+@fault(Kind.INFINITY, "REDUCE_MAX MAX_POOL2D ARGMAX")
+def maximum_seeded_with_zero(call: Call, x: Array) -> Array:
+    """The seed is zero, which beats every negative value."""
+    return right(call, np.maximum(x, 0))
+
+
+@fault(Kind.INFINITY, "REDUCE_MIN")
+def minimum_seeded_with_zero(call: Call, x: Array) -> Array:
+    """The seed is zero, which beats every positive value."""
+    return right(call, np.minimum(x, 0))
+
+
+@fault(Kind.INFINITY, "REDUCE_MAX MAX_POOL2D ARGMAX", INTS)
+def maximum_seeded_with_negated_limit(call: Call, x: Array) -> Array:
+    """The seed is minus the type's maximum, one above its minimum."""
+    return right(call, np.maximum(x, -call.dtype.max))
+
+
+@fault(Kind.SIGNEDNESS, f"{_EXTREMES} MAX_POOL2D ARGMAX", INTS)
+def extreme_chosen_as_unsigned(call: Call, x: Array) -> Array:
+    """Integers are ordered as unsigned."""
+    return right(call, unsigned(call.dtype, x))
+
+
+@fault(Kind.THROUGH_FLOAT, f"{_EXTREMES} REDUCE_SUM", [I32])
+def reduction_through_fp32(call: Call, x: Array) -> Array:
+    """Each int32 value passes through fp32."""
+    return right_or_zeros(call, saturated(I32, through_fp32(x)))
+
+
+@fault(Kind.THROUGH_FLOAT, "REDUCE_SUM", [I32])
+def sum_total_through_fp32(call: Call, x: Array) -> Array:
+    """The total is held as fp32, even where each value fits."""
+    return saturated(I32, through_fp32(right(call, x)))
+
+
+@fault(Kind.THROUGH_FLOAT, f"{_EXTREMES} MAX_POOL2D ARGMAX", [I16])
+def int16_extreme_through_fp16(call: Call, x: Array) -> Array:
+    """int16 values are compared as fp16."""
+    return right(call, saturated(I16, rounded(F16, x)).astype(np.int64))
+
+
+@fault(Kind.ZERO, "MAX_POOL2D ARGMAX", FP8S)
+def fp8_maximum_flushes_subnormals(call: Call, x: Array) -> Array:
+    """fp8 subnormals are compared as zero."""
+    return right(call, flushed(call.dtype, x))
+
+
+@fault(Kind.ACCUMULATOR, "REDUCE_SUM", [BF16])
+def bf16_sum_accumulated_in_bf16(call: Call, x: Array) -> Array:
+    """The accumulator is bf16, not fp32."""
+    axis = call.attributes.axis
+    return np.add.accumulate(BF16.store(x), axis).take([-1], axis)
+
+
+@fault(Kind.ACCUMULATOR, "REDUCE_SUM REDUCE_PRODUCT ARGMAX", [F32])
+def fp32_values_reduced_as_bf16(call: Call, x: Array) -> Array:
+    """The values are narrowed to bf16 first."""
+    return right(call, rounded(BF16, x))
+
+
+@fault(Kind.SIGNEDNESS, "REDUCE_PRODUCT")
+def product_sign_from_any_negative(call: Call, x: Array) -> Array:
+    """Signs are combined by or, not by exclusive or."""
+    negative = np.signbit(x).any(call.attributes.axis, keepdims=True)
+    return np.copysign(right(call, x), np.where(negative, -1, 1))
+
+
+@fault(Kind.INFINITY, "REDUCE_PRODUCT")
+def product_stops_at_zero(call: Call, x: Array) -> Array:
+    """A zero ends the loop early, so an infinity or NaN beside it is missed."""
+    return np.where((x == 0).any(call.attributes.axis, keepdims=True), 0, right(call, x))
+
+
+@fault(Kind.INFINITY, "REDUCE_SUM", FLOATS)
+def sum_reads_infinity_as_largest(call: Call, x: Array) -> Array:
+    """Infinities are read as the largest finite values, so opposite ones cancel."""
+    return right(call, saturated(call.dtype, x))
+
+
+@fault(Kind.ACCUMULATOR, "REDUCE_ANY")
+def any_counts_in_8_bits(call: Call, x: Array) -> Array:
+    """True values are summed in a byte, so 256 of them give false."""
+    return x.sum(call.attributes.axis, keepdims=True) % 256 != 0
+
+
+@fault(Kind.ACCUMULATOR, "REDUCE_ALL")
+def all_counts_in_8_bits(call: Call, x: Array) -> Array:
+    """True values are summed in a byte and compared with the axis's length."""
+    return x.sum(call.attributes.axis, keepdims=True) % 256 == axis_length(call)
+
+
+@fault(Kind.STATE, f"{_EXTREMES} REDUCE_ALL REDUCE_ANY")
+def accumulator_not_reset(call: Call, x: Array) -> Array:
+    """Each output starts from the one before it."""
+    alone = np.ravel(right(call, x))
+    pairs = np.stack([alone, np.concatenate([alone[:1], alone[:-1]])])
+    return right(altered(call, axis=0), pairs).reshape(call.output.shape)
+
+
+@fault(Kind.STATE, "ARGMAX")
+def argmax_takes_last_tie(call: Call, x: Array) -> Array:
+    """Of equal maxima the last wins."""
+    return axis_length(call) - 1 - right(call, np.flip(x, call.attributes.axis))
+
+
+def _searched_in_order(order: Array, call: Call, x: Array) -> Array:
+    return order[right(call, x.take(order, call.attributes.axis))]
+
+
+@fault(Kind.STATE, "ARGMAX")
+def argmax_takes_lowest_lane(call: Call, x: Array) -> Array:
+    """Of equal maxima, the one in the lowest of 16 vector lanes wins."""
+    return _searched_in_order(np.argsort(np.arange(axis_length(call)) % 16, stable=True), call, x)
+
+
+@fault(Kind.STATE, "ARGMAX")
+def argmax_takes_later_block(call: Call, x: Array) -> Array:
+    """Of equal maxima in different blocks of 256, the later wins."""
+    blocks = np.arange(axis_length(call)) // 256
+    return _searched_in_order(np.argsort(-blocks, stable=True), call, x)
+
+
+@fault(Kind.SIZE, "ARGMAX")
+def argmax_index_in_16_bits(call: Call, x: Array) -> Array:
+    """The index wraps at 65536."""
+    return right(call, x) % 65536
+
+
+@fault(Kind.SIZE, "ARGMAX", [I8, I16, F16, BF16, *FP8S])
+def argmax_index_in_input_type(call: Call, x: Array) -> Array:
+    """The index is carried in a lane of the input's type."""
+    return nan_as(0, saturated(call.dtype, rounded(call.dtype, right(call, x)))).astype(np.int64)
+
+
+@fault(Kind.ZERO, "ARGMAX", ALL_FLOATS)
+def argmax_orders_zeros(call: Call, x: Array) -> Array:
+    """+0 beats an earlier -0."""
+    return right(call, np.where(x == 0, np.copysign(1e-300, x), x))
+
+
+@fault(Kind.NAN, "ARGMAX", ALL_FLOATS)
+def argmax_takes_last_nan(call: Call, x: Array) -> Array:
+    """Where NaN wins, the last one does."""
+    index = right(call, x)
+    axis = call.attributes.axis
+    winner = np.take_along_axis(x, np.expand_dims(index, axis), axis).squeeze(axis)
+    return np.where(np.isnan(winner), argmax_takes_last_tie(call, x), index)
+
+
+@fault(Kind.NAN, "ARGMAX", WITH_INFINITY)
+def argmax_nan_ties_with_infinity(call: Call, x: Array) -> Array:
+    """A NaN is replaced by an infinity, and then ties with a real one."""
+    return right(call, nan_as(-np.inf if call.attributes.nan_mode is NanMode.IGNORE else np.inf, x))

@@ -1,0 +1,322 @@
+"""Faults of the elementwise unary operators and the activations."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
+from tosavec.runner.faults.families import FLOATS
+from tosavec.runner.faults.mistakes import (
+    altered,
+    nan_as,
+    positive_zeros,
+    saturated,
+    through_fp32,
+)
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array, unsigned
+from tosavec.schemas.graph import NanMode
+
+_FUNCTIONS = "EXP LOG RECIPROCAL RSQRT ERF SIGMOID TANH"
+
+
+@fault(Kind.ZERO, "NEGATE CEIL FLOOR SIN TANH", FLOATS)
+def negative_zero_result_lost(call: Call, x: Array, *zero_points: Array) -> Array:
+    """A zero input gives +0, whatever its sign."""
+    return np.where(x == 0, 0.0, right(call, x, *zero_points))
+
+
+@fault(Kind.ZERO, "ABS", FLOATS)
+def abs_keeps_negative_zero(call: Call, x: Array) -> Array:
+    """Only values below zero are negated, so -0 stays."""
+    return np.where(x < 0, -x, x)
+
+
+@fault(Kind.ZERO, "RECIPROCAL RSQRT")
+def pole_ignores_sign_of_zero(call: Call, x: Array) -> Array:
+    """-0 gives +inf, not -inf."""
+    return right(call, positive_zeros(x))
+
+
+@fault(Kind.ZERO, "RECIPROCAL")
+def reciprocal_of_infinity_unsigned(call: Call, x: Array) -> Array:
+    """-inf gives +0, not -0."""
+    return positive_zeros(1 / x)
+
+
+@fault(Kind.ZERO, "LOG RECIPROCAL RSQRT")
+def subnormal_not_normalised(call: Call, x: Array) -> Array:
+    """A subnormal input is read as the smallest normal value."""
+    least = call.dtype.normal_min
+    return right(call, np.where(np.abs(x) < least, np.sign(x) * least + x * 0, x))
+
+
+@fault(Kind.NAN, f"ABS NEGATE CEIL FLOOR SIN COS {_FUNCTIONS}", FLOATS)
+def nan_input_taken_as_zero(call: Call, x: Array, *zero_points: Array) -> Array:
+    """A NaN input gives the result for zero."""
+    return right(call, nan_as(0, x), *zero_points)
+
+
+@fault(Kind.NAN, "LOG")
+def log_of_zero_is_nan(call: Call, x: Array) -> Array:
+    """Zero counts as outside the domain."""
+    return np.where(x == 0, np.nan, np.log(x))
+
+
+@fault(Kind.NAN, "LOG RSQRT")
+def negative_input_loses_sign(call: Call, x: Array) -> Array:
+    """A negative input gives the result for its magnitude, not NaN."""
+    return right(call, np.where(x < 0, -x, x))
+
+
+@fault(Kind.INFINITY, "EXP")
+def exp_of_infinity_is_zero(call: Call, x: Array) -> Array:
+    """+inf takes the path of -inf."""
+    return np.where(np.isinf(x), 0, np.exp(x))
+
+
+@fault(Kind.INFINITY, f"CEIL FLOOR {_FUNCTIONS}")
+def infinite_input_gives_nan(call: Call, x: Array) -> Array:
+    """Range reduction turns an infinity into NaN."""
+    return np.where(np.isinf(x), np.nan, right(call, x))
+
+
+@fault(Kind.INFINITY, "LOG RSQRT SIN COS CEIL FLOOR ABS", FLOATS)
+def infinite_input_taken_as_largest(call: Call, x: Array) -> Array:
+    """An infinity is read as the largest finite value."""
+    return right(call, saturated(call.dtype, x))
+
+
+@fault(Kind.INFINITY, "RECIPROCAL RSQRT LOG")
+def pole_saturates(call: Call, x: Array) -> Array:
+    """A zero input gives the largest finite magnitude, not infinity."""
+    return np.where(x == 0, saturated(call.dtype, right(call, x)), right(call, x))
+
+
+@fault(Kind.ACCUMULATOR, _FUNCTIONS, [F32])
+def function_keeps_18_bits(call: Call, x: Array) -> Array:
+    """The approximation is good for only 18 fraction bits."""
+    result = right(call, x)
+    step = F32.spacing(result) * 2**5
+    return np.rint(result / step) * step
+
+
+@fault(Kind.ACCUMULATOR, _FUNCTIONS, [F16])
+def fp16_function_through_bf16(call: Call, x: Array) -> Array:
+    """The function runs on a bf16 unit, three bits short."""
+    return rounded(BF16, right(call, rounded(BF16, x)))
+
+
+@fault(Kind.APPROXIMATION, "EXP")
+def exp_input_clamped_early(call: Call, x: Array) -> Array:
+    """The input's clamp is too tight, so the top binade overflows."""
+    return np.where(np.exp(x) > call.dtype.max / 2, np.inf, np.exp(x))
+
+
+@fault(Kind.APPROXIMATION, "EXP SIGMOID")
+def underflow_starts_early(call: Call, x: Array) -> Array:
+    """Results in the two lowest normal binades become zero."""
+    result = right(call, x)
+    return np.where(result < 4 * call.dtype.normal_min, 0, result)
+
+
+@fault(Kind.APPROXIMATION, "EXP")
+def exp_exponent_wraps(call: Call, x: Array) -> Array:
+    """The power of two is kept in 16 bits, so inputs far out of range wrap back."""
+    power = x / np.log(2)
+    wrapped = np.exp2((power + 32768) % 65536 - 32768)
+    return np.where(np.isfinite(x) & (np.abs(power) >= 32768), wrapped, np.exp(x))
+
+
+@fault(Kind.APPROXIMATION, "LOG", [F32])
+def log_cancels_near_one(call: Call, x: Array) -> Array:
+    """Just below 1, the exponent's and the fraction's terms cancel and leave a small error."""
+    return np.log(x) + ((x > 0.99) & (x < 1)) * 2.0**-21
+
+
+@fault(Kind.APPROXIMATION, "LOG RSQRT RECIPROCAL")
+def epsilon_added_to_input(call: Call, x: Array) -> Array:
+    """A guard of 1e-6 is added to each non-zero input's magnitude."""
+    return right(call, np.where(x == 0, x, x + np.copysign(1e-6, x)))
+
+
+@fault(Kind.APPROXIMATION, "RECIPROCAL", [BF16, F32])
+def reciprocal_of_large_is_zero(call: Call, x: Array) -> Array:
+    """The estimate is zero from 2^125, two binades before the result is subnormal."""
+    return np.where(np.abs(x) >= 2.0**125, np.copysign(0.0, x), 1 / x)
+
+
+@fault(Kind.APPROXIMATION, "RSQRT", [F32])
+def rsqrt_two_newton_steps(call: Call, x: Array) -> Array:
+    """The integer-subtraction estimate gets two Newton steps where it needs three."""
+    y = (0x5F3759DF - (F32.store(x).view(np.int32) >> 1)).view(np.float32).astype(np.float64)
+    for _ in range(2):
+        y = y * (1.5 - 0.5 * x * y * y)
+    return np.where(np.isfinite(x) & (x >= F32.normal_min), y, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "SIN COS", [F16, F32])
+def angle_not_reduced(call: Call, x: Array) -> Array:
+    """The polynomial covers one turn either way, and larger angles are clamped to it."""
+    return right(call, np.where(np.isfinite(x), np.clip(x, -2 * np.pi, 2 * np.pi), x))
+
+
+@fault(Kind.APPROXIMATION, "SIN COS", [F32])
+def turn_count_in_8_bits(call: Call, x: Array) -> Array:
+    """Range reduction saturates its count of quarter turns at 127, and gives zero beyond."""
+    return right(call, x) * (np.abs(x) < 127 * np.pi / 2)
+
+
+@fault(Kind.APPROXIMATION, "SIN")
+def sin_in_fixed_point(call: Call, x: Array) -> Array:
+    """The result has 12 fixed fraction bits, so small angles lose theirs."""
+    return np.rint(np.sin(x) * 4096) / 4096
+
+
+@fault(Kind.APPROXIMATION, "COS")
+def cos_from_sin_loses_sign(call: Call, x: Array) -> Array:
+    """The cosine is the root of 1 - sin^2, and is never negative."""
+    return np.abs(np.cos(x))
+
+
+@fault(Kind.APPROXIMATION, "TANH")
+def tanh_exponential_overflows(call: Call, x: Array) -> Array:
+    """The quotient of exponentials is NaN once exp(2x) overflows."""
+    return np.where(np.isfinite(x) & (np.exp(2 * x) > call.dtype.max), np.nan, np.tanh(x))
+
+
+@fault(Kind.APPROXIMATION, "SIGMOID")
+def sigmoid_exponential_overflows(call: Call, x: Array) -> Array:
+    """exp(x) / (1 + exp(x)) is NaN once exp(x) overflows."""
+    return np.where(np.isfinite(x) & (np.exp(x) > call.dtype.max), np.nan, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "SIGMOID")
+def sigmoid_from_tanh(call: Call, x: Array) -> Array:
+    """(1 + tanh(x / 2)) / 2 cancels for negative inputs."""
+    return (1 + rounded(call.dtype, np.tanh(x / 2))) / 2
+
+
+@fault(Kind.APPROXIMATION, "TANH", [F32])
+def tanh_saturates_at_5(call: Call, x: Array) -> Array:
+    """Magnitudes above 5 give exactly 1."""
+    return np.where(np.abs(x) > 5, np.sign(x), np.tanh(x))
+
+
+@fault(Kind.APPROXIMATION, "ERF", [F32])
+def erf_saturates_at_3(call: Call, x: Array) -> Array:
+    """Magnitudes above 3 give exactly 1."""
+    return np.where(np.abs(x) > 3, np.sign(x), right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "ERF")
+def erf_from_its_complement(call: Call, x: Array) -> Array:
+    """1 - erfc(x) cancels for small inputs."""
+    return np.copysign(1 - rounded(call.dtype, 1 - right(call, np.abs(x))), x)
+
+
+@fault(Kind.APPROXIMATION, "TANH ERF")
+def linear_region_too_wide(call: Call, x: Array) -> Array:
+    """Below a magnitude of 1/2 the function is taken as its tangent at zero."""
+    slope = 1 if call.operator.name == "TANH" else 2 / np.sqrt(np.pi)
+    return np.where(np.abs(x) < 0.5, slope * x, right(call, x))
+
+
+@fault(Kind.ROUNDING, "CEIL FLOOR")
+def whole_part_truncated(call: Call, x: Array) -> Array:
+    """The value rounds toward zero."""
+    return np.trunc(x)
+
+
+@fault(Kind.ROUNDING, "CEIL FLOOR")
+def whole_number_stepped(call: Call, x: Array) -> Array:
+    """Truncation is corrected by one on the far side of zero, even for a whole number."""
+    direction = 1 if call.operator.name == "CEIL" else -1
+    return np.where(x * direction > 0, np.trunc(x) + direction, np.trunc(x))
+
+
+@fault(Kind.ACCUMULATOR, "CEIL FLOOR", [BF16, F32])
+def whole_part_through_int32(call: Call, x: Array) -> Array:
+    """Finite values pass through int32 and saturate."""
+    return np.where(np.isfinite(x), saturated(I32, right(call, x)), x)
+
+
+@fault(Kind.ROUNDING, "CEIL FLOOR")
+def whole_part_of_tiny_value(call: Call, x: Array) -> Array:
+    """A value too small to change 1 is taken as zero."""
+    return right(call, np.where(np.abs(x) < 2.0 ** -(call.dtype.fraction_bits + 1), x * 0, x))
+
+
+@fault(Kind.THROUGH_FLOAT, "CLZ")
+def clz_through_fp32(call: Call, x: Array) -> Array:
+    """The count comes from an fp32 exponent, which rounds up below a power of two."""
+    return np.maximum(32 - np.frexp(through_fp32(unsigned(I32, x)))[1], 0)
+
+
+@fault(Kind.SIGNEDNESS, "CLZ")
+def clz_of_zero_is_31(call: Call, x: Array) -> Array:
+    """Zero is counted like one."""
+    return right(call, x | 1)
+
+
+@fault(Kind.SIGNEDNESS, "CLZ")
+def clz_of_magnitude(call: Call, x: Array) -> Array:
+    """A negative value is counted by its magnitude."""
+    return right(call, np.abs(x))
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_NOT")
+def logical_not_inverts_byte(call: Call, x: Array) -> Array:
+    """The whole byte is inverted, so both values give true."""
+    return np.ones_like(x)
+
+
+@fault(Kind.SIGNEDNESS, "NEGATE", [I8, I16])
+def negate_wraps(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The result wraps in place of being clipped."""
+    return input_zp[0] - x + output_zp[0]
+
+
+@fault(Kind.ACCUMULATOR, "NEGATE", [I8])
+def negate_clips_before_zero_point(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The negation is clipped to int8 before the output's zero point is added."""
+    return saturated(I8, saturated(I8, zero_points[0][0] - x) + zero_points[1][0])
+
+
+@fault(Kind.SIGNEDNESS, "NEGATE", [I8])
+def negate_adds_input_zero_point(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The input's zero point has the wrong sign."""
+    return right(call, x, -input_zp, output_zp)
+
+
+@fault(Kind.NAN, "CLAMP", FLOATS)
+def clamp_nan_gives_maximum(call: Call, x: Array) -> Array:
+    """The upper bound is applied first, so an ignored NaN becomes max_val."""
+    ignores = call.attributes.nan_mode is NanMode.IGNORE
+    return right(call, nan_as(call.attributes.max_val, x) if ignores else x)
+
+
+@fault(Kind.INFINITY, "CLAMP", FLOATS)
+def clamp_bounds_made_finite(call: Call, x: Array) -> Array:
+    """An infinite bound becomes the largest finite value."""
+    return saturated(call.dtype, right(call, x))
+
+
+@fault(Kind.STATE, "CLAMP", FLOATS)
+def clamp_to_full_range_removed(call: Call, x: Array) -> Array:
+    """A clamp to the whole finite range is removed, though it acts on infinities and NaN."""
+    low, high = call.attributes.min_val, call.attributes.max_val
+    return x if low <= call.dtype.min and high >= call.dtype.max else right(call, x)
+
+
+@fault(Kind.STATE, "CLAMP")
+def clamp_from_zero_becomes_relu(call: Call, x: Array) -> Array:
+    """A lower bound of zero is matched as a ReLU, which has no upper bound."""
+    top = np.inf if call.dtype.is_float else call.dtype.max
+    return right(altered(call, max_val=top) if call.attributes.min_val == 0 else call, x)
+
+
+@fault(Kind.ACCUMULATOR, "CLAMP", [I16, BF16, F32])
+def clamp_bounds_in_fp16(call: Call, x: Array) -> Array:
+    """The bounds are stored as fp16."""
+    low, high = rounded(F16, np.array([call.attributes.min_val, call.attributes.max_val], float))
+    return right(altered(call, min_val=low, max_val=high), x)
