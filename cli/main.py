@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from tosavec.cli import audit, generate, grade, show
+from tosavec.cli import audit, generate, grade, report, show
 from tosavec.schemas import SPEC_VERSION, TOOL_VERSION
 from tosavec.schemas.errors import BadInput
 
@@ -44,6 +44,7 @@ for command in (
     show.show,
     grade.run,
     grade.verify,
+    report.report,
     audit.audit,
 ):
     main.add_command(command)

@@ -1,18 +1,99 @@
-"""A run's results, for a person at a terminal."""
+"""A run's results, for a person at a terminal. click drops the colours anywhere else."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from tosavec.schemas.results import Result, Run
+from click import style
 
-SHOWN = 20
+from tosavec.report.causes import Cause, causes
+from tosavec.report.conformance import closing_line, tally, warnings
+from tosavec.report.grid import grid
+from tosavec.report.merge import Comparison
+from tosavec.report.text import counted, one_line, shortened, visible
+from tosavec.schemas.results import Result, Run, Status
+
+_GROUPS = {Status.FAIL: 20, Status.ERROR: 5}
+"""How many groups of a status are shown; 3 of any other."""
+_CHANGES = 20
+_MESSAGE = 800
+_RED = (Status.FAIL, Status.ERROR, Status.FLAKY)
+_Cell = tuple[str, str | None]
+"""A text and its colour."""
 
 
-def lines(run: Run, rerun: Callable[[Result], str]) -> Iterator[str]:
-    """`rerun` gives the command that repeats one test."""
-    bad = [test for test in run.tests if not test.status.is_good]
-    for test in bad[:SHOWN]:
-        yield f"{test.status.upper()} {test.name}   {test.message}"
-        yield f"  again: {rerun(test)}"
-    if len(bad) > SHOWN:
-        yield f"... and {len(bad) - SHOWN} more"
-    yield ", ".join(f"{count} {status}" for status, count in run.summary.items() if count)
+def lines(run: Run, comparison: Comparison | None = None) -> Iterator[str]:
+    if len(run.tests) > 1:
+        yield from _table(run.tests)
+        yield ""
+    yield from _causes(causes(run.tests))
+    if comparison:
+        yield from _changes(comparison)
+    for warning in warnings(run):
+        yield style(warning, "yellow", bold=True)
+    total = f"{counted(len(run.tests), 'test')}: {tally(run.tests) or 'nothing was graded'}"
+    if len(run.tests) == 1 and (used := run.tests[0].bound_used):
+        total += f", using {used:.0%} of the error bound"
+    yield style(total, "green" if run.passed else "red", bold=True)
+    yield closing_line(run)
+
+
+def _table(tests: Sequence[Result]) -> Iterator[str]:
+    columns, rows = grid(tests)
+    table: list[list[_Cell]] = [[(name, None) for name in ("passed/run", *columns)]]
+    table += [[(one_line(op), None), *map(_cell, cells)] for op, cells in rows.items()]
+    widths = [max(len(text) for text, _ in cells) for cells in zip(*table, strict=True)]
+    for cells in table:
+        texts = [cells[0][0].ljust(widths[0])]
+        for (text, colour), width in zip(cells[1:], widths[1:], strict=True):
+            texts.append(style(text.rjust(width), colour))
+        yield "  ".join(texts)
+
+
+def _cell(tests: Sequence[Result]) -> _Cell:
+    """A mark sets a failing cell apart where there is no colour."""
+    if not tests:
+        return ".", None
+    right = sum(test.status.is_right for test in tests)
+    if right == len(tests):
+        return f"{right}/{right}", "green"
+    if any(test.status in _RED for test in tests):
+        return f"!{right}/{len(tests)}", "red"
+    return f"?{right}/{len(tests)}", "yellow"
+
+
+def _causes(found: Sequence[Cause]) -> Iterator[str]:
+    for status, count in Counter(cause.status for cause in found).items():
+        same, most = [cause for cause in found if cause.status is status], _GROUPS.get(status, 3)
+        for cause in same[:most]:
+            if len(found) > 1 or len(cause.tests) > 1:
+                about = " of ".join(filter(None, [counted(len(cause.tests), "test"), cause.scope]))
+                yield style(f"{about}: {cause.title}", bold=True)
+            yield from _example(cause.tests[0])
+            yield ""
+        if count > most:
+            tests = sum(len(cause.tests) for cause in same[most:])
+            yield f"... and {tests} {status} in {counted(count - most, 'more group')}; see --html"
+            yield ""
+
+
+def _example(test: Result) -> Iterator[str]:
+    head, *rest = visible(shortened(test.message.strip(), _MESSAGE)).split("\n")
+    status = style(test.status.upper(), "red" if test.status in _RED else "yellow", bold=True)
+    edited = "   (edited tolerance)" if test.edited_tolerance else ""
+    yield f"{status} {one_line(test.name)}   {head}{edited}"
+    # Indented, a message cannot pass for a line of the report.
+    yield from (f"  {line.removeprefix('  ')}" for line in rest)
+    if test.rerun:
+        yield f"  again: {one_line(test.rerun)}"
+
+
+def _changes(comparison: Comparison) -> Iterator[str]:
+    yield style(str(comparison), bold=True)
+    for title, changes, colour in (
+        ("newly failing", comparison.newly_failing, "red"),
+        ("newly passing", comparison.newly_passing, "green"),
+    ):
+        yield from (f"  {style(title, colour)}: {change}" for change in changes[:_CHANGES])
+        if len(changes) > _CHANGES:
+            yield f"  ... and {len(changes) - _CHANGES} more {title}; see --html"
+    yield ""

@@ -1,4 +1,7 @@
-"""What a failure shows: the worst elements, their operands, and what was allowed."""
+"""What a failure shows: the worst elements and their operands, hints, and numbers to draw."""
+
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -6,10 +9,13 @@ from tosavec.operators import image, windows
 from tosavec.operators.conversion import as_read
 from tosavec.operators.convolution import kernel_shape
 from tosavec.operators.step import Region, Step
-from tosavec.schemas.dtypes import Array, DType, Shape
+from tosavec.schemas.dtypes import Array, DType, Shape, unsigned
+from tosavec.schemas.hints import Hint
 from tosavec.schemas.results import Element, Failure
 from tosavec.verify.allowed import Allowed
+from tosavec.verify.hints import ValueHints, Wrong, input_hints, place_hints, spatial_axes
 from tosavec.verify.oracle import Oracle
+from tosavec.verify.pictures import counts_on, sample_rows, samples, spread, wrong_map
 
 WORST = 5
 """How many wrong elements a failure keeps."""
@@ -18,54 +24,120 @@ _SHOWN = 6
 
 
 class Evidence:
-    """Collects the wrong elements of one output, a piece at a time."""
+    """Collects the wrong elements of one output, a piece at a time. A pass costs nothing."""
 
     def __init__(self, oracle: Oracle) -> None:
         self.oracle = oracle
         self.count = 0
+        self.first: Element | None = None
         self.worst: list[tuple[float, Element]] = []
+        self.wrong_rows: list[Array] = []
+        self.right_rows: list[Array] = []
+        self.values = ValueHints(oracle.tensor.dtype)
+
+    @cached_property
+    def mask(self) -> Array:
+        return np.zeros(self.oracle.tensor.shape, bool)
 
     def add(self, region: Region, piece: Step, allowed: Allowed, got: Array, wrong: Array) -> None:
-        self.count += wrong.size
-        badness = _badness(allowed.take(wrong), got[wrong])
-        shape = piece.exact[self.oracle.index].shape
+        """`wrong` indexes the flat `got`, which fills `region` of the output."""
+        allowed, got = self._as_read(allowed, got)
+        shape = self.oracle.tensor.shape
         origin = [cut.start for cut in region] + [0] * (len(shape) - len(region))
-        for rank in np.argsort(-badness, kind="stable")[:WORST]:
+        start = int(np.ravel_multi_index(origin, shape)) if shape else 0
+        is_wrong = self.mask.reshape(-1)[start : start + got.size]  # regions are contiguous
+        is_wrong[wrong] = True
+        self.count += wrong.size
+
+        found = Wrong(allowed.take(wrong), got[wrong])
+        self.values.add(piece, allowed, got, found)
+        self.first = self.first or self._element(start + wrong[0], found, 0)
+        badness = _badness(found.allowed, found.got)
+        ranks = _largest(badness)
+        for rank in ranks:
             if len(self.worst) == WORST and badness[rank] <= self.worst[-1][0]:
                 break
-            at = wrong[rank]
-            index = tuple(
-                int(i) + o for i, o in zip(np.unravel_index(at, shape), origin, strict=True)
-            )
-            element = self._element(index, allowed.take(np.array([at])), got[at])
+            element = self._element(start + wrong[rank], found, rank)
             self.worst.append((float(badness[rank]), element))
             self.worst = sorted(self.worst, key=lambda pair: -pair[0])[:WORST]
+
+        chosen, right = np.union1d(ranks, spread(wrong.size)), np.flatnonzero(~is_wrong)
+        self.wrong_rows.append(sample_rows(allowed, got, wrong[chosen]))
+        self.right_rows.append(sample_rows(allowed, got, right[spread(right.size)]))
 
     def failure(self) -> Failure | None:
         if not self.count:
             return None
-        tensor, worst = self.oracle.tensor, tuple(element for _, element in self.worst)
-        return Failure(tensor.name, self.oracle.compliance.kind, self.count, tensor.size, worst)
-
-    def _element(self, index: Shape, allowed: Allowed, got: float) -> Element:
-        dtype, step = allowed.dtype, self.oracle.step
-
-        def show(value: float) -> str:
-            return dtype.show(
-                as_read(dtype, step.call.attributes.output_unsigned, np.array(value)).item()
+        step, mask = self.oracle.step, self.mask
+        along = [counts_on(mask, (axis,)) for axis in range(mask.ndim)]
+        with np.errstate(all="ignore"):
+            hints = self.values.found(mask.size)
+            hints.update(input_hints(step, self.oracle.index, mask))
+            hints.update(place_hints(step.call, mask, along))
+            return self._failure(
+                first=self.first,
+                worst=tuple(element for _, element in self.worst),
+                hints=tuple(hint for hint in Hint if hint in hints),
+                wrong_samples=samples(self.wrong_rows),
+                right_samples=samples(self.right_rows),
+                wrong_map=wrong_map(mask, along, spatial_axes(step.call)),
             )
 
-        expected = allowed.reference[0]
-        shown = (
-            f"{expected:.9g}"
-            if dtype.show(expected) == repr(float(expected)) and len(str(expected)) > 11
-            else show(expected)
+    def statistical_failure(self, allowed: Allowed, got: Array, statistic: str) -> Failure:
+        """For a whole output whose errors, each within its bound, together break a limit."""
+        ranks = _largest(_badness(allowed, got))
+        return self._failure(
+            statistic=statistic,
+            worst=tuple(self._element(rank, Wrong(allowed, got), rank) for rank in ranks),
+            right_samples=samples([sample_rows(allowed, got, np.union1d(ranks, spread(got.size)))]),
         )
-        choices = _choices(allowed)
-        only = choices == [dtype.show(expected)]
+
+    def _failure(self, **details: Any) -> Failure:
+        tensor, mode = self.oracle.tensor, self.oracle.compliance.kind
+        about = {"dtype": tensor.dtype.value, "shape": tensor.shape, **details}
+        return Failure(tensor.name, mode.value, self.count, tensor.size, **about)
+
+    def _as_read(self, allowed: Allowed, got: Array) -> tuple[Allowed, Array]:
+        """RESCALE's unsigned results as unsigned numbers, so that 127 lies next to 128."""
+        if not self.oracle.step.call.attributes.output_unsigned:
+            return allowed, got
+        arrays = (allowed.reference, allowed.low, allowed.high, got)
+        reference, low, high, got = (unsigned(allowed.dtype, values) for values in arrays)
+        return Allowed(allowed.dtype, reference, low, high), got
+
+    def _element(self, flat_index: int, among: Wrong, at: int) -> Element:
+        index = tuple(map(int, np.unravel_index(flat_index, self.oracle.tensor.shape)))
+        allowed, got = among.allowed.take(np.array([at])), among.got[at]
+        dtype, expected = allowed.dtype, allowed.reference[0]
+        shown, choices = dtype.show(expected), _choices(allowed)
+        is_only = choices == [shown]
+        if shown == repr(float(expected)) and len(shown) > 11:
+            shown = f"{expected:.9g}"
+        operands, operands_hex = _operands(self.oracle.step, index)
         return Element(
-            index, show(got), shown, "" if only else " or ".join(choices), _operands(step, index)
+            index,
+            dtype.show(got),
+            shown,
+            "" if is_only else " or ".join(choices),
+            operands,
+            _hex(dtype, got),
+            _hex(dtype, expected),
+            operands_hex,
         )
+
+
+def _largest(badness: Array) -> Array:
+    """The indices of the WORST largest values, largest first; of equal ones, the earliest."""
+    least = np.partition(badness, -WORST)[-WORST] if badness.size > WORST else -np.inf
+    above, level = np.flatnonzero(badness > least), np.flatnonzero(badness == least)
+    return np.concatenate([above[np.argsort(-badness[above], kind="stable")], level])[:WORST]
+
+
+def _hex(dtype: DType, value: Array) -> str:
+    if value != value:
+        return ""
+    bits = int(dtype.store(value).view(dtype.raw)) & ((1 << dtype.bits) - 1)
+    return f"0x{bits:0{-(-dtype.bits // 4)}x}"
 
 
 def _badness(allowed: Allowed, got: Array) -> Array:
@@ -93,18 +165,19 @@ def _choices(allowed: Allowed) -> list[str]:
     return choices
 
 
-def _operands(step: Step, index: Shape) -> dict[str, str]:
-    """The input values behind the output element at `index`."""
+def _operands(step: Step, index: Shape) -> tuple[dict[str, str], dict[str, str]]:
+    """The input values behind the output element at `index`, in decimal and in hex."""
     call = step.call
     args = call.operator.input_args(len(call.inputs))
-    shown = {}
+    shown, in_hex = {}, {}
     for position, values in _reads(step, index).items():
-        dtype = call.inputs[position].dtype
+        name, dtype = args[position].name, call.inputs[position].dtype
         is_unsigned = call.attributes.input_unsigned and position == 0
-        shown[args[position].name] = _show(
-            dtype, as_read(dtype, is_unsigned, dtype.widen(values.ravel()))
-        )
-    return shown
+        wide = as_read(dtype, is_unsigned, dtype.widen(values.ravel()))
+        shown[name] = _show(dtype, wide)
+        if wide.size == 1 and (text := _hex(dtype, wide[0])):
+            in_hex[name] = text
+    return shown, in_hex
 
 
 def _reads(step: Step, index: Shape) -> dict[int, Array]:

@@ -1,0 +1,153 @@
+"""Groups the tests that did not pass by their likely cause."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from tosavec.report.grid import column
+from tosavec.report.text import listed, one_line, shortened
+from tosavec.schemas.hints import Hint, worth_saying
+from tosavec.schemas.results import Result, Status
+
+_KIN = (
+    "CONV2D CONV3D DEPTHWISE_CONV2D TRANSPOSE_CONV2D MATMUL",
+    "MAXIMUM MINIMUM",
+    "REDUCE_MAX REDUCE_MIN",
+    "REDUCE_ALL REDUCE_ANY",
+    "ADD SUB",
+    "EQUAL GREATER GREATER_EQUAL",
+    "LOGICAL_AND LOGICAL_OR LOGICAL_XOR",
+    "BITWISE_AND BITWISE_OR BITWISE_XOR",
+    "ARITHMETIC_RIGHT_SHIFT LOGICAL_LEFT_SHIFT LOGICAL_RIGHT_SHIFT",
+    "CEIL FLOOR",
+    "SIN COS",
+    "FFT2D RFFT2D",
+    "VARIABLE VARIABLE_READ VARIABLE_WRITE",
+)
+"""Operators that implementations tend to build from the same code."""
+_FAMILY = {op: kin for kin in _KIN for op in kin.split()}
+_ACROSS_OPERATORS = {
+    Hint.ZERO_SIGN,
+    Hint.ALL_ZERO,
+    Hint.UNCHANGED,
+    Hint.ONE_VALUE,
+    Hint.NAN_INPUTS,
+    Hint.BORDER,
+    Hint.LAST_ELEMENTS,
+    Hint.SHIFTED,
+}
+"""Patterns that point at shared machinery, and not at one operator's arithmetic."""
+_ORDER = (
+    Status.FAIL, Status.FLAKY, Status.ERROR, Status.XPASS, Status.MISSING, Status.UNSUPPORTED,
+)  # fmt: skip
+_PLAIN = {
+    Status.FLAKY: "the output changes from run to run",
+    Status.MISSING: "no output was found",
+    Status.XPASS: "listed as a failure, but passes",
+}
+_STATISTIC = "each error is within its bound, but together they are too large"
+
+
+@dataclass(frozen=True)
+class Cause:
+    status: Status
+    title: str
+    tests: tuple[Result, ...]
+    """The best example comes first."""
+
+    @property
+    def scope(self) -> str:
+        ops = sorted({test.op for test in self.tests if test.op})
+        types = sorted({column(test) for test in self.tests if test.dtypes and not test.negative})
+        return one_line(listed(ops, 5) + (f" ({listed(types, 5)})" if types else ""))
+
+
+def causes(tests: Iterable[Result]) -> list[Cause]:
+    """By status, and the largest first. Expected failures need no explaining and are left out."""
+    by_family = defaultdict[str, list[Result]](list)
+    by_message = defaultdict[tuple[Status, str], list[Result]](list)
+    for test in tests:
+        if test.status is Status.FAIL and test.failures:
+            by_family[_FAMILY.get(test.op, test.op)].append(test)
+        elif not test.status.is_good:
+            by_message[test.status, _PLAIN.get(test.status) or _gist(test)].append(test)
+    by_hint = defaultdict[tuple[Hint | None, str], list[Result]](list)
+    for family, members in by_family.items():
+        for hint, alike in _split(members):
+            by_hint[hint, "" if hint in _ACROSS_OPERATORS else family] += alike
+    found = [_wrong_values(hint, alike) for (hint, _), alike in by_hint.items()]
+    found += [Cause(status, title, tuple(alike)) for (status, title), alike in by_message.items()]
+    return sorted(found, key=lambda cause: (_ORDER.index(cause.status), -len(cause.tests)))
+
+
+def _hints(test: Result) -> tuple[Hint, ...]:
+    return test.failures[0].hints
+
+
+def _split(tests: list[Result]) -> Iterator[tuple[Hint | None, list[Result]]]:
+    """One family's failures are one group, unless a second pattern is clear in the rest.
+
+    One bug shows differently on different data, so stray tests stay with the main group.
+    """
+    main = _usual_hint(tests)
+    rest = [test for test in tests if main and main not in _hints(test)]
+    groups = {main: [test for test in tests if not main or main in _hints(test)]}
+    while hint := _usual_hint(rest):
+        alike = [test for test in rest if hint in _hints(test)]
+        if len(alike) < 3 or not _stands_apart(hint, alike, groups[main]):
+            break
+        groups[hint], rest = alike, [test for test in rest if hint not in _hints(test)]
+    if len(rest) >= 3 and not _types(rest) & _types(groups[main]):
+        groups[None], rest = rest, []
+    groups[main] += rest
+    yield from groups.items()
+
+
+def _usual_hint(tests: Sequence[Result]) -> Hint | None:
+    """The most telling of the hints that about as many of the tests show as any."""
+    counts = Counter(hint for test in tests for hint in _hints(test))
+    enough = max(0.8 * max(counts.values(), default=0), 0.4 * len(tests), 1)
+    return next((hint for hint in Hint if counts[hint] >= enough), None)
+
+
+def _stands_apart(hint: Hint, alike: list[Result], main: list[Result]) -> bool:
+    is_foreign = sum(hint in _hints(test) for test in main) * 10 <= len(main)
+    is_large = len(alike) * 3 >= len(main) and hint in _ACROSS_OPERATORS
+    return is_foreign and (is_large or not _types(alike) & _types(main))
+
+
+def _types(tests: Iterable[Result]) -> set[str]:
+    return {column(test) for test in tests}
+
+
+def _wrong_values(hint: Hint | None, tests: list[Result]) -> Cause:
+    """The example is the smallest test that shows the pattern."""
+    tests.sort(key=lambda test: (bool(hint) and hint not in _hints(test), test.failures[0].size))
+    if not hint:
+        is_statistical = all(test.failures[0].statistic for test in tests)
+        return Cause(Status.FAIL, _STATISTIC if is_statistical else "wrong values", tuple(tests))
+    showing = [_hints(test) for test in tests if hint in _hints(test)]
+    if len(showing) < len(tests):
+        return Cause(Status.FAIL, f"{hint.text} (in {len(showing)} of them)", tuple(tests))
+    shared = worth_saying(set(showing[0]).intersection(*showing))
+    return Cause(Status.FAIL, "; ".join(hint.text for hint in shared[:2]), tuple(tests))
+
+
+_PARTICULARS = re.compile(
+    r"\S*[/\\]\S*[/\\]\S*"  # paths
+    r"|\b0x[0-9a-f]+\b|\b(?:u?int|fp|bf|f|u?i)\d\w*|\bbool\b"
+    r"|(?<!code )(?<!signal )(?<!status )\b\d[\w.]*",
+    re.IGNORECASE,
+)
+
+
+def _gist(test: Result) -> str:
+    """The message's first line, without what differs from test to test."""
+    line = shortened(test.message.strip().partition("\n")[0], 200)
+    if test.negative and test.status is Status.FAIL:
+        line = line.partition(":")[0]
+    for word in filter(None, (test.name, test.op)):
+        line = re.sub(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", "*", line)
+    line = re.sub(r"\*(?:[, ]+\*)+", "*", _PARTICULARS.sub("*", line))
+    return one_line(line) or "no reason was given"

@@ -1,0 +1,139 @@
+"""What a run shows about each profile and extension, and the closing line that says it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from tosavec.report.coverage import Sweep, sweeps
+from tosavec.report.text import counted, one_line
+from tosavec.schemas.profiles import EXTENSIONS, PROFILES
+from tosavec.schemas.results import Claim, Conformance, Result, Run, Status, summarise
+
+_WRONG = (Status.FAIL, Status.FLAKY, Status.XFAIL)
+_WORDS = {
+    Claim.CONFORMS: "conforms to",
+    Claim.DOES_NOT_CONFORM: "does not conform to",
+    Claim.NOT_SUPPORTED: "does not support",
+    Claim.UNDECIDED: "no claim for",
+}
+
+
+def conformance(run: Run) -> dict[str, Conformance]:
+    judge = _Judge(run)
+    found = {profile: judge.profile(profile) for profile in PROFILES}
+    conforming = [name for name in PROFILES if found[name].claim is Claim.CONFORMS]
+    return found | {name: judge.extension(name, conforming) for name in EXTENSIONS}
+
+
+class _Judge:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.sweeps = sweeps(run.parts)
+        self.extensions = {name for test in run.tests for name in test.extensions}
+        own = {name: [t for t in run.tests if name in t.extensions] for name in self.extensions}
+        for name in PROFILES:
+            own[name] = [t for t in run.tests if t.profiles == (name,) and not t.extensions]
+        self.lacking = {name for name, tests in own.items() if _all_unsupported(tests)}
+        self.objection = _objection(run)
+
+    def profile(self, name: str) -> Conformance:
+        selecting = [sweep for sweep in self.sweeps if sweep.selects(name)]
+        tests = [t for t in self.run.tests if name in t.profiles and not t.extensions]
+        # Tests that both profiles share say little about one that was not asked for.
+        return self._judge(name, tests if selecting else [], _gap(selecting))
+
+    def extension(self, name: str, conforming: Collection[str]) -> Conformance:
+        """An extension is held to its tests in the profiles and extensions that are there."""
+        tests = [t for t in self.run.tests if name in t.extensions and self._applies(t, name)]
+        hosts = [host for host in conforming if any(host in test.profiles for test in tests)]
+        gaps = [_gap([s for s in self.sweeps if s.selects(h, self.extensions)]) for h in hosts]
+        if not hosts:
+            gaps = [_gap(self.sweeps), "the profile is not shown to conform"]
+        return self._judge(name, tests, next(filter(None, gaps), ""))
+
+    def _applies(self, test: Result, extension: str) -> bool:
+        lacking = self.lacking - {extension}
+        is_beyond = lacking.intersection(test.extensions) or lacking.issuperset(test.profiles)
+        return test.status is not Status.UNSUPPORTED or not is_beyond
+
+    def _judge(self, name: str, tests: Sequence[Result], gap: str) -> Conformance:
+        if wrong := [t for t in tests if t.status in _WRONG and not t.edited_tolerance]:
+            return Conformance(Claim.DOES_NOT_CONFORM, tally(wrong))
+        if name in self.lacking:
+            return Conformance(Claim.NOT_SUPPORTED)
+        if not tests:
+            return Conformance(Claim.NOT_TESTED)
+        if rest := [test for test in tests if not test.status.is_right]:
+            is_edited = any(test.edited_tolerance for test in rest)
+            return Conformance(Claim.UNDECIDED, tally(rest) + ", edited tolerances" * is_edited)
+        if why := self.objection or gap:
+            return Conformance(Claim.UNDECIDED, f"the tests that ran passed, but {why}")
+        return Conformance(Claim.CONFORMS)
+
+
+def _all_unsupported(tests: Sequence[Result]) -> bool:
+    return {test.status for test in tests if not test.negative} == {Status.UNSUPPORTED}
+
+
+def _gap(selecting: Sequence[Sweep]) -> str:
+    return min((sweep.gap for sweep in selecting), key=len, default="no one run selected them all")
+
+
+def _objection(run: Run) -> str:
+    """What rules out every claim of conformance."""
+    if any(test.edited_tolerance for test in run.tests):
+        return "tolerances were edited"
+    if not run.suite:
+        return "this is not a whole tosavec suite"
+    if not run.suite.builtin_ops_info:
+        return "the suite is not the built-in one"
+    if unplaced := [test for test in run.tests if not test.profiles]:
+        return f"others are of unknown profile: {tally(unplaced)}"
+    return ""
+
+
+def tally(tests: Sequence[Result]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in summarise(tests).items() if count)
+
+
+def subject(run: Run) -> str:
+    """The implementation's name, with a warning where it could be taken for a product."""
+    name = one_line(run.implementation) or "the implementation"
+    if name.lower().split()[:1] == ["builtin"]:
+        return f"{name} (tosavec's own reference, not a product)"
+    return name
+
+
+def closing_line(run: Run) -> str:
+    alike = defaultdict[Conformance, list[str]](list)
+    for name, found in run.conformance.items():
+        alike[found].append(name)
+    clauses = []
+    for claim, words in _WORDS.items():
+        lists = [
+            ", ".join(names) + (f" ({found.reason})" if found.reason else "")
+            for found, names in alike.items()
+            if found.claim is claim
+        ]
+        if lists:
+            clauses.append(f"{words} {', '.join(lists)}")
+    if Conformance(Claim.NOT_TESTED) in alike:
+        clauses.append("the rest was not tested" if clauses else "no profile was tested")
+    return one_line(f"TOSA {run.spec_version}, {subject(run)}: {'; '.join(clauses)}")
+
+
+def warnings(run: Run) -> list[str]:
+    """What every report must say before its results can be trusted."""
+    notes = []
+    if edited := [test for test in run.tests if test.edited_tolerance]:
+        ops = ", ".join(sorted({test.op for test in edited}))
+        notes.append(
+            f"EDITED TOLERANCES, not the specification's, graded {counted(len(edited), 'test')} of {ops}"
+        )
+    return [*map(one_line, notes), *incomplete(run)]
+
+
+def incomplete(run: Run) -> list[str]:
+    notes = ["INTERRUPTED: the remaining tests did not run"] * run.interrupted
+    if run.absent_shards:
+        notes.append(f"ABSENT SHARDS: {', '.join(run.absent_shards)}")
+    return notes

@@ -1,0 +1,113 @@
+"""The results as one HTML file. The page's script builds it from data, and only ever as text."""
+
+import shlex
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tosavec.report.causes import Cause, causes
+from tosavec.report.conformance import closing_line, subject, warnings
+from tosavec.report.coverage import spelled
+from tosavec.report.grid import column, grid, row
+from tosavec.report.merge import Comparison
+from tosavec.report.text import one_line, shortened, visible
+from tosavec.schemas.hints import worth_saying
+from tosavec.schemas.results import Failure, Result, Run
+
+DETAILED = 1200
+"""How many tests keep their elements, plot and map, so that the page stays small."""
+_MESSAGE = 3000
+
+
+def render(run: Run, comparison: Comparison | None = None) -> str:
+    found = causes(run.tests)
+    environment = Environment(
+        loader=PackageLoader("tosavec.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    data = {
+        "columns": grid(run.tests)[0],
+        "causes": [{"title": c.title, "scope": c.scope, "status": c.status} for c in found],
+        "tests": _tests(run, found, comparison),
+    }
+    return environment.get_template("report.html").render(
+        run=run,
+        subject=subject(run),
+        about=_about(run),
+        closing_line=closing_line(run),
+        warnings=warnings(run),
+        comparison=comparison,
+        data=_cleaned(data),
+        text=one_line,
+        asset=lambda name: files("tosavec.report").joinpath("templates", name).read_text("utf-8"),
+    )
+
+
+def _about(run: Run) -> list[str]:
+    facts = [f"TOSA {run.spec_version}", f"tosavec {run.tool_version}"]
+    facts.append(f"suite {run.suite_path}" if run.suite_path else "tests made in memory")
+    if run.suite:
+        facts.append(f"seed {run.suite.seed}")
+    for name, values in run.selection.items():
+        facts.append(f"{spelled(name)} {shlex.quote(','.join(values))}")
+    if len(run.merged) > 1:
+        facts.append(f"merged from {len(run.merged)} runs")
+    return list(map(one_line, facts))
+
+
+def _tests(run: Run, found: Sequence[Cause], comparison: Comparison | None) -> list[object]:
+    """A test's `rank` is its place in its group: 0 for the example."""
+    places = {
+        id(test): {"cause": number, "rank": rank}
+        for number, cause in enumerate(found)
+        for rank, test in enumerate(cause.tests)
+    }
+    changes = comparison.newly_failing + comparison.newly_passing if comparison else []
+    before = {id(change.test): change.before or "new test" for change in changes}
+    failed = [id(test) for test in run.tests if test.failures]
+    failed.sort(key=lambda key: places[key]["rank"] if key in places else len(places))
+    detailed = set(failed[:DETAILED])
+    return [
+        _test(test, id(test) in detailed, before=before.get(id(test)), **places.get(id(test), {}))
+        for test in run.tests
+    ]
+
+
+def _test(test: Result, is_detailed: bool, **more: object) -> dict[str, object]:
+    failures = test.failures if is_detailed else ()
+    untold = test.message.removesuffix("\n".join(map(str, failures))).strip()
+    fields = {
+        "name": test.name,
+        "op": row(test),
+        "column": column(test),
+        "status": test.status,
+        "types": " ".join(test.dtypes),
+        "needs": " ".join(test.extensions or test.profiles),
+        "used": test.bound_used,
+        "edited": test.edited_tolerance or None,
+        "message": shortened(untold, _MESSAGE) or None,
+        "failures": list(map(_failure, failures)) or None,
+        "abridged": len(failures) < len(test.failures) or None,
+        "rerun": test.rerun or None,
+    }
+    return {name: value for name, value in (fields | more).items() if value is not None}
+
+
+def _failure(failure: Failure) -> object:
+    hints = [hint.text for hint in worth_saying(failure.hints)]
+    return msgspec.to_builtins(failure) | {"hints": hints}
+
+
+def _cleaned(value: Any) -> Any:
+    if isinstance(value, str):
+        return visible(value)
+    if isinstance(value, dict):
+        return {visible(name): _cleaned(item) for name, item in value.items()}
+    return list(map(_cleaned, value)) if isinstance(value, list | tuple) else value

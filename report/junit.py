@@ -1,0 +1,54 @@
+"""The results as JUnit XML. A CI server shows red exactly where tosavec exits with 1."""
+
+from collections.abc import Mapping
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from tosavec.report.conformance import closing_line, incomplete, warnings
+from tosavec.report.grid import row
+from tosavec.report.text import one_line, shortened, visible
+from tosavec.schemas.results import Result, Run, Status
+
+_TAGS = {
+    Status.FAIL: "failure",
+    Status.FLAKY: "failure",
+    Status.XPASS: "failure",
+    Status.ERROR: "error",
+    Status.MISSING: "error",
+    Status.UNSUPPORTED: "error",
+    Status.XFAIL: "skipped",
+}
+_MESSAGE = 8000
+
+
+def render(run: Run) -> str:
+    root = Element("testsuites", name="tosavec")
+    suite = SubElement(root, "testsuite", name=one_line(f"TOSA {run.spec_version}"))
+    about = {"implementation": run.implementation, "conformance": closing_line(run)}
+    _properties(suite, about | {"warnings": "; ".join(warnings(run))})
+    for test in run.tests:
+        _case(suite, test)
+    if gaps := incomplete(run):
+        _case(suite, Result("every_test_ran", "tosavec", Status.ERROR, "; ".join(gaps)))
+    totals = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
+    root.attrib |= {name: str(len(suite.findall(path))) for name, path in totals.items()}
+    suite.attrib = root.attrib | suite.attrib | {"skipped": str(len(suite.findall("*/skipped")))}
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _properties(parent: Element, values: Mapping[str, str]) -> None:
+    properties = SubElement(parent, "properties")
+    for name, value in values.items():
+        if value:
+            SubElement(properties, "property", name=name, value=one_line(value))
+
+
+def _case(suite: Element, test: Result) -> None:
+    case = SubElement(suite, "testcase", classname=one_line(row(test)), name=one_line(test.name))
+    if tag := _TAGS.get(test.status):
+        message = visible(shortened(test.message.strip(), _MESSAGE))
+        headline = shortened(message.partition("\n")[0], 300) or test.status.value
+        outcome = SubElement(case, tag, type=test.status.value, message=headline)
+        outcome.text = message + (f"\nagain: {one_line(test.rerun)}" if test.rerun else "")
+    if test.edited_tolerance:
+        SubElement(case, "system-out").text = "edited tolerance: not the specification's"

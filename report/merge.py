@@ -1,0 +1,161 @@
+"""Several files of results as one run, and one run against an earlier one."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from msgspec import structs
+
+from tosavec.report.coverage import sweeps, without_shard
+from tosavec.report.text import one_line
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.results import Flags, Result, Run, Status, summarise
+
+_OUTPUT_FILES = "the outputs in "
+"""How `verify` names an implementation. Each shard's outputs may lie in a folder of their own."""
+
+
+def merge(runs: Mapping[Path, Run]) -> Run:
+    (first_path, first), *_ = runs.items()
+    for path, run in runs.items():
+        _check_shards(path, run)
+        if difference := suite_difference(first, run):
+            raise BadInput(f"{first_path} and {path} are of different suites: {difference}")
+        names = first.implementation, run.implementation
+        if names[0] != names[1] and not all(name.startswith(_OUTPUT_FILES) for name in names):
+            raise BadInput(
+                f"{first_path} and {path} are of different implementations: {names[0]!r} and "
+                f"{names[1]!r}; to compare them, give one as --baseline"
+            )
+    parts = tuple(part for run in runs.values() for part in run.parts)
+    tests, suite = _each_once(runs), first.suite
+    absent = tuple(shard for sweep in sweeps(parts) for shard in sweep.absent_shards)
+    if suite:
+        made_by = (run.suite.selection for run in runs.values() if run.suite)
+        suite = structs.replace(suite, selection=_together(made_by, bool(absent)))
+    return structs.replace(
+        first,
+        implementation=" and ".join(dict.fromkeys(run.implementation for run in runs.values())),
+        suite=suite,
+        selection=_together((run.selection for run in runs.values()), bool(absent)),
+        interrupted=any(run.interrupted for run in runs.values()),
+        merged=parts,
+        absent_shards=absent,
+        summary=summarise(tests),
+        tests=tests,
+    )
+
+
+def _check_shards(path: Path, run: Run) -> None:
+    for flags in (flags for part in run.parts for flags in (part.suite_selection, part.selection)):
+        shard = ",".join(flags.get("shard", ["1/1"]))
+        if not re.fullmatch(r"[1-9][0-9]{0,5}/[1-9][0-9]{0,5}", shard):
+            raise BadInput(f"{path}: the shard {shard!r} is not I/N")
+
+
+def suite_difference(a: Run, b: Run) -> str:
+    """The first thing that tells the two runs' suites apart; empty if they are the same."""
+    ours, theirs = _identity(a), _identity(b)
+    differing = (key for key, value in ours.items() if theirs.get(key, value) != value)
+    return next((f"{key} is {ours[key]!r} and {theirs[key]!r}" for key in differing), "")
+
+
+def _identity(run: Run) -> dict[str, object]:
+    if not run.suite:
+        return {
+            "the maker": "another tool",
+            "the folder": PureWindowsPath(run.suite_path or "").name,
+        }
+    identity: dict[str, object] = {
+        "the maker": f"tosavec {run.suite.tool_version}",
+        "the TOSA version": run.suite.spec_version,
+        "the seed": run.suite.seed,
+        "the ops_info digest": run.suite.ops_info_digest,
+        "use of the built-in ops_info": run.suite.builtin_ops_info,
+    }
+    if run.suite_path:  # tests made in memory are a selection from the suite that holds them all
+        identity["the selection that made it"] = without_shard(run.suite.selection)
+    return identity
+
+
+def _together(selections: Iterable[Flags], keep_shards: bool) -> Flags:
+    """Every flag that any run had, so that the whole never looks wider than its parts."""
+    together: Flags = {}
+    for flags in selections:
+        for name, values in flags.items():
+            together[name] = tuple(dict.fromkeys(together.get(name, ()) + values))
+    return together if keep_shards else without_shard(together)
+
+
+def _each_once(runs: Mapping[Path, Run]) -> tuple[Result, ...]:
+    """Selections may overlap, as the two profiles do, but they must agree where they do."""
+    found: dict[tuple[str, str], tuple[Path, Result]] = {}
+    for path, run in runs.items():
+        for test in run.tests:
+            other_path, other = found.setdefault((test.name, test.path), (path, test))
+            if other.status is Status.MISSING:
+                found[test.name, test.path] = path, test
+            elif test.status not in (other.status, Status.MISSING):
+                raise BadInput(
+                    f"{one_line(test.name)} is {other.status} in {other_path} and {test.status} in "
+                    f"{path}; to compare two runs, give the older as --baseline"
+                )
+    return tuple(found[key][1] for key in sorted(found))
+
+
+@dataclass(frozen=True)
+class Change:
+    test: Result
+    before: Status | None
+    """None for a test that the baseline lacks."""
+
+    def __str__(self) -> str:
+        return f"{one_line(self.test.name)}   {self.before or 'new test'} -> {self.test.status}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    newly_failing: list[Change]
+    newly_passing: list[Change]
+    still_failing: int
+    not_run: int
+    """Tests that only the baseline has."""
+    suite_difference: str
+
+    def __str__(self) -> str:
+        counts = {
+            "newly failing": len(self.newly_failing),
+            "newly passing": len(self.newly_passing),
+            "still failing": self.still_failing,
+        }
+        if self.not_run:
+            counts["no longer run"] = self.not_run
+        text = ", ".join(f"{count} {what}" for what, count in counts.items())
+        note = f" (the suites differ: {self.suite_difference})" if self.suite_difference else ""
+        return one_line(f"Against the baseline: {text}{note}")
+
+
+def compare(baseline: Run, run: Run) -> Comparison:
+    old = dict(zip(_keys(baseline.tests), baseline.tests, strict=True))
+    failing, passing, still = [], [], 0
+    for key, test in zip(_keys(run.tests), run.tests, strict=True):
+        before = old.pop(key).status if key in old else None
+        was_right = before is None or before.is_right
+        if was_right and not test.status.is_right:
+            failing.append(Change(test, before))
+        elif not was_right and test.status.is_right:
+            passing.append(Change(test, before))
+        elif not was_right:
+            still += 1
+    return Comparison(failing, passing, still, len(old), suite_difference(baseline, run))
+
+
+def _keys(tests: Iterable[Result]) -> list[tuple[str, int]]:
+    """Tests go by name, as a path depends on the folder that was named. Namesakes go in order."""
+    seen: dict[str, int] = {}
+    keys = []
+    for name in (one_line(test.name) for test in tests):
+        seen[name] = seen.get(name, 0) + 1
+        keys.append((name, seen[name]))
+    return keys
