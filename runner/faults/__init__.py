@@ -2,8 +2,8 @@
 
 from tosavec.runner.faults import (  # noqa: F401  (each module registers its family)
     binary,
+    cast,
     control_flow,
-    conversion,
     convolution,
     fft,
     image,
@@ -12,6 +12,7 @@ from tosavec.runner.faults import (  # noqa: F401  (each module registers its fa
     nodes,
     pooling,
     reduction,
+    rescale,
     sizes,
     unary,
 )

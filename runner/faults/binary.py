@@ -101,7 +101,7 @@ def bf16_operands_through_fp16(call: Call, a: Array, b: Array, *shift: Array) ->
     return right(call, rounded(F16, a), rounded(F16, b), *shift)
 
 
-@fault(Kind.INFINITY, "ADD SUB MUL POW EXP", FLOATS)
+@fault(Kind.INFINITY, "ADD SUB MUL", FLOATS)
 def overflow_saturates(call: Call, *operands: Array) -> Array:
     """A finite result beyond the range becomes the largest finite value."""
     result = right(call, *operands)

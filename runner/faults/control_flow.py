@@ -1,6 +1,7 @@
 """Faults of COND_IF and WHILE_LOOP. Their operands and results are stored, not wide."""
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 
@@ -16,7 +17,7 @@ Values = tuple[Array, ...]
 def _run_anyway(graph: Subgraph, values: Values) -> Values:
     """A graph on values that it was never meant for; zeros if it then has no result."""
     try:
-        return graph(*values)
+        return copy(graph)(*values)  # the original would keep a failed run's values
     except (Unpredictable, BadInput):
         return tuple(np.zeros(tensor.shape, tensor.dtype.storage) for tensor in graph.outputs)
 

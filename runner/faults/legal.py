@@ -13,7 +13,6 @@ from tosavec.operators.image import samplings
 from tosavec.operators.pooling import window_counts
 from tosavec.operators.rules import type_row
 from tosavec.operators.support import BF16, F16, F32, TypeRow
-from tosavec.runner.faults.conversion import rescale_with
 from tosavec.runner.faults.dot import Dot, patches
 from tosavec.runner.faults.families import (
     ALL_FLOATS,
@@ -29,6 +28,7 @@ from tosavec.runner.faults.families import (
 )
 from tosavec.runner.faults.mistakes import altered, each_output, flushed
 from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.runner.faults.rescale import rescale_with
 from tosavec.schemas.dtypes import Array, DType
 from tosavec.schemas.graph import ResizeMode, RoundingMode
 

@@ -47,11 +47,17 @@ def axis_tail_past_256_skipped(call: Call, x: Array) -> Array:
     return _of_first(whole_vectors(axis_length(call), 256), call, x)
 
 
-# With so long an axis, the bound of a 16-bit product is far beyond any value.
 @fault(Kind.SIZE, "REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN ARGMAX")
 def axis_length_in_16_bits(call: Call, x: Array) -> Array:
     """The axis's length wraps at 65536."""
     return _of_first(axis_length(call) % 65536, call, x)
+
+
+# With so long an axis, the bound of a 16-bit type is larger than the result.
+@fault(Kind.SIZE, "REDUCE_SUM REDUCE_PRODUCT", [I32, F32])
+def term_count_in_16_bits(call: Call, x: Array) -> Array:
+    """The count of terms wraps at 65536."""
+    return axis_length_in_16_bits(call, x)
 
 
 @fault(Kind.SIZE, "REDUCE_SUM REDUCE_PRODUCT", [I32, BF16, F32])

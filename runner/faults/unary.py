@@ -106,13 +106,21 @@ def fp16_function_through_bf16(call: Call, x: Array) -> Array:
     return rounded(BF16, right(call, rounded(BF16, x)))
 
 
-@fault(Kind.APPROXIMATION, "EXP")
+# At the ends of its range, the bound of a bf16 exponential is larger than the result.
+@fault(Kind.INFINITY, "EXP POW", [F16, F32])
+def exponential_overflow_saturates(call: Call, *operands: Array) -> Array:
+    """Finite inputs never give infinity, but the largest finite value."""
+    result = right(call, *operands)
+    return np.where(np.isinf(operands[0]), result, saturated(call.dtype, result))
+
+
+@fault(Kind.APPROXIMATION, "EXP", [F16, F32])
 def exp_input_clamped_early(call: Call, x: Array) -> Array:
     """The input's clamp is too tight, so the top binade overflows."""
     return np.where(np.exp(x) > call.dtype.max / 2, np.inf, np.exp(x))
 
 
-@fault(Kind.APPROXIMATION, "EXP SIGMOID")
+@fault(Kind.APPROXIMATION, "EXP SIGMOID", [F16, F32])
 def underflow_starts_early(call: Call, x: Array) -> Array:
     """Results in the two lowest normal binades become zero."""
     result = right(call, x)
@@ -166,7 +174,7 @@ def turn_count_in_8_bits(call: Call, x: Array) -> Array:
     return right(call, x) * (np.abs(x) < 127 * np.pi / 2)
 
 
-@fault(Kind.APPROXIMATION, "SIN")
+@fault(Kind.APPROXIMATION, "SIN", [BF16, F32])
 def sin_in_fixed_point(call: Call, x: Array) -> Array:
     """The result has 12 fixed fraction bits, so small angles lose theirs."""
     return np.rint(np.sin(x) * 4096) / 4096

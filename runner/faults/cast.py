@@ -1,0 +1,209 @@
+"""Faults of CAST."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.support import BF16, BOOL, E4M3, E5M2, F16, F32, I8, I16, I32, TypeRow
+from tosavec.runner.faults.families import ALL_FLOATS, FLOATS, FP8S, INTS, WITH_INFINITY, gives
+from tosavec.runner.faults.mistakes import (
+    flushed,
+    nan_as,
+    positive_zeros,
+    rint_away,
+    saturated,
+    through_fp32,
+)
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array, DType, unsigned
+
+_TO_INT, _TO_FLOAT = gives(*INTS), gives(*ALL_FLOATS)
+
+
+def _is(row: TypeRow, in_t: DType, out_t: DType) -> bool:
+    return tuple(row.types.values()) == (in_t, out_t)
+
+
+def _drops_integer_bits(row: TypeRow) -> bool:
+    in_t, out_t = row.types.values()
+    return out_t.is_float and in_t.bits - 1 > out_t.fraction_bits + 1
+
+
+def _lacks_integer_maximum(row: TypeRow) -> bool:
+    in_t, out_t = row.types.values()
+    return out_t.is_int and out_t.bits - 1 > in_t.fraction_bits + 1
+
+
+def _overflows(row: TypeRow) -> bool:
+    in_t, out_t = row.types.values()
+    return out_t is not BOOL and in_t.max > out_t.max
+
+
+def _overflows_to(*types: DType) -> Callable[[TypeRow], bool]:
+    return lambda row: _overflows(row) and row.types["out_t"] in types
+
+
+@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+def cast_to_integer_truncates(call: Call, x: Array) -> Array:
+    """The fraction is dropped, as in C."""
+    return right(call, np.trunc(x))
+
+
+@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+def cast_to_integer_ties_away(call: Call, x: Array) -> Array:
+    """Ties go away from zero, not to even."""
+    return right(call, rint_away(x))
+
+
+@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+def cast_to_integer_negative_ties_up(call: Call, x: Array) -> Array:
+    """Ties go to even only above zero; below it they go up."""
+    return right(call, np.where(x < 0, np.floor(x + 0.5), x))
+
+
+@fault(Kind.ROUNDING, "CAST", [F32], gives(I32))
+def cast_rounds_by_magic_number(call: Call, x: Array) -> Array:
+    """Adding and subtracting 1.5 * 2^23 rounds well only below 2^22."""
+    magic = 1.5 * 2**23
+    return right(call, rounded(F32, rounded(F32, x + magic) - magic))
+
+
+@fault(Kind.SIGNEDNESS, "CAST", FLOATS, _overflows_to(I8, I16))
+def cast_from_float_wraps(call: Call, x: Array) -> Array:
+    """The value saturates to int32 and is then cut to its low bits."""
+    return saturated(I32, np.rint(x)).astype(np.int64)
+
+
+@fault(Kind.SIGNEDNESS, "CAST", FLOATS, gives(I32))
+def cast_overflow_gives_minimum(call: Call, x: Array) -> Array:
+    """Positive overflow gives the minimum integer, as on x86."""
+    return np.where(x > I32.max, I32.min, right(call, x))
+
+
+@fault(Kind.SIGNEDNESS, "CAST", FLOATS, _lacks_integer_maximum)
+def cast_limit_held_as_float(call: Call, x: Array) -> Array:
+    """The upper limit is the input type's last value below the integer maximum."""
+    limit = call.dtype.round(np.array(min(call.output.dtype.max, call.dtype.max), float), np.floor)
+    return right(call, np.minimum(x, limit))
+
+
+@fault(Kind.SIGNEDNESS, "CAST", FLOATS, _TO_INT)
+def cast_saturates_symmetrically(call: Call, x: Array) -> Array:
+    """The lower limit is minus the maximum."""
+    return np.maximum(right(call, x), -call.output.dtype.max)
+
+
+@fault(Kind.INFINITY, "CAST", FLOATS, _TO_INT)
+def cast_of_infinity_is_zero(call: Call, x: Array) -> Array:
+    """An infinity takes the path of NaN and gives zero."""
+    return right(call, np.where(np.isinf(x), 0, x))
+
+
+@fault(Kind.ROUNDING, "CAST", INTS, _drops_integer_bits)
+def cast_from_integer_truncates(call: Call, x: Array) -> Array:
+    """An integer rounds toward zero."""
+    return call.output.dtype.round(right(call, x), np.trunc)
+
+
+@fault(Kind.ROUNDING, "CAST", [I32], gives(BF16))
+def cast_from_integer_rounds_twice(call: Call, x: Array) -> Array:
+    """int32 rounds to fp32 and then again to bf16."""
+    return rounded(F32, x)
+
+
+@fault(Kind.SIGNEDNESS, "CAST", INTS, lambda row: row.types["out_t"].max > row.types["in_t"].max)
+def cast_zero_extends(call: Call, x: Array) -> Array:
+    """The input is read as unsigned."""
+    return right(call, unsigned(call.dtype, x))
+
+
+@fault(Kind.SIGNEDNESS, "CAST", INTS, _overflows_to(I8, I16))
+def cast_between_integers_saturates(call: Call, x: Array) -> Array:
+    """Narrowing saturates in place of keeping the low bits."""
+    return saturated(call.output.dtype, x)
+
+
+@fault(Kind.THROUGH_FLOAT, "CAST", [I32], _TO_INT)
+def cast_between_integers_through_fp32(call: Call, x: Array) -> Array:
+    """The low bits are taken after a trip through fp32."""
+    return through_fp32(x)
+
+
+@fault(Kind.SIGNEDNESS, "CAST", [I16, I32], gives(BOOL))
+def cast_to_bool_tests_low_byte(call: Call, x: Array) -> Array:
+    """Only the low byte is compared with zero."""
+    return rounded(I8, x) != 0
+
+
+@fault(Kind.SIGNEDNESS, "CAST", INTS, gives(BOOL))
+def cast_to_bool_tests_positive(call: Call, x: Array) -> Array:
+    """Negative values give false."""
+    return x > 0
+
+
+@fault(Kind.SIGNEDNESS, "CAST", [BOOL])
+def cast_of_true_is_minus_one(call: Call, x: Array) -> Array:
+    """The one bit is sign-extended."""
+    return -right(call, x)
+
+
+# Rounding toward zero takes any finite fp16 value into the range of e5m2.
+@fault(
+    Kind.INFINITY,
+    "CAST",
+    FLOATS,
+    lambda row: _overflows_to(F16, *FP8S)(row) and not _is(row, F16, E5M2),
+)
+def cast_overflow_saturates(call: Call, x: Array) -> Array:
+    """A finite value beyond the output's range becomes its largest."""
+    return np.where(np.isfinite(x), saturated(call.output.dtype, x), x)
+
+
+@fault(Kind.INFINITY, "CAST", WITH_INFINITY, _TO_FLOAT)
+def cast_of_infinity_saturates(call: Call, x: Array) -> Array:
+    """An infinity becomes the output's largest finite value."""
+    return np.where(np.isinf(x), saturated(call.output.dtype, x), x)
+
+
+@fault(Kind.NAN, "CAST", ALL_FLOATS, gives(*WITH_INFINITY))
+def cast_of_nan_is_infinity(call: Call, x: Array) -> Array:
+    """A NaN's fraction is cleared, which leaves an infinity."""
+    return nan_as(np.inf, x)
+
+
+@fault(Kind.ZERO, "CAST", ALL_FLOATS, _TO_FLOAT)
+def cast_loses_negative_zero(call: Call, x: Array) -> Array:
+    """-0 becomes +0."""
+    return positive_zeros(x)
+
+
+@fault(Kind.ZERO, "CAST", FLOATS, gives(F16, *FP8S))
+def cast_underflow_loses_sign(call: Call, x: Array) -> Array:
+    """A negative value that rounds to zero gives +0."""
+    return np.where((x != 0) & (rounded(call.output.dtype, x) == 0), 0.0, x)
+
+
+@fault(Kind.ZERO, "CAST", FLOATS, gives(*FP8S))
+def cast_flushes_fp8_results(call: Call, x: Array) -> Array:
+    """A subnormal fp8 result becomes zero."""
+    return flushed(call.output.dtype, rounded(call.output.dtype, x))
+
+
+# Every e5m2 subnormal is an fp16 subnormal too, which may be flushed.
+@fault(Kind.ZERO, "CAST", FP8S, lambda row: not _is(row, E5M2, F16))
+def cast_flushes_fp8_inputs(call: Call, x: Array) -> Array:
+    """A subnormal fp8 input is read as zero."""
+    return flushed(call.dtype, x)
+
+
+@fault(Kind.INFINITY, "CAST", [E4M3])
+def e4m3_top_binade_read_as_special(call: Call, x: Array) -> Array:
+    """The highest exponent is decoded as in IEEE 754, so 256 to 448 are lost."""
+    return np.where(np.abs(x) >= 256, x * np.inf, x)
+
+
+@fault(Kind.ROUNDING, "CAST", FLOATS, _overflows_to(*ALL_FLOATS))
+def cast_narrowing_rounds_down(call: Call, x: Array) -> Array:
+    """Narrowing rounds toward -inf, so negative values grow."""
+    return call.output.dtype.round(x, np.floor)
