@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tosavec.operators.record import REGISTRY, Call, IllegalGraph, Reference, Unpredictable
+from tosavec.operators.record import REGISTRY, Call, IllegalGraph, Reference, require
 from tosavec.operators.rules import check
 from tosavec.operators.step import Step
 from tosavec.schemas import limits
@@ -77,16 +77,34 @@ class _Run:
     flush: bool
     patch: Patch | None
     variables: dict[str, Value] = field(default_factory=dict)
-    blocks: dict[tuple[str, int], _Block] = field(default_factory=dict)
+    blocks: dict[tuple[str, int, bool], _Block] = field(default_factory=dict)
     iterations: int = 0
     loop_elements: int = 0
 
-    def block(self, name: str, depth: int) -> _Block:
+    def block(self, name: str, depth: int, is_loop_body: bool = False) -> _Block:
         if name not in self.graph.blocks:
             raise IllegalGraph("UnknownGraph", f"no block is named {name!r}")
-        if (name, depth) not in self.blocks:
-            self.blocks[name, depth] = _Block(self, self.graph.blocks[name], depth)
-        return self.blocks[name, depth]
+        key = name, depth, is_loop_body
+        if key not in self.blocks:
+            self.blocks[key] = _Block(self, self.graph.blocks[name], depth, is_loop_body)
+        return self.blocks[key]
+
+    @cached_property
+    def declared(self) -> dict[str, Tensor]:
+        """Each variable's tensor: the one that holds its first value, if any does."""
+        declared: dict[str, Tensor] = {}
+        for block in self.graph.blocks.values():
+            for tensor in block.tensors.values():
+                if not tensor.variable:
+                    continue
+                first = declared.setdefault(tensor.variable, tensor)
+                require(
+                    (first.dtype, first.shape) == (tensor.dtype, tensor.shape),
+                    f"variable {tensor.variable!r} has one type and shape",
+                )
+                if first.data is None:
+                    declared[tensor.variable] = tensor
+        return declared
 
     def count_iteration(self, elements: int) -> None:
         self.iterations += 1
@@ -101,11 +119,11 @@ class _Run:
 class _Block:
     """A block, ready to run; to a control-flow operator it is a Subgraph."""
 
-    def __init__(self, state: _Run, block: Block, depth: int) -> None:
+    def __init__(self, state: _Run, block: Block, depth: int, is_loop_body: bool) -> None:
         self.state, self.block, self.depth = state, block, depth
         self.inputs = self.tensors(block.inputs)
         self.outputs = self.tensors(block.outputs)
-        self.is_loop_body = False
+        self.is_loop_body = is_loop_body
         self.checked: set[Call] = set()
         self.last: list[Value] = []
 
@@ -122,10 +140,11 @@ class _Block:
             tensor.dtype in row.types.values() for row in operator.rows for tensor in inputs
         ):
             operator = REGISTRY[node.op]  # as an IDENTITY it is legal for more types
-        names = [getattr(node.attributes, a) for a in operator.attributes if a.endswith("_graph")]
-        graphs = tuple(self.state.block(name, self.depth + 1) for name in names)
-        if node.op == "WHILE_LOOP":
-            graphs[1].is_loop_body = True
+        graphs = tuple(
+            self.state.block(getattr(node.attributes, name), self.depth + 1, name == "body_graph")
+            for name in operator.attributes
+            if name.endswith("_graph")
+        )
         return Call(operator, node.attributes, inputs, outputs, graphs, self.depth)
 
     @cached_property
@@ -164,17 +183,15 @@ class _Block:
         return [self.read(tensor, values) for tensor in self.tensors(wanted)]
 
     def read(self, tensor: Tensor, values: Mapping[str, Value]) -> Value:
-        if tensor.variable in self.state.variables:
-            return self.state.variables[tensor.variable]
-        if tensor.name in values:
-            return values[tensor.name]
         if not tensor.variable:
-            raise IllegalGraph("UndefinedTensor", f"nothing gives {tensor.name!r} a value")
-        for block in self.state.graph.blocks.values():
-            for declared in block.tensors.values():
-                if declared.variable == tensor.variable and declared.data is not None:
-                    return Value(declared.data)
-        raise Unpredictable(f"REQUIRE that variable {tensor.variable!r} is written before a read")
+            if tensor.name not in values:
+                raise IllegalGraph("UndefinedTensor", f"nothing gives {tensor.name!r} a value")
+            return values[tensor.name]
+        first = self.state.declared[tensor.variable].data
+        value = self.state.variables.get(tensor.variable) or values.get(tensor.name)
+        written = value is not None or first is not None
+        require(written, f"variable {tensor.variable!r} is written before a read")
+        return value or Value(first)
 
     def step(self, call: Call, inputs: list[Value]) -> list[Value]:
         operands = tuple(value.array for value in inputs)

@@ -23,22 +23,28 @@ def _transform(call: Call, real: Array, imag: Array | None) -> tuple[Array, Arra
     finite = np.isfinite(x)
     fast = np.where(finite, x, 0)
     fast = np.fft.ifft2(fast, norm="forward") if call.attributes.inverse else np.fft.fft2(fast)
-    _, height, width = x.shape
-    oy, ox = np.ogrid[:height, :width]
+    for n in np.flatnonzero(~finite.all(axis=(1, 2))):
+        _add_non_finite(call, x[n], fast[n], is_complex=imag is not None)
+    return fast.real, fast.imag
+
+
+def _add_non_finite(call: Call, plane: Array, sums: Array, is_complex: bool) -> None:
+    height, width = plane.shape
+    oy, ox = np.indices(plane.shape).reshape(2, -1)
     turn = -2 * np.pi if call.attributes.inverse else 2 * np.pi
-    for n, iy, ix in np.argwhere(~finite):
-        if imag is not None and np.isnan(fast[n].real).all() and np.isnan(fast[n].imag).all():
-            continue
-        ay, ax, value = iy * oy % height, ix * ox % width, x[n, iy, ix]
+    for iy, ix in np.argwhere(~np.isfinite(plane)):
+        ay, ax, value = iy * oy % height, ix * ox % width, plane[iy, ix]
         angle = turn * (ay / height + ax / width)
         cos, sin = np.cos(angle), np.sin(angle)
-        if imag is None:
-            fast[n].real += value.real * cos
-            fast[n].imag += np.where(_is_real(ay, ax, height, width), 0, -value.real * sin)
+        if is_complex:
+            sums.real[oy, ox] += value.real * cos + value.imag * sin
+            sums.imag[oy, ox] += -value.real * sin + value.imag * cos
         else:
-            fast[n].real += value.real * cos + value.imag * sin
-            fast[n].imag += -value.real * sin + value.imag * cos
-    return fast.real, fast.imag
+            sums.real[oy, ox] += value.real * cos
+            sums.imag[oy, ox] += np.where(_is_real(ay, ax, height, width), 0, -value.real * sin)
+        # NaN stays NaN, and most sums soon are: without them a plane of infinities is quick.
+        unsettled = ~(np.isnan(sums.real[oy, ox]) & np.isnan(sums.imag[oy, ox]))
+        oy, ox = oy[unsettled], ox[unsettled]
 
 
 def _is_real(y: Array, x: Array, height: int, width: int) -> Array:

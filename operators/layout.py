@@ -114,6 +114,11 @@ def reverse(call: Call, x: Array) -> Array:
     return np.flip(x, call.attributes.axis)
 
 
+def _ends_outside(call: Call) -> bool:
+    axes = zip(call.values("start"), call.values("size"), call["input1"].shape, strict=True)
+    return any(start + size > length for start, size, length in axes)
+
+
 @_layout(
     shape_arg("start"),
     shape_arg("size"),
@@ -125,7 +130,7 @@ def reverse(call: Call, x: Array) -> Array:
         Rule(
             "StartSizeOutsideBounds",
             "the slice ends inside the input",
-            lambda c: (np.add(c.values("start"), c.values("size")) > c["input1"].shape).any(),
+            _ends_outside,
         ),
     ),
 )

@@ -35,7 +35,7 @@ class Window:
 
     def taps(self, start: int = 0, stop: int | None = None) -> Array:
         """[output, tap]: the input's index, or `size` where the tap meets padding."""
-        output = np.arange(self.outputs)[start:stop, None]
+        output = np.arange(*slice(start, stop).indices(self.outputs))[:, None]
         tap = np.arange(self.kernel)
         if self.transposed:
             index, between = np.divmod(output - self.before - tap, self.stride)
@@ -50,14 +50,10 @@ def windows(call: Call, kernel: Shape) -> list[Window]:
     attributes = call.attributes
     pad = attributes.out_pad or attributes.pad
     dilation = attributes.dilation or (1,) * len(kernel)
-    sizes, stride, transposed = (
-        call.inputs[0].shape[1:-1],
-        attributes.stride,
-        bool(attributes.out_pad),
-    )
+    stride, transposed = attributes.stride, bool(attributes.out_pad)
     return [
         Window(size, kernel[i], stride[i], pad[2 * i], pad[2 * i + 1], dilation[i], transposed)
-        for i, size in enumerate(sizes)
+        for i, size in enumerate(call.inputs[0].shape[1:-1])
     ]
 
 
