@@ -28,6 +28,8 @@ class Allowed:
     """Whether zero may stand for a subnormal result."""
     unit: Array | None = None
     """For a dot product: what each error is measured in; infinite where it does not count."""
+    tabled: Array | None = None
+    """Where the operator's table for zeros and infinities gives the result."""
 
     @classmethod
     def around(
@@ -42,9 +44,9 @@ class Allowed:
         return replace(self, low=self.low.clip(low, high), high=self.high.clip(low, high))
 
     def take(self, index: Array) -> Allowed:
-        return replace(
-            self, reference=self.reference[index], low=self.low[index], high=self.high[index]
-        )
+        arrays = ("reference", "low", "high", "unit", "tabled")
+        parts = {name: whole[index] for name in arrays if (whole := vars(self)[name]) is not None}
+        return replace(self, **parts)
 
     @cached_property
     def ends(self) -> tuple[Array, Array]:
@@ -82,7 +84,7 @@ class Allowed:
         either_sign = {
             Zero.EITHER: True,
             Zero.FLUSHED: inside,
-            Zero.TABLE: inside & (self.low != self.high),
+            Zero.TABLE: inside if self.tabled is None else inside & ~self.tabled,
             Zero.KEPT: False,
         }[self.zero]
         return (inside | flushed) & (either_sign | same_sign) & ~self.nan_required

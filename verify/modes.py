@@ -169,7 +169,8 @@ def allowed_values(step: Step, index: int, compliance: Compliance) -> Allowed:
         return allowed
     operator = step.call.operator
     if operator.limits and (limits := step.apply(operator.limits)):
-        allowed = allowed.within(*(np.ravel(limit) for limit in limits))
+        low, high = map(np.ravel, limits)
+        allowed = replace(allowed.within(low, high), tabled=low == high)
     # An integer has no signed zero to keep.
     return replace(allowed, zero=operator.zero if step.call.dtype.is_float else Zero.EITHER)
 
