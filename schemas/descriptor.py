@@ -1,10 +1,11 @@
 """desc.json, which names a test's files and says how its outputs are graded."""
 
-from pathlib import Path, PurePosixPath, PureWindowsPath
+import re
+from pathlib import Path, PureWindowsPath
 
 from tosavec.schemas.compliance import Compliance, Record
 from tosavec.schemas.errors import BadInput, blaming
-from tosavec.schemas.jsonfile import read_record
+from tosavec.schemas.jsonfile import convert, read_json
 
 DESCRIPTOR_FILE = "desc.json"
 DESCRIPTOR_VERSION = "1.2"
@@ -55,8 +56,12 @@ class Descriptor(Record, frozen=True):
 
 
 def read_descriptor(path: Path) -> Descriptor:
-    descriptor = read_record(path, Descriptor)
+    document = read_json(path)
     with blaming(path):
+        try:
+            descriptor = convert(document, Descriptor)
+        except UnicodeEncodeError:
+            raise BadInput("a string holds half of a surrogate pair") from None
         _check(descriptor)
     return descriptor
 
@@ -70,16 +75,23 @@ def _check(descriptor: Descriptor) -> None:
             raise BadInput(f"{side}_name has {len(names)} entries, but {side}_file {len(files)}")
     if not descriptor.ofm_name and not descriptor.expected_failure:
         raise BadInput("ofm_name is empty, so there is nothing to grade")
-    if "\0" in "".join((descriptor.tosa_file, *descriptor.ifm_file, *descriptor.ofm_file)):
-        raise BadInput("a file name holds a NUL character")
-    for file in descriptor.ofm_file:
-        parts = PureWindowsPath(file)  # splits at either kind of slash
-        if parts.anchor or ".." in parts.parts or not PurePosixPath(file).name:
-            raise BadInput(f"ofm_file {file!r} is not a file inside the test's folder")
-    if len(set(descriptor.ofm_file)) < len(descriptor.ofm_file):
-        raise BadInput("ofm_file names one file twice")
-    if set(descriptor.ofm_file) & {descriptor.tosa_file, DESCRIPTOR_FILE, *descriptor.ifm_file}:
-        raise BadInput("ofm_file names one of the test's own files")
+    _check_files(descriptor)
     for name in descriptor.ofm_name:
         if compliance := descriptor.compliance(name):
             _ = compliance.kind
+
+
+def _check_files(descriptor: Descriptor) -> None:
+    own = (DESCRIPTOR_FILE, descriptor.tosa_file, *descriptor.ifm_file)
+    for file in own + descriptor.ofm_file:
+        if re.search("[\0\ud800-\udfff]", file):
+            raise BadInput(f"{file!r} holds a character that no file name has")
+    # A Windows path splits at either slash and ignores case, so a suite is safe on any system.
+    outputs = [PureWindowsPath(file) for file in descriptor.ofm_file]
+    for file, path in zip(descriptor.ofm_file, outputs, strict=True):
+        if path.anchor or ".." in path.parts or not path.name:
+            raise BadInput(f"ofm_file {file!r} is not a file inside the test's folder")
+    if len(set(outputs)) < len(outputs):
+        raise BadInput("ofm_file names one file twice")
+    if set(outputs) & set(map(PureWindowsPath, own)):
+        raise BadInput("ofm_file names one of the test's own files")

@@ -85,6 +85,8 @@ def _tensor(fields: Fields, buffer: bytes) -> Tensor:
         raise BadInput(f"tensor {name} is unranked or block-scaled, which TOSA 1.0 does not have")
     check_size(name, shape)
     dtype = _DTYPES[fields["type"]]
+    if dtype is DType.SHAPE and len(shape) != 1:
+        raise BadInput(f"shape {name} is not a list of values")
     data = fields["data"] or buffer[fields["offset"] : fields["offset"] + fields["size"]]
     variable = (fields["variable_name"] or name) if fields["variable"] else None
     return Tensor(name, dtype, shape, _unpack(name, dtype, shape, data), variable)
@@ -93,7 +95,8 @@ def _tensor(fields: Fields, buffer: bytes) -> Tensor:
 def check_size(name: str, shape: Shape) -> None:
     if len(shape) > limits.MAX_RANK:
         raise BadInput(f"tensor {name} has rank {len(shape)}; the limit is {limits.MAX_RANK}")
-    if (size := math.prod(shape)) > limits.MAX_ELEMENTS:
+    # An empty dimension does not excuse the others: NumPy could not even hold the shape.
+    if (size := math.prod(max(length, 1) for length in shape)) > limits.MAX_ELEMENTS:
         raise BadInput(f"tensor {name} has {size:,} elements; the limit is {limits.MAX_ELEMENTS:,}")
 
 

@@ -16,6 +16,7 @@ from tosavec.schemas.graph import Tensor
 from tosavec.schemas.jsonfile import read_json
 
 _DESCR = re.compile(r"([<>|=]?)([biufV])(1|2|4|8)")
+_JSON_TYPE = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)")
 _MAX_HEADER = 10_000
 _OPAQUE = (DType.BF16, DType.FP8E4M3, DType.FP8E5M2)
 """NumPy has no descr for these, so writers borrow any of the right width."""
@@ -34,6 +35,8 @@ def read_tensor(path: Path, tensor: Tensor, unsigned: bool = False) -> Array:
     """The values of `tensor` from an .npy file, a raw .bin dump or Arm's JSON form."""
     document = read_json(path) if path.suffix.lower() == ".json" else None
     with blaming(path):
+        if min(tensor.shape, default=0) < 0:
+            raise BadInput(f"{tensor.name} is {tensor}, which has a dimension of unknown size")
         if document is not None:
             return conform(_from_json(document, tensor), tensor, unsigned)
         parse = _from_dump if path.suffix.lower() == ".bin" else _from_npy
@@ -83,12 +86,18 @@ def _from_dump(buffer: bytes, tensor: Tensor) -> Array:
 
 def _from_json(document: Any, tensor: Tensor) -> Array:
     try:
-        kind, data = str(document["type"]), document["data"]
-        if "float8" in kind or "bfloat" in kind:
-            return tensor.dtype.store(np.array(data, np.float64))
-        return np.array(data, np.dtype(kind))
+        kind, values = str(document["type"]), np.array(document["data"], np.float64)
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise BadInput(f"not a tensor with a type and data: {error}") from None
+    if "float8" in kind or "bfloat" in kind:
+        return tensor.dtype.store(values)
+    if not _JSON_TYPE.fullmatch(kind):
+        raise BadInput(f"holds {kind} data, which is no TOSA type")
+    with np.errstate(all="ignore"):
+        array = values.astype(kind)
+    if array.dtype.kind != "f" and (array != values).any():
+        raise BadInput(f"holds {values[array != values][0]}, which is no {kind} value")
+    return array
 
 
 def _check_shape(shape: Shape, tensor: Tensor) -> None:
