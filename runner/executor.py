@@ -83,6 +83,8 @@ class _Job:
 
     items: deque[Any] = field(default_factory=deque)
     begun: bool = False
+    answered: int = 0
+    """In all its batches."""
 
 
 @dataclass
@@ -135,20 +137,34 @@ class _Pool:
             raise BadInput(value)
         job.begun = True
         if kind is Message.RESULT:
+            job.answered += 1
             yield job.items.popleft(), value
 
     def _check(self, worker: Worker) -> Iterator[tuple[Any, Any]]:
-        if not self.jobs[worker].items:
-            return
-        cause = worker.overstepped(self.timeout, self.memory)
-        # A process that it forked can hold a dead worker's connection open.
-        if (cause or not worker.process.is_alive()) and not worker.connection.poll():
-            yield from self._lose(worker, cause)
+        job = self.jobs[worker]
+        worker.trim_log()
+        is_late = self.timeout and worker.elapsed() > self.timeout
+        is_large = self.memory and worker.resident() > self.memory
+        if not job.items or worker.connection.poll():
+            return  # it has moved on, or is about to
+        if is_late:
+            yield from self._lose(worker, f"timed out after {self.timeout:g} s")
+        elif is_large and job.answered:  # earlier items may have leaked it, so try a fresh worker
+            self._end(worker)
+            self.waiting.appendleft(job.items)
+        elif is_large and self.memory:
+            limit = f"{self.memory / GIB:.3g} GiB of memory, the limit that --memory sets"
+            yield from self._lose(worker, f"used more than {limit}")
+        elif not worker.process.is_alive():  # a process that it forked holds the connection open
+            yield from self._lose(worker)
+
+    def _end(self, worker: Worker) -> str:
+        with uninterrupted():
+            del self.jobs[worker]
+            return worker.end()
 
     def _lose(self, worker: Worker, cause: str | None = None) -> Iterator[tuple[Any, Lost]]:
-        with uninterrupted():
-            job = self.jobs.pop(worker)
-            said = worker.end()
+        job, said = self.jobs[worker], self._end(worker)
         first, *rest = job.items
         if rest and not job.begun:
             self.waiting.extendleft([item] for item in reversed(job.items))

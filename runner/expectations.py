@@ -19,6 +19,9 @@ PLATFORM = f"{sys.platform}-{platform.machine()}".lower()
 
 _OPERATOR = re.compile(f"({'|'.join(sorted(OPS_1_0.split(), key=len, reverse=True))})_", re.I)
 _TYPES = re.compile(r"(x?(b|i\d+|b?f\d+|f8e\dm\d))+")
+_STATUS = "|".join(Status)
+_NOTE = re.compile(rf"(?:({_STATUS}), as expected|expected (?:{_STATUS}))(?:: .*)?(?:\n|$)")
+"""The line that an expectation puts before a result's message."""
 _SCOPE = ("tier", "profile", "extension", "test_type")
 
 Flags = Mapping[str, tuple[str, ...]]
@@ -73,9 +76,6 @@ def apply(expectations: Expectations, run: Run) -> Run:
     return structs.replace(run, tests=tests, summary=summarise(tests))
 
 
-_NOTE = re.compile(r"(?:(\w+), as expected|expected \w+)(?:: .*)?\n?")
-
-
 def _judged(test: Result, rule: Rule | None) -> Result:
     if not rule or rule.status is Status.PASS:
         return test
@@ -94,7 +94,7 @@ def _judged(test: Result, rule: Rule | None) -> Result:
 def _unjudged(test: Result) -> Result:
     """A result as it was before any expectation, for runs that are read back from a file."""
     note = _NOTE.match(test.message)
-    if not note or (test.status is Status.XFAIL and note[1] not in set(Status)):
+    if not note or (test.status is Status.XFAIL and not note[1]):
         return test
     original = {Status.XPASS: Status.PASS, Status.XFAIL: note[1]}.get(test.status, test.status)
     return structs.replace(test, status=Status(original), message=test.message[note.end() :])

@@ -67,12 +67,21 @@ def last_words(output: bytes) -> str:
     return output[-TAIL:].decode(errors="replace").strip()
 
 
+def _context() -> Any:
+    """A fork starts at once, where it is safe."""
+    if sys.platform != "linux":
+        return multiprocessing.get_context("spawn")
+    if not _THREADED & sys.modules.keys():
+        return multiprocessing.get_context("fork")
+    multiprocessing.set_forkserver_preload(["tosavec.runner.run"])
+    return multiprocessing.get_context("forkserver")
+
+
 class Worker:
     """Leads a process group and owns a scratch folder, so that nothing it starts outlives it."""
 
     def __init__(self, work: Work) -> None:
-        forks = sys.platform == "linux" and not _THREADED & sys.modules.keys()
-        context: Any = multiprocessing.get_context("fork" if forks else "spawn")
+        context = _context()
         self.scratch = Path(tempfile.mkdtemp(prefix="tosavec-"))
         self.log = self.scratch / "stderr"
         self.log.touch()
@@ -88,18 +97,16 @@ class Worker:
         with suppress(ConnectionError):  # its death shows when it is next read
             self.connection.send(batch)
 
-    def overstepped(self, timeout: float | None, memory: int | None) -> str | None:
-        """The limit that it has broken, if any."""
+    def trim_log(self) -> None:
         with suppress(OSError):
             if self.log.stat().st_size > _MAX_LOG:
                 os.truncate(self.log, 0)
-        if timeout and time.monotonic() - self.clock[0] > timeout:
-            return f"timed out after {timeout:g} s"
-        if memory and self._resident() > memory:
-            return f"used more than {memory / 2**30:.3g} GiB of memory; --memory sets the limit"
-        return None
 
-    def _resident(self) -> int:
+    def elapsed(self) -> float:
+        """Seconds spent on the current item."""
+        return time.monotonic() - float(self.clock[0])
+
+    def resident(self) -> int:
         """Runtimes reserve far more address space than they touch, so only touched pages count."""
         total = 0
         for process in self._family():

@@ -68,7 +68,7 @@ def _dense(dtype: DType, stored: Array) -> str:
     elif dtype is DType.BOOL or (dtype.is_int and stored.size <= _LISTED):
         values = str(stored.tolist()).lower()  # releases differ in how they pack bools
     else:
-        octets = np.ascontiguousarray(stored).reshape(-1, 1).view(np.uint8)
+        octets: Array = np.ascontiguousarray(stored).reshape(-1, 1).view(np.uint8)
         octets = octets & 0xF if dtype is DType.INT4 else octets[:, : dtype.bits // 8]
         values = f'"0x{octets.tobytes().hex().upper()}"'
     return f"dense<{values}> : {_tensor_type(dtype, stored.shape)}"
@@ -232,6 +232,5 @@ def _tensors(block: Block, names: Sequence[str]) -> list[Tensor]:
 
 
 def _operands(tensors: Sequence[Tensor], values: dict[str, str]) -> str:
-    if unset := [tensor.name for tensor in tensors if tensor.name not in values]:
-        raise Unsupported(f"MLIR has no spelling for {unset[0]!r}, which nothing gives a value")
-    return ", ".join(values[tensor.name] for tensor in tensors)
+    """A tensor that nothing gives a value is as undefined in MLIR as it is in the graph."""
+    return ", ".join(values.get(tensor.name, "%undefined") for tensor in tensors)

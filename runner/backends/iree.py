@@ -1,0 +1,189 @@
+"""IREE on the CPU, fed with our own TOSA MLIR text."""
+
+import re
+import shlex
+import subprocess
+import tempfile
+from bisect import bisect_left
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import iree.runtime as runtime
+import numpy as np
+from iree.compiler.tools.binaries import find_tool
+
+from tosavec.generator.lowering.mlir import definitions
+from tosavec.runner.backends.protocol import Crashed, Rejected
+from tosavec.runner.worker import describe_exit
+from tosavec.schemas.dtypes import Array, DType
+from tosavec.schemas.errors import BadInput, Unsupported
+from tosavec.schemas.graph import Tensor
+from tosavec.schemas.testcase import Test
+
+Answer = list[Array] | Exception
+
+_ELEMENT_TYPES = {
+    DType.BOOL: "BOOL_8",
+    DType.INT4: "INT_4",
+    DType.INT8: "INT_8",
+    DType.INT16: "INT_16",
+    DType.INT32: "INT_32",
+    DType.INT48: "INT_64",
+    DType.FP8E4M3: "FLOAT_8_E4M3_FN",
+    DType.FP8E5M2: "FLOAT_8_E5M2",
+    DType.FP16: "FLOAT_16",
+    DType.BF16: "BFLOAT_16",
+    DType.FP32: "FLOAT_32",
+}
+_DIAGNOSTIC = re.compile(r"^(?:<stdin>:(\d+):\d+|<unknown>:0|\S*lld): error: (.*)", re.MULTILINE)
+_DETAILS = re.compile(r': (?:%\S+ = )?"|, did you mean')
+"""Where a diagnostic turns from its cause to a dump of the operation, or to advice."""
+
+
+class _NotCompiled(Exception):
+    """The compiler ended in good order, with these (line, message) pairs."""
+
+    def __init__(self, diagnostics: list[tuple[str, str]]) -> None:
+        super().__init__(_DETAILS.split(diagnostics[0][1])[0][:300])
+        self.lines = {int(line) for line, _ in diagnostics if line}
+
+
+class Iree:
+    """`cpu` is LLVM's name for the target, or host; `flags` go to iree-compile."""
+
+    def __init__(self, cpu: str = "generic", flags: str = "") -> None:
+        self.compiler = [
+            find_tool("iree-compile"),
+            "-",
+            "--iree-input-type=tosa",
+            "--iree-hal-target-device=local",
+            "--iree-hal-local-target-device-backends=llvm-cpu",
+            f"--iree-llvmcpu-target-cpu={cpu}",
+            f"--iree-llvmcpu-embedded-linker-path={find_tool('iree-lld')}",
+            "--mlir-print-op-on-diagnostic=false",
+            "--mlir-disable-threading",  # the workers already fill the cores
+            *shlex.split(flags),
+        ]
+        self.instance = runtime.VmInstance()
+        self.device = runtime.get_device("local-sync")
+        if flags or cpu != "generic":
+            try:
+                self._compile(_PROBE)
+            except (Crashed, _NotCompiled) as error:
+                raise BadInput(f"IREE compiles nothing with these options: {error}") from None
+
+    def run(self, test: Test) -> list[Array]:
+        try:
+            binary = self._compile(definitions(test, "test0"))
+        except _NotCompiled as error:
+            if test.negative:
+                raise Rejected(str(error)) from None
+            raise Unsupported(f"IREE cannot compile it: {error}") from None
+        return [] if test.negative else self._invoke(self._load(binary), "test0", test)
+
+    def run_batch(self, tests: Sequence[Test]) -> list[Answer]:
+        """Valid graphs share a module. Only a compilation of its own can blame a test."""
+        texts = {}
+        for index, test in enumerate(tests):
+            if not test.negative:
+                with suppress(Unsupported):
+                    texts[index] = definitions(test, f"test{index}")
+        modules = self._compile_together(texts)
+        answers: list[Answer] = []
+        for index, test in enumerate(tests):
+            try:
+                if index in modules:
+                    answers.append(self._invoke(modules[index], f"test{index}", test))
+                else:
+                    answers.append(self.run(test))
+            except Exception as error:
+                answers.append(error)
+        return answers
+
+    def _compile_together(self, texts: dict[int, str]) -> dict[int, Any]:
+        """The loaded module of each text that compiles in company."""
+        if len(texts) < 2:
+            return {}
+        indices = list(texts)
+        try:
+            return dict.fromkeys(indices, self._load(self._compile("".join(texts.values()))))
+        except Exception as error:
+            lines = error.lines if isinstance(error, _NotCompiled) else set()
+        ends = list(accumulate(text.count("\n") for text in texts.values()))
+        suspects = {indices[bisect_left(ends, line)] for line in lines if 0 < line <= ends[-1]}
+        half = len(indices) // 2
+        parts = [set(indices) - suspects] if suspects else [indices[:half], indices[half:]]
+        modules: dict[int, Any] = {}
+        for part in parts:
+            modules |= self._compile_together({index: texts[index] for index in sorted(part)})
+        return modules
+
+    def _compile(self, text: str) -> bytes:
+        with tempfile.TemporaryDirectory(prefix="tosavec-") as scratch:
+            binary = Path(scratch, "module.vmfb")
+            words = [*self.compiler, "-o", str(binary)]
+            done = subprocess.run(words, input=text.encode(), capture_output=True)
+            if not done.returncode:
+                return binary.read_bytes()
+        said = done.stderr.decode(errors="replace")
+        if done.returncode == 1 and (diagnostics := _DIAGNOSTIC.findall(said)):
+            raise _NotCompiled(diagnostics)
+        cause = said.partition("Please report issues")[0].strip()[:500]
+        raise Crashed(f"iree-compile {describe_exit(done.returncode)}: {cause}".rstrip(": "))
+
+    def _load(self, binary: bytes) -> Any:
+        module = runtime.VmModule.copy_buffer(self.instance, binary)
+        hal = runtime.create_hal_module(self.instance, self.device)
+        return runtime.VmContext(self.instance, [hal, module]), module
+
+    def _invoke(self, loaded: Any, function: str, test: Test) -> list[Array]:
+        context, module = loaded
+        arguments = runtime.VmVariantList(len(test.inputs))
+        for name in test.descriptor.ifm_name:
+            arguments.push_ref(self._to_device(test.graph.main.tensors[name], test.inputs[name]))
+        results = runtime.VmVariantList(len(test.outputs))
+        try:
+            context.invoke(module.lookup_function(function), arguments, results)
+        except (RuntimeError, ValueError) as error:
+            raise Crashed(f"IREE's runtime failed: {error}") from None
+        return [
+            _from_device(tensor, results.get_as_object(index, runtime.HalBufferView))
+            for index, tensor in enumerate(test.outputs)
+        ]
+
+    def _to_device(self, tensor: Tensor, stored: Array) -> Any:
+        octets = np.ascontiguousarray(stored).reshape(-1).view(np.uint8)
+        if tensor.dtype is DType.INT4:
+            octets = np.packbits(_bits(octets).reshape(-1, 8)[:, :4], bitorder="little")
+        buffer = self.device.allocator.allocate_buffer_copy(
+            runtime.MemoryType.DEVICE_LOCAL, runtime.BufferUsage.DEFAULT, self.device, octets
+        )
+        element_type = getattr(runtime.HalElementType, _ELEMENT_TYPES[tensor.dtype])
+        return runtime.HalBufferView(buffer, tensor.shape, element_type)
+
+
+def _from_device(tensor: Tensor, view: Any) -> Array:
+    octets = view.map().asarray([view.byte_length], np.dtype(np.uint8)).copy()
+    if tensor.dtype is DType.INT4:
+        octets = np.packbits(_bits(octets).reshape(-1, 4), axis=1, bitorder="little")[: tensor.size]
+    values = octets.view(tensor.dtype.storage).reshape(view.shape)
+    if tensor.dtype in (DType.INT4, DType.INT48):  # signless: the bits above the type mean nothing
+        spare = 8 * values.itemsize - tensor.dtype.bits
+        return values << spare >> spare
+    return values
+
+
+def _bits(octets: Array) -> Array:
+    """IREE packs int4 two to a byte, the low half first."""
+    return np.unpackbits(octets, bitorder="little")
+
+
+_PROBE = """
+func.func @probe(%x: tensor<4xi32>) -> tensor<4xi32> {
+  %y = "tosa.abs"(%x) : (tensor<4xi32>) -> tensor<4xi32>
+  func.return %y : tensor<4xi32>
+}
+"""
