@@ -132,6 +132,15 @@ def _zero_point_rules(side: str) -> tuple[Rule, Rule]:
     )
 
 
+def _no_unsigned(dtype: DType, side: str, flag: str) -> Rule:
+    def broken(attributes: Attributes, in_t: DType, out_t: DType) -> object:
+        has_type = (in_t if side == "input" else out_t) is dtype
+        return has_type and getattr(attributes, f"{flag}_unsigned")
+
+    name = f"{dtype.short.upper()}{side.title()}With{flag.title()}Unsigned"
+    return _rule(name, f"an {dtype} {side} excludes {flag}_unsigned", broken)
+
+
 def _wrong_channel_count(call: Call) -> bool:
     return call["shift"].size != (call["input"].shape[-1] if call.attributes.per_channel else 1)
 
@@ -151,13 +160,7 @@ _RESCALE_RULES = (
         lambda a, i, o: a.input_unsigned and a.output_unsigned,
     ),
     *(
-        _rule(
-            f"{dtype.short.upper()}{side.title()}With{flag.title()}Unsigned",
-            f"an {dtype} {side} excludes {flag}_unsigned",
-            lambda a, i, o, dtype=dtype, side=side, flag=flag: (  # type: ignore[misc]
-                (i if side == "input" else o) is dtype and getattr(a, f"{flag}_unsigned")
-            ),
-        )
+        _no_unsigned(dtype, side, flag)
         for dtype, side in ((I32, "input"), (I48, "input"), (I32, "output"))
         for flag in ("input", "output")
     ),

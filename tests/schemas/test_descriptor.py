@@ -47,7 +47,7 @@ def test_both_names_of_the_relative_mode_are_read(read, name):
         ({"ofm_name": "y"}, "ofm_name"),
         ({"tosa_file": "a\0"}, "no file name"),
         ({"tosa_file": "\ud800"}, "no file name"),
-        ({"\ud800": 1, "ofm_file": []}, "surrogate|ofm_file"),
+        ({"\ud800": 1}, "surrogate"),
         ({"ofm_file": ["../y.npy"]}, "inside the test's folder"),
         ({"ofm_file": ["..\\y.npy"]}, "inside the test's folder"),
         ({"ofm_file": ["/y.npy"]}, "inside the test's folder"),
