@@ -13,7 +13,9 @@ from tosavec.schemas.results import Result, Status
 _KIN = (
     "CONV2D CONV3D DEPTHWISE_CONV2D TRANSPOSE_CONV2D MATMUL",
     "MAXIMUM MINIMUM",
-    "REDUCE_MAX REDUCE_MIN",
+    "AVG_POOL2D MAX_POOL2D",
+    "ARGMAX REDUCE_MAX REDUCE_MIN",
+    "GATHER SCATTER",
     "REDUCE_ALL REDUCE_ANY",
     "ADD SUB",
     "EQUAL GREATER GREATER_EQUAL",
@@ -33,11 +35,14 @@ _ACROSS_OPERATORS = {
     Hint.UNCHANGED,
     Hint.ONE_VALUE,
     Hint.NAN_INPUTS,
+    Hint.SUBNORMAL_INPUTS,
+    Hint.ROUNDED_TO_FP32,
     Hint.BORDER,
     Hint.LAST_ELEMENTS,
     Hint.SHIFTED,
 }
 """Patterns that point at shared machinery, and not at one operator's arithmetic."""
+_END_RANKS = (0, 6)
 _ORDER = (
     Status.FAIL, Status.FLAKY, Status.ERROR, Status.XPASS, Status.MISSING, Status.UNSUPPORTED,
 )  # fmt: skip
@@ -72,13 +77,33 @@ def causes(tests: Iterable[Result]) -> list[Cause]:
             by_family[_FAMILY.get(test.op, test.op)].append(test)
         elif not test.status.is_good:
             by_message[test.status, _PLAIN.get(test.status) or _gist(test)].append(test)
-    by_hint = defaultdict[tuple[Hint | None, str], list[Result]](list)
-    for family, members in by_family.items():
-        for hint, alike in _split(members):
-            by_hint[hint, "" if hint in _ACROSS_OPERATORS else family] += alike
-    found = [_wrong_values(hint, alike) for (hint, _), alike in by_hint.items()]
+    found = list(_numerical(by_family))
     found += [Cause(status, title, tuple(alike)) for (status, title), alike in by_message.items()]
     return sorted(found, key=lambda cause: (_ORDER.index(cause.status), -len(cause.tests)))
+
+
+def _numerical(by_family: dict[str, list[Result]]) -> Iterator[Cause]:
+    for rank in _END_RANKS:
+        families = [name for name, tests in by_family.items() if _ranks(tests) == {rank}]
+        if len(families) >= 3:
+            tests = [test for name in families for test in by_family.pop(name)]
+            yield Cause(Status.FAIL, f"only outputs of rank {rank} are wrong", tuple(tests))
+    by_hint = defaultdict[tuple[Hint | None, object], list[Result]](list)
+    for family, members in by_family.items():
+        for hint, alike in _split(members):
+            # Operators that agree in two ways are likely to share the bug too.
+            pattern = tuple(_shared_hints(alike)[:2])
+            scope = pattern if len(pattern) == 2 else family
+            by_hint[hint, None if hint in _ACROSS_OPERATORS else scope] += alike
+    yield from (_wrong_values(hint, alike) for (hint, _), alike in by_hint.items())
+
+
+def _ranks(tests: Iterable[Result]) -> set[int]:
+    return {len(test.failures[0].shape) for test in tests}
+
+
+def _shared_hints(tests: Sequence[Result]) -> list[Hint]:
+    return worth_saying(set(Hint).intersection(*map(_hints, tests)))
 
 
 def _hints(test: Result) -> tuple[Hint, ...]:
@@ -107,7 +132,7 @@ def _split(tests: list[Result]) -> Iterator[tuple[Hint | None, list[Result]]]:
 def _usual_hint(tests: Sequence[Result]) -> Hint | None:
     """The most telling of the hints that about as many of the tests show as any."""
     counts = Counter(hint for test in tests for hint in _hints(test))
-    enough = max(0.8 * max(counts.values(), default=0), 0.4 * len(tests), 1)
+    enough = max(0.8 * max(counts.values(), default=0), 0.5 * len(tests), 1)
     return next((hint for hint in Hint if counts[hint] >= enough), None)
 
 
@@ -127,13 +152,15 @@ def _wrong_values(hint: Hint | None, tests: list[Result]) -> Cause:
     if not hint:
         is_statistical = all(test.failures[0].statistic for test in tests)
         return Cause(Status.FAIL, _STATISTIC if is_statistical else "wrong values", tuple(tests))
-    showing = [_hints(test) for test in tests if hint in _hints(test)]
-    if len(showing) < len(tests):
-        return Cause(Status.FAIL, f"{hint.text} (in {len(showing)} of them)", tuple(tests))
-    shared = worth_saying(set(showing[0]).intersection(*showing))
-    return Cause(Status.FAIL, "; ".join(hint.text for hint in shared[:2]), tuple(tests))
+    showing = sum(hint in _hints(test) for test in tests)
+    if showing < len(tests):
+        return Cause(Status.FAIL, f"{hint.text} (in {showing} of them)", tuple(tests))
+    return Cause(
+        Status.FAIL, "; ".join(hint.text for hint in _shared_hints(tests)[:2]), tuple(tests)
+    )
 
 
+_EXPECTATION = re.compile(rf"\Aexpected (?:{'|'.join(Status)})\b.*\n")
 _PARTICULARS = re.compile(
     r"\S*[/\\]\S*[/\\]\S*"  # paths
     r"|\b0x[0-9a-f]+\b|\b(?:u?int|fp|bf|f|u?i)\d\w*|\bbool\b"
@@ -144,7 +171,8 @@ _PARTICULARS = re.compile(
 
 def _gist(test: Result) -> str:
     """The message's first line, without what differs from test to test."""
-    line = shortened(test.message.strip().partition("\n")[0], 200)
+    message = _EXPECTATION.sub("", test.message)
+    line = shortened(message.strip().partition("\n")[0], 200)
     if test.negative and test.status is Status.FAIL:
         line = line.partition(":")[0]
     for word in filter(None, (test.name, test.op)):

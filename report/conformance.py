@@ -8,7 +8,7 @@ from tosavec.report.text import counted, one_line
 from tosavec.schemas.profiles import EXTENSIONS, PROFILES
 from tosavec.schemas.results import Claim, Conformance, Result, Run, Status, summarise
 
-_WRONG = (Status.FAIL, Status.FLAKY, Status.XFAIL)
+_WRONG = (Status.FAIL, Status.FLAKY)
 _WORDS = {
     Claim.CONFORMS: "conforms to",
     Claim.DOES_NOT_CONFORM: "does not conform to",
@@ -56,7 +56,7 @@ class _Judge:
         return test.status is not Status.UNSUPPORTED or not is_beyond
 
     def _judge(self, name: str, tests: Sequence[Result], gap: str) -> Conformance:
-        if wrong := [t for t in tests if t.status in _WRONG and not t.edited_tolerance]:
+        if wrong := list(filter(_disproves, tests)):
             return Conformance(Claim.DOES_NOT_CONFORM, tally(wrong))
         if name in self.lacking:
             return Conformance(Claim.NOT_SUPPORTED)
@@ -68,6 +68,12 @@ class _Judge:
         if why := self.objection or gap:
             return Conformance(Claim.UNDECIDED, f"the tests that ran passed, but {why}")
         return Conformance(Claim.CONFORMS)
+
+
+def _disproves(test: Result) -> bool:
+    """An expected failure's message starts with the status that it would otherwise have."""
+    is_known = test.status is Status.XFAIL and test.message.startswith(_WRONG)
+    return (test.status in _WRONG or is_known) and not test.edited_tolerance
 
 
 def _all_unsupported(tests: Sequence[Result]) -> bool:
@@ -126,9 +132,8 @@ def warnings(run: Run) -> list[str]:
     notes = []
     if edited := [test for test in run.tests if test.edited_tolerance]:
         ops = ", ".join(sorted({test.op for test in edited}))
-        notes.append(
-            f"EDITED TOLERANCES, not the specification's, graded {counted(len(edited), 'test')} of {ops}"
-        )
+        which = f"{counted(len(edited), 'test')} of {ops}"
+        notes.append(f"EDITED TOLERANCES, not the specification's, graded {which}")
     return [*map(one_line, notes), *incomplete(run)]
 
 

@@ -19,17 +19,17 @@ class Hint(StrEnum):
     ZERO_INPUTS = "zero_inputs", "only results of zero inputs are wrong"
     SUBNORMAL_INPUTS = "subnormal_inputs", "only results of subnormal inputs are wrong"
     BORDER = "border", "only the border is wrong"
-    LAST_ELEMENTS = "last_elements", "only the last elements, of the tensor or an axis, are wrong"
+    LAST_ELEMENTS = "last_elements", "only the last elements are wrong"
     SHIFTED = "shifted", "the right values lie one element early or late"
     REORDERED = "reordered", "the right values lie in the wrong places"
     NEGATED = "negated", "the magnitude is right and the sign is wrong"
+    ROUNDED_TO_FP32 = "rounded_to_fp32", "the wrong integers look rounded to fp32"
     ONE_TOO_LOW = "one_too_low", "always one too low"
     ONE_TOO_HIGH = "one_too_high", "always one too high"
     OFF_BY_ONE = "off_by_one", "always off by one"
-    JUST_OUTSIDE = "just_outside", "off by a little more than the bound: at most twice it"
+    JUST_OUTSIDE = "just_outside", "off by a little more than the bound"
     TOWARD_ZERO = "toward_zero", "the small errors all point toward zero"
     AWAY_FROM_ZERO = "away_from_zero", "the small errors all point away from zero"
-    LOW_BITS = "low_bits", "only the bits that fp32 cannot hold are wrong"
     LARGE_INPUTS = "large_inputs", "only results of integers beyond 2^24 are wrong"
     NAN_LOST = "nan_lost", "a number stands where NaN is required"
     GOT_NAN = "got_nan", "the wrong elements are all NaN"
@@ -53,6 +53,7 @@ _IMPLIES = {
     Hint.ALL_ZERO: {Hint.ONE_VALUE, Hint.GOT_ZERO},
     Hint.NAN_INPUTS: {Hint.NONFINITE_INPUTS},
     Hint.INFINITE_INPUTS: {Hint.NONFINITE_INPUTS},
+    Hint.ROUNDED_TO_FP32: {Hint.OFF_BY_ONE, Hint.LARGE_INPUTS},
     Hint.SHIFTED: {Hint.REORDERED},
     Hint.ONE_TOO_LOW: {Hint.OFF_BY_ONE, Hint.TOWARD_ZERO, Hint.AWAY_FROM_ZERO},
     Hint.ONE_TOO_HIGH: {Hint.OFF_BY_ONE, Hint.TOWARD_ZERO, Hint.AWAY_FROM_ZERO},

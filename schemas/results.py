@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -207,10 +206,10 @@ def read_run(path: Path) -> Run:
         return convert(value, Run)
 
 
-def json_schema() -> dict[str, Any]:
+def json_schema() -> bytes:
     dialect = "https://json-schema.org/draft/2020-12/schema"
-    return {"$schema": dialect, **msgspec.json.schema(Run)}
+    return to_json({"$schema": dialect, **msgspec.json.schema(Run)})
 
 
 if __name__ == "__main__":
-    SCHEMA_FILE.write_bytes(to_json(json_schema()))
+    SCHEMA_FILE.write_bytes(json_schema())

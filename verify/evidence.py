@@ -49,7 +49,7 @@ class Evidence:
         is_wrong[wrong] = True
         self.count += wrong.size
 
-        found = Wrong(allowed.take(wrong), got[wrong])
+        found = Wrong(allowed.take(wrong), got[wrong], piece.call.attributes.output_unsigned)
         self.values.add(piece, allowed, got, found)
         self.first = self.first or self._element(start + wrong[0], found, 0)
         badness = _badness(found.allowed, found.got)

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from tosavec.operators import windows
+from tosavec.operators.conversion import value_range
 from tosavec.operators.convolution import kernel_shape
 from tosavec.operators.record import Call
 from tosavec.operators.step import Step
@@ -30,6 +31,7 @@ class Wrong:
 
     allowed: Allowed
     got: Array
+    is_unsigned: bool = False
 
     @cached_property
     def expected(self) -> Array:
@@ -47,7 +49,13 @@ class Wrong:
         return (self.got == self.allowed.low - 1) | (self.got == self.allowed.high + 1)
 
     def at_limit(self, values: Array) -> Array:
-        return (values == self.allowed.dtype.min) | (values == self.allowed.dtype.max)
+        dtype = self.allowed.dtype
+        low, high = value_range(dtype, True) if self.is_unsigned else (dtype.min, dtype.max)
+        return (values == low) | (values == high)
+
+    def are_rounded_to_fp32(self) -> Array:
+        is_near = np.abs(self.error) * (_FP32_INTEGERS / 4) <= np.abs(self.expected)
+        return is_near.all() and (self.got.astype(np.float32) == self.got) | self.at_limit(self.got)
 
     def pass_negated(self) -> Array:
         return np.asarray(not self.allowed.wrong(-self.got).size)
@@ -65,7 +73,7 @@ _INTEGERS: _Tests = _NUMBERS | {
     Hint.ONE_TOO_LOW: lambda w: w.got == w.allowed.low - 1,
     Hint.ONE_TOO_HIGH: lambda w: w.got == w.allowed.high + 1,
     Hint.OFF_BY_ONE: lambda w: w.is_small,
-    Hint.LOW_BITS: lambda w: np.abs(w.error) * (_FP32_INTEGERS / 4) <= np.abs(w.expected),
+    Hint.ROUNDED_TO_FP32: Wrong.are_rounded_to_fp32,
     Hint.NOT_SATURATED: lambda w: w.at_limit(w.expected),
 }
 _FLOATS: _Tests = _NUMBERS | {
@@ -76,7 +84,7 @@ _FLOATS: _Tests = _NUMBERS | {
     Hint.INFINITY_LOST: lambda w: np.isinf(w.expected) & np.isfinite(w.got),
     Hint.GOT_INFINITY: lambda w: np.isinf(w.got),
 }
-_NEED_SEVERAL = {Hint.TOWARD_ZERO, Hint.AWAY_FROM_ZERO, Hint.LOW_BITS}
+_NEED_SEVERAL = {Hint.TOWARD_ZERO, Hint.AWAY_FROM_ZERO, Hint.ROUNDED_TO_FP32}
 
 
 class ValueHints:

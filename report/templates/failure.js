@@ -1,6 +1,6 @@
 // One failure: its worst elements, its errors against the bound, and where they lie.
 
-/** A new element. Strings among the children become text nodes, never markup. */
+/** Fills an element. Strings among the children become text nodes, never markup. */
 function build(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") node.addEventListener(name, value);
@@ -32,23 +32,24 @@ function failureView(failure) {
 function elementTable(elements) {
   const number = (text, hex) => [text, hex && [" ", h("small", {}, hex)]];
   const hasRange = elements.some((element) => element.allowed);
-  const titles = ["Worst at", "Operands", "Got", "Expected", hasRange && "Allowed"].filter(Boolean);
+  const titles = ["Worst at", "Got", "Expected", hasRange && "Allowed"].filter(Boolean);
   const rows = elements.map((element) => {
     const operands = Object.entries(element.operands ?? {}).map(([name, value]) =>
-      h("div", {}, `${name} = `, number(value, element.operands_hex?.[name])));
-    return h("tr", {},
+      h("span", {}, `${name} = `, number(value, element.operands_hex?.[name]), " "));
+    const result = h("tr", {},
       h("td", {}, `[${element.index.join(",")}]`),
-      h("td", {}, operands),
       h("td", { class: "got" }, number(element.got, element.got_hex)),
       h("td", {}, number(element.expected, element.expected_hex)),
       hasRange && h("td", {}, element.allowed));
+    const source = h("td", { colspan: titles.length - 1 }, "from ", operands);
+    return [result, operands.length > 0 && h("tr", { class: "operands" }, h("td", {}), source)];
   });
   return h("table", { class: "elements" }, h("tr", {}, titles.map((t) => h("th", {}, t))), rows);
 }
 
 function short(value) {
   const isPlain = value === 0 || (Math.abs(value) >= 0.01 && Math.abs(value) < 1e5);
-  return isPlain ? String(+value.toPrecision(3)) : value.toExponential(0).replace("+", "");
+  return isPlain ? String(+value.toPrecision(3)) : value.toExponential(1).replace(/\+|\.0/g, "");
 }
 
 /** Maps values to pixels: linearly up to `knee`, and logarithmically beyond it. */
@@ -87,7 +88,7 @@ function errorPlot(failure) {
   const known = (key) => points.map((point) => point[key]).filter((value) => value !== null);
   const sizes = known("expected").map(Math.abs).filter(Boolean).sort((a, b) => a - b);
   const [left, edge, lane, top, bottom] = [50, 320, 350, 30, 150];
-  const x = scale([0, ...known("expected")], sizes[sizes.length >> 2] ?? 1, left + 8, edge - 8);
+  const x = scale(known("expected"), sizes[sizes.length >> 2] ?? 1, left + 8, edge - 8);
   const ySizes = known("y").map(Math.abs).filter(Boolean);
   const unit = isBounded || !ySizes.length ? 1 : Math.min(...ySizes);
   const y = scale([-unit, unit, ...known("y")], unit, bottom - 6, top);
@@ -100,7 +101,7 @@ function errorPlot(failure) {
       across(y.at(value), Math.abs(value) === limit ? "limit" : ""),
       label(left - 5, y.at(value) + 3, "end", short(value)),
     ]),
-    x.ticks([0], 44).map((value) => label(x.at(value), bottom + 12, "middle", short(value))),
+    x.ticks([0], 56).map((value) => label(x.at(value), bottom + 12, "middle", short(value))),
     points.some((p) => p.y === null) && [across(12, ""), label(left - 5, 15, "end", "NaN, ∞")],
     points.some((p) => p.expected === null) && label(lane, bottom + 12, "middle", "NaN, ∞"),
     label((left + edge) / 2, bottom + 27, "middle", "expected value"),

@@ -66,7 +66,7 @@ function gridCell(op, column, members) {
 
 function drawGrid() {
   const heading = (key, name) =>
-    h("th", {}, filterButton("place", name, (test) => test[key] === name, {}, name));
+    h("th", {}, filterButton("place", name, (test) => test[key] === name, {}, name.replace("fp8", "")));
   const byOp = groupBy(tests, (test) => test.op);
   const rows = [...byOp.keys()].sort().map((op) => {
     const byColumn = groupBy(byOp.get(op), (test) => test.column);
