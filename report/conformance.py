@@ -58,7 +58,7 @@ class _Judge:
     def _judge(self, name: str, tests: Sequence[Result], gap: str) -> Conformance:
         if wrong := list(filter(_disproves, tests)):
             return Conformance(Claim.DOES_NOT_CONFORM, tally(wrong))
-        if name in self.lacking:
+        if name in self.lacking and not _gap(self.sweeps):
             return Conformance(Claim.NOT_SUPPORTED)
         if not tests:
             return Conformance(Claim.NOT_TESTED)

@@ -17,6 +17,7 @@ _GROUPS = {Status.FAIL: 20, Status.ERROR: 5}
 _CHANGES = 20
 _MESSAGE = 800
 _RED = (Status.FAIL, Status.ERROR, Status.FLAKY)
+_MARKS = {"!": "has failures or errors", "?": "has unsupported, missing or xfail tests"}
 _Cell = tuple[str, str | None]
 """A text and its colour."""
 
@@ -47,6 +48,9 @@ def _table(tests: Sequence[Result]) -> Iterator[str]:
         for (text, colour), width in zip(cells[1:], widths[1:], strict=True):
             texts.append(style(text.rjust(width), colour))
         yield "  ".join(texts)
+    marks = {text[0] for cells in table for text, _ in cells[1:]}
+    if legend := [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks]:
+        yield style("   ".join(legend), dim=True)
 
 
 def _cell(tests: Sequence[Result]) -> _Cell:

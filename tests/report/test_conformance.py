@@ -94,6 +94,11 @@ def test_an_absent_extension_is_not_held_against_another():
     }
 
 
+def test_one_unsupported_operator_does_not_make_its_profile_unsupported():
+    run = run_of(result("a", "unsupported"), select={"op": "add"})
+    assert claims(run) == {PRO_INT: "undecided"}
+
+
 def test_the_builtin_backend_is_not_taken_for_a_product(tmp_path):
     output = report(tmp_path, run_of(INT, implementation="builtin")).output
     assert "not a product" in output.splitlines()[-1]

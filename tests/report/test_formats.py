@@ -11,9 +11,17 @@ from tests.report.records import HOSTILE, HOSTILE_SHOWN, report, result, run_of,
 from tosavec.schemas.results import SCHEMA_FILE, Status, json_schema
 
 
+def in_any_msgspec(schema):
+    """Releases differ in the order of a union, and in whether they list a mapping's keys."""
+    schema.pop("propertyNames", None)
+    schema.get("anyOf", []).sort(key=str)
+    return schema
+
+
 def test_the_schema_is_current():
-    current = json.loads(json_schema())
-    assert json.loads(SCHEMA_FILE.read_text()) == current, "run python -m tosavec.schemas.results"
+    texts = SCHEMA_FILE.read_bytes(), json_schema()
+    stored, current = (json.loads(text, object_hook=in_any_msgspec) for text in texts)
+    assert stored == current, "run python -m tosavec.schemas.results"
 
 
 def test_real_results_are_valid_under_the_schema(graded_suite, tmp_path):
