@@ -1,0 +1,38 @@
+"""Profiles to cases, cases to graphs and lazy data, and all that to files.
+
+@pytest.mark.parametrize("case", select_cases(op="add", tier="smoke"), ids=str)
+def test_add(case):
+    test = case.load()
+"""
+
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tosavec.generator.case import Case
+from tosavec.generator.planning import Plan, plan
+from tosavec.schemas.selection import Selection
+from tosavec.schemas.testcase import Test
+
+__all__ = ["Case", "Plan", "Selection", "controls", "iter_tests", "plan", "select_cases"]
+
+
+def select_cases(
+    ops_info: str | PathLike[str] | None = None, seed: int = 0, **selection: Any
+) -> Sequence[Case]:
+    """Cases hold no bulk data: `case.load()` makes the test. Keywords are the selection flags."""
+    return plan(Selection.of(**selection), Path(ops_info) if ops_info else None, seed).cases
+
+
+def iter_tests(
+    ops_info: str | PathLike[str] | None = None, seed: int = 0, **selection: Any
+) -> Iterator[Test]:
+    """The same tests with their data, made one at a time."""
+    return (case.load() for case in select_cases(ops_info, seed, **selection))
+
+
+def controls(op: str, dtypes: Sequence[str]) -> list[Case]:
+    """Small valid tests of an operator, those of the given types first."""
+    cases = select_cases(op=op, tier="smoke", test_type="positive")
+    return sorted(cases, key=lambda case: len(set(dtypes) ^ set(case.facts.dtypes)))

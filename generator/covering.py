@@ -1,0 +1,78 @@
+"""Few combinations of values that still cover every value, or every pair of values."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+Combination = dict[str, Any]
+Allows = Callable[[Combination], bool]
+"""Whether some values, one or two of them, can go together."""
+STRENGTHS = ("all", "pairwise", "each", "cycle")
+
+_Choice = tuple[int, int]
+"""A factor and one of its values."""
+
+
+def combinations(
+    factors: Mapping[str, Sequence[Any]], strength: str, allows: Allows | None, turn: int
+) -> list[Combination]:
+    """`turn` rotates the values, and says which single combination `cycle` gives."""
+    names = list(factors)
+    values = [[v for v in factors[name] if not allows or allows({name: v})] for name in names]
+    if not all(values):
+        return []
+    values = [choices[turn % len(choices) :] + choices[: turn % len(choices)] for choices in values]
+    sizes = tuple(map(len, values))
+    conflicts = frozenset(
+        ((f, i), (g, j))
+        for (f, i), (g, j) in (_pairs(sizes) if allows else ())
+        if allows and not allows({names[f]: values[f][i], names[g]: values[g][j]})
+    )
+    if strength == "all":
+        every = itertools.product(*map(range, sizes))
+        rows = [row for row in every if conflicts.isdisjoint(_pairs_in(row))]
+    else:
+        rows = _cover(sizes, conflicts, pairwise=strength == "pairwise")
+    rows = rows[:1] if strength == "cycle" else rows
+    return [{names[f]: values[f][i] for f, i in enumerate(row)} for row in rows]
+
+
+@cache
+def _pairs(sizes: tuple[int, ...]) -> list[tuple[_Choice, _Choice]]:
+    choices = [(factor, value) for factor, size in enumerate(sizes) for value in range(size)]
+    return [(a, b) for a, b in itertools.combinations(choices, 2) if a[0] != b[0]]
+
+
+def _pairs_in(row: Sequence[int]) -> list[tuple[_Choice, _Choice]]:
+    return list(itertools.combinations(enumerate(row), 2))
+
+
+@cache
+def _cover(
+    sizes: tuple[int, ...], conflicts: frozenset[tuple[_Choice, _Choice]], pairwise: bool
+) -> list[tuple[int, ...]]:
+    """Greedy: start each row from something uncovered, and fill it to cover the most."""
+    singles = [((factor, value),) for factor, size in enumerate(sizes) for value in range(size)]
+    pairs = [pair for pair in _pairs(sizes) if pair not in conflicts] if pairwise else []
+    wanted: dict[tuple[_Choice, ...], None] = dict.fromkeys([*pairs, *singles])
+    rows: list[tuple[int, ...]] = []
+    while wanted:
+        start = next(iter(wanted))
+        row = dict(start)
+        for factor in sorted(set(range(len(sizes))) - set(row), key=lambda f: (-sizes[f], f)):
+            gains = {}
+            for step in range(sizes[factor]):
+                choice = factor, (step + len(rows)) % sizes[factor]
+                new = [(min(choice, other), max(choice, other)) for other in row.items()]
+                if conflicts.isdisjoint(new):
+                    gains[choice[1]] = sum(pair in wanted for pair in new) + ((choice,) in wanted)
+            if not gains:
+                break  # the start has no legal completion
+            row[factor] = max(gains, key=gains.__getitem__)
+        del wanted[start]
+        if len(row) == len(sizes):
+            rows.append(tuple(row[factor] for factor in range(len(sizes))))
+            for covered in (*_pairs_in(rows[-1]), *((choice,) for choice in row.items())):
+                wanted.pop(covered, None)
+    return rows if sizes else [()]

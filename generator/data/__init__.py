@@ -1,0 +1,98 @@
+"""Bulk data, made from a test's graph and its recipe alone."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from tosavec.generator.data import dot_product, planted, ties, values  # noqa: F401  (recipes)
+from tosavec.generator.data.filling import RECIPES, Filling
+from tosavec.generator.data.legal import make_legal
+from tosavec.generator.data.steering import STEERING
+from tosavec.generator.draw import Draw
+from tosavec.generator.numbers import number, stored
+from tosavec.operators import Call, IllegalGraph, Unpredictable
+from tosavec.operators.evaluator import bind, evaluate
+from tosavec.schemas.dtypes import Array
+from tosavec.schemas.errors import BadInput, choose
+from tosavec.schemas.graph import Graph, Tensor
+from tosavec.schemas.testcase import Recipe, Test
+
+__all__ = ["RECIPES", "subject_of", "with_data"]
+
+
+def subject_of(test: Test) -> Call | None:
+    """The operator under test, if the test is one legal operator on its inputs."""
+    main = test.graph.main
+    if (
+        test.negative
+        or len(test.graph.blocks) > 1
+        or any(t.variable for t in main.tensors.values())
+    ):
+        return None
+    return bind(test.graph, main.nodes[-1])
+
+
+def with_data(test: Test) -> Test:
+    """A lazy test, complete. It no longer is what its folder holds."""
+    recipe, main = test.recipe, test.graph.main
+    assert recipe
+    constants = {name for node in main.nodes if node.is_constant for name in node.outputs}
+    empty = [
+        tensor
+        for name, tensor in main.tensors.items()
+        if tensor.data is None and (name in constants or name in main.inputs or tensor.variable)
+    ]
+    data = {t.name: _repeated(t, recipe.fixed[t.name]) for t in empty if t.name in recipe.fixed}
+    make, draw = RECIPES[choose(recipe.name, RECIPES, "data recipe")].make, Draw(recipe.seed)
+    with np.errstate(all="ignore"):
+        if (call := subject_of(test)) and call.inputs:
+            data = _for_call(call, recipe, draw, data)
+        for tensor in sorted(empty, key=lambda tensor: tensor.name):
+            if tensor.name not in data:
+                data[tensor.name] = stored(tensor.dtype, make(Filling(recipe, draw, (tensor,)))[0])
+    filled = {t.name: t.holding(data[t.name]) for t in empty if t.name not in main.inputs}
+    graph = Graph(
+        {**test.graph.blocks, main.name: replace(main, tensors={**main.tensors, **filled})}
+    )
+    inputs = {name: data[name] for name in main.inputs}
+    if call and any(t.name in recipe.fixed for t in _data_inputs(call)):
+        _check(graph, inputs)
+    return Test(test.name, graph, test.descriptor, inputs, structs.replace(recipe, lazy=False))
+
+
+def _repeated(tensor: Tensor, texts: tuple[str, ...]) -> Array:
+    numbers = np.array([number(tensor.dtype, text) for text in texts])
+    return np.resize(stored(tensor.dtype, numbers), tensor.shape)
+
+
+def _data_inputs(call: Call) -> tuple[Tensor, ...]:
+    args = zip(call.operator.input_args(len(call.inputs)), call.inputs, strict=True)
+    return tuple(tensor for arg, tensor in args if not arg.constant)
+
+
+def _for_call(
+    call: Call, recipe: Recipe, draw: Draw, fixed: Mapping[str, Array]
+) -> dict[str, Array]:
+    data, operands = dict(fixed), []
+    for arg, tensor in zip(call.operator.input_args(len(call.inputs)), call.inputs, strict=True):
+        if arg.name in STEERING:
+            if tensor.data is None and tensor.name not in data:
+                data[tensor.name] = stored(tensor.dtype, STEERING[arg.name](draw, call, tensor))
+        elif not arg.constant:
+            operands.append(tensor)
+    call = replace(call, inputs=tuple(t.holding(data.get(t.name, t.data)) for t in call.inputs))
+    filling = Filling(recipe, draw, tuple(operands), call)
+    for tensor, made in zip(operands, RECIPES[recipe.name].make(filling), strict=True):
+        data.setdefault(tensor.name, stored(tensor.dtype, made))
+    make_legal(filling, data)
+    return {name: np.asarray(array, order="C") for name, array in data.items()}
+
+
+def _check(graph: Graph, inputs: Mapping[str, Array]) -> None:
+    """Values that a profile fixes are not mended, so they could leave the result undefined."""
+    try:
+        evaluate(graph, inputs)
+    except (IllegalGraph, Unpredictable) as error:
+        raise BadInput(f"its fixed values break a rule: {error}") from None

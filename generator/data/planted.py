@@ -1,0 +1,105 @@
+"""For maxima, minima and logical reductions: one deciding value, planted at each position."""
+
+import itertools
+import math
+
+import numpy as np
+
+from tosavec.generator.data.filling import Filling, from_lanes, lanes_of, recipe
+from tosavec.generator.numbers import from_ordinal, ordinal
+from tosavec.schemas.dtypes import Array, DType
+
+_DIRECTIONS = {
+    "REDUCE_MAX": 1, "ARGMAX": 1, "MAX_POOL2D": 1, "REDUCE_ANY": 1, "REDUCE_MIN": -1, "REDUCE_ALL": -1,
+}  # fmt: skip
+_THRESHOLDS = (16, 64, 256, 4096, 65536)
+
+
+@recipe(lambda operator, dtype: operator.name in _DIRECTIONS)
+def planted(f: Filling) -> list[Array]:
+    """Each background crossed with each deciding value, at each position; the tail comes first."""
+    (tensor,) = f.operands
+    dtype, axes = tensor.dtype, list(lanes_of(f.call, 0))
+    length = math.prod(tensor.shape[axis] for axis in axes)
+    lane = np.arange(tensor.size // length)
+    positions = _positions(length)
+    turn, slot = np.divmod(lane, len(positions))
+    position = positions[slot]
+    backgrounds, plants = _backgrounds(dtype), _plants(dtype)
+    scenes = _scenes(list(backgrounds), plants)
+    background, plant = np.array(scenes)[(turn + slot) % len(scenes)].T
+
+    # Everything is built for a maximum, in ordinals, and mirrored at the end for a minimum.
+    low, high = (np.array([backgrounds[name][end] for name in background]) for end in (0, 1))
+    places = f.draw.integers((len(lane), length), low[:, None], high[:, None])
+    top = int(ordinal(dtype, dtype.max))
+    deciding = np.where(plant == "far", top, places.max(axis=1) + 1)
+    is_twice = np.char.endswith(plant, "twice")
+    other = (position + f.draw.integers(lane.shape, 1, max(1, length - 1))) % length
+    is_planted = np.zeros(places.shape, bool)
+    is_planted[lane, position] = plant != "none"
+    is_planted[lane[is_twice], other[is_twice]] = True
+    places = np.where(is_planted, deciding[:, None], places)
+
+    if dtype.is_float:
+        values = from_ordinal(dtype, places)
+        values = np.where(values == 0, np.copysign(0, f.draw.signs(values.shape)), values)
+        for name, value in _NON_FINITE.items():
+            values[(background == name)[:, None] & ~is_planted] = value
+            values[np.char.startswith(plant, name)[:, None] & is_planted] = value
+        mirrored = -values
+    else:
+        values = from_ordinal(dtype, places)
+        mirrored = dtype.min + dtype.max - values
+    return [from_lanes(values if _DIRECTIONS[f.op] > 0 else mirrored, tensor, axes)]
+
+
+_NON_FINITE = {"nan": np.nan, "inf": np.inf, "-inf": -np.inf}
+
+
+def _positions(length: int) -> Array:
+    past = [threshold + step for threshold in _THRESHOLDS[::-1] for step in (0, -1)]
+    order = [length - 1, length - 2, 0, *past, length // 2, *range(length if length <= 32 else 0)]
+    return np.array([at for at in dict.fromkeys(order) if 0 <= at < length])
+
+
+def _backgrounds(dtype: DType) -> dict[str, tuple[int, int]]:
+    """The range of ordinals that each draws from."""
+    bottom, top = int(ordinal(dtype, dtype.min)), int(ordinal(dtype, dtype.max))
+    if dtype is DType.BOOL:
+        return {"mixed": (0, 0), "highest": (1, 1)}
+    ranges = {
+        "mixed": (bottom, top // 2 + top // 4),
+        "negative": (bottom, -2),
+        "positive": (1, top - 1),
+        "close_high": (top - 4, top - 1),
+        "close_low": (bottom, bottom + 3),
+        "lowest": (bottom, bottom),
+        "zeros": (0, 0),
+        "near_zero": (-3, 2),
+    }
+    return ranges | dict.fromkeys(_non_finite(dtype), (bottom, bottom))
+
+
+def _non_finite(dtype: DType) -> list[str]:
+    return list(_NON_FINITE)[: dtype.is_float + 2 * dtype.has_infinity]
+
+
+def _plants(dtype: DType) -> list[str]:
+    """`next` is one step above the rest of its lane."""
+    non_finite = _non_finite(dtype)
+    return [
+        "next",
+        "none",
+        "next_twice",
+        "far",
+        *non_finite,
+        *(f"{n}_twice" for n in non_finite[:2]),
+    ]
+
+
+def _scenes(backgrounds: list[str], plants: list[str]) -> list[tuple[str, str]]:
+    """A long axis has few lanes, so the most telling scenes lead."""
+    every = list(itertools.product(backgrounds, plants))
+    leading = [("mixed", "next"), ("negative", "next_twice"), ("mixed", "nan"), ("mixed", "none")]
+    return list(dict.fromkeys([scene for scene in leading if scene in every] + every))

@@ -1,0 +1,55 @@
+"""Data for the inputs that steer an operator: indices, tables and per-channel scales."""
+
+import numpy as np
+
+from tosavec.generator.draw import Draw
+from tosavec.operators import Call
+from tosavec.schemas.dtypes import Array, DType
+from tosavec.schemas.graph import Tensor
+
+
+def _indices(draw: Draw, call: Call, tensor: Tensor) -> Array:
+    """Any order, always with the last row and, where there is room, the first."""
+    (batch, width), rows = tensor.shape, call.inputs[0].shape[1]
+    if call.operator.name == "GATHER":
+        indices = draw.integers(tensor.shape, 0, rows - 1)
+        indices[::2, width // 2], indices[::2, -1] = 0, rows - 1
+        return indices
+    keys = draw.words((batch, rows)).astype(np.int64)
+    keys[::2, 0], keys[::2, -1] = -(1 << 32), -(1 << 33)
+    chosen = keys.argsort(axis=1, kind="stable")[:, :width]
+    return np.take_along_axis(chosen, draw.words(tensor.shape).argsort(axis=1, kind="stable"), 1)
+
+
+def _table(draw: Draw, call: Call, tensor: Tensor) -> Array:
+    """An int16 table's slopes must fit int16; many reach that limit."""
+    if tensor.dtype is DType.INT8:
+        return draw.permutation(256) - 128
+    table = draw.integers(tensor.shape, -32767, 32767)
+    before, after = table[:-1:2], table[2::2]
+    low = np.maximum(np.maximum(before - 32768, after - 32767), -32768)
+    high = np.minimum(np.minimum(before + 32767, after + 32768), 32767)
+    table[1::2] = np.choose(
+        draw.integers(low.shape, 0, 5).clip(max=2), [low, high, draw.integers(low.shape, low, high)]
+    )
+    return table
+
+
+def _multiplier(draw: Draw, call: Call, tensor: Tensor) -> Array:
+    """Channels take turns: a power of two gives exact ties, and the others are the hard cases."""
+    shape, one = tensor.shape, 1 << tensor.dtype.bits - 2
+    normal = draw.integers(shape, one, 2 * one - 1)
+    kinds = [normal, one, 2 * one - 1, normal >> draw.integers(shape, 1, tensor.dtype.bits - 1)]
+    return np.choose(np.arange(tensor.size) % len(kinds), kinds)
+
+
+def _shift(draw: Draw, call: Call, tensor: Tensor) -> Array:
+    """Every shift where there are the channels for it; elsewhere those that keep results in range."""
+    channel = np.arange(tensor.size)
+    fitting = call["multiplier"].dtype.bits - 1 + call.dtype.bits - call.output.dtype.bits
+    near = np.clip(fitting + draw.integers(tensor.shape, -2, 1), call.dtype.bits, 62)
+    return np.where((channel < 4 * 61) & (tensor.size >= 4 * 61), 2 + channel // 4, near)
+
+
+STEERING = {"indices": _indices, "table": _table, "multiplier": _multiplier, "shift": _shift}
+"""By argument name."""

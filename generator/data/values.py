@@ -1,0 +1,163 @@
+"""Recipes that choose each value on its own merits: random, special, all of them, bit patterns."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from tosavec.generator.data.filling import SHIFTS, Filling, recipe
+from tosavec.generator.numbers import exponents, from_ordinal, ordinal
+from tosavec.operators import Operator
+from tosavec.schemas.dtypes import Array, DType
+from tosavec.schemas.graph import Tensor
+
+DEFAULT_FP_RANGE = (-4.0, 4.0)
+_CHUNK = 1 << 16
+
+
+@recipe()
+def random(f: Filling) -> list[Array]:
+    """Uniform in the range; by default -4 to 4 for floats, and the whole type for integers."""
+    return [uniform(f, tensor) for tensor in f.operands]
+
+
+def uniform(f: Filling, tensor: Tensor, default: tuple[float, float] | None = None) -> Array:
+    dtype = tensor.dtype
+    if not dtype.is_float:
+        spare_bit = f.op in ("ADD", "SUB")  # so that no sum needs mending
+        if dtype.bits in (8, 16, 32) and not (f.recipe.int_range or default):
+            words = f.draw.words(tensor.shape)
+            words >>= 32 - dtype.bits + spare_bit
+            return words.astype(dtype.storage, copy=False)
+        low, high = f.span(dtype, default)
+        return f.draw.integers(tensor.shape, int(low), int(high))
+    low, high = f.span(dtype, default or DEFAULT_FP_RANGE)
+    scale, middle = np.float32((high - low) / 2), np.float32((high + low) / 2)
+    values = np.empty(tensor.size, dtype.storage)
+    for start in range(0, tensor.size, _CHUNK):
+        part = f.draw.words((min(_CHUNK, tensor.size - start),)).astype(np.float32)
+        part *= np.float32(2.0**-31)
+        part *= scale
+        part += middle
+        values[start : start + _CHUNK] = part.clip(low, high, out=part)
+    return values.reshape(tensor.shape)
+
+
+@recipe()
+def binades(f: Filling) -> list[Array]:
+    """Every order of magnitude equally often; by default, of the whole type."""
+    return [any_magnitude(f, tensor) for tensor in f.operands]
+
+
+def any_magnitude(f: Filling, tensor: Tensor) -> Array:
+    dtype, shape = tensor.dtype, tensor.shape
+    low, high = (int(ordinal(dtype, end)) for end in f.span(dtype))
+    places = f.draw.integers(shape, low, high)
+    if dtype.is_int:
+        places = np.clip(places >> f.draw.integers(shape, 0, dtype.bits - 1), low, high)
+    return from_ordinal(dtype, places)
+
+
+@cache
+def landmarks(dtype: DType) -> Array:
+    """The values where arithmetic changes its behaviour: few enough to cross with each other."""
+    if dtype is DType.BOOL:
+        return np.array([False, True])
+    if dtype.is_int:
+        edges = [(1 << bit) + step for bit in (7, 8, 15, 16, 24, 30, 31, 32) for step in (-1, 0, 1)]
+        sizes = [0, 1, 2, 3, 46341, int(dtype.max) // 3, dtype.max - 1, dtype.max, *edges]
+        values = {dtype.min, *sizes, *(-size for size in sizes)}
+        return np.array(sorted(v for v in values if dtype.min <= v <= dtype.max), np.int64)
+    whole, root = 2.0**dtype.fraction_bits, 2.0 ** ((exponents(dtype)[-1] + 1) // 2)
+    plain = [0, 0.5, 1.5, 2, 3, 0.5 / whole, whole, 2 * whole, root, 1 / root, dtype.max / 2]
+    edges = ordinal(dtype, np.array([2 * dtype.subnormal_min, dtype.normal_min, 1, dtype.max]))
+    near = from_ordinal(dtype, (edges[:, None] + [-1, 0, 1]).ravel())
+    sizes = np.unique([*plain, *near, *[np.inf] * dtype.has_infinity])
+    return np.concatenate([sizes, -sizes, [np.nan, np.nan]])
+
+
+@recipe()
+def special(f: Filling) -> list[Array]:
+    """Limits, zeros, subnormals, infinities, NaN and their neighbours, crossed with each other."""
+    tables = [landmarks(tensor.dtype) for tensor in f.operands]
+    if f.op in SHIFTS:
+        tables[1] = np.arange(f.operands[1].dtype.bits)
+    if len(tables) == 1 and f.operands[0].dtype.is_int:
+        dtype = f.operands[0].dtype
+        bits = (1 << np.arange(dtype.bits - 1))[:, None] + [-1, 0, 1]
+        every = np.concatenate([tables[0], bits.ravel(), -bits.ravel()])
+        tables[0] = np.unique(every.clip(dtype.min, dtype.max))
+    return crossed(f, tables)
+
+
+def crossed(f: Filling, tables: list[Array]) -> list[Array]:
+    """Every combination of the tables' values, as far as the shapes have room; then any."""
+    count = math.prod(map(len, tables))
+    is_aligned = f.subject and f.subject.operator.elementwise
+    if is_aligned and len({tensor.shape for tensor in f.operands}) == 1:
+        picks = np.unravel_index(_each_once(f, f.operands[0], count), [len(t) for t in tables])
+        return [np.asarray(table[pick]) for table, pick in zip(tables, picks, strict=True)]
+    pairs = zip(tables, f.operands, strict=True)
+    return [np.asarray(table[_each_once(f, tensor, len(table))]) for table, tensor in pairs]
+
+
+def _each_once(f: Filling, tensor: Tensor, count: int) -> Array:
+    picks = f.draw.integers((tensor.size,), 0, count - 1)
+    picks[:count] = f.draw.permutation(count)[: tensor.size]
+    return picks.reshape(tensor.shape)
+
+
+@recipe(lambda operator, dtype: dtype.bits <= (8 if len(_data(operator)) > 1 else 16))
+def full_range(f: Filling) -> list[Array]:
+    """Every value of a type of up to 16 bits; for two 8-bit operands, every pair."""
+    tables = []
+    for tensor in f.operands:
+        dtype = tensor.dtype
+        if dtype.is_float:
+            tables.append(np.arange(1 << min(dtype.bits, 16)).astype(dtype.raw).view(dtype.storage))
+        else:
+            tables.append(np.arange(max(dtype.min, -32768), min(dtype.max, 32767) + 1))
+    if f.op in SHIFTS:
+        tables[1] = np.arange(8)
+    if f.subject and "bias" in f.subject.operator.position:
+        tables[2] = np.zeros(1, np.int64)  # it would hide the small products
+    return crossed(f, tables)
+
+
+def _data(operator: Operator) -> list[str]:
+    return [arg.name for arg in operator.inputs if not arg.constant and arg.name != "indices"]
+
+
+@recipe(lambda operator, dtype: dtype is not DType.BOOL)
+def bit_patterns(f: Filling) -> list[Array]:
+    """A few set bits, or runs of them: sums and products land on ties and carry a long way."""
+    return [_patterned(f, tensor) for tensor in f.operands]
+
+
+def _patterned(f: Filling, tensor: Tensor) -> Array:
+    dtype, shape = tensor.dtype, tensor.shape
+    width = dtype.fraction_bits or dtype.bits - 1
+    a, b, c = (1 << f.draw.integers(shape, 0, width) for _ in range(3))
+    bits = np.choose(f.draw.integers(shape, 0, 3), [a, a | b, a | b | c, a - b + (c >> 1)])
+    bits = bits & ((1 << width) - 1)
+    if dtype.is_int:
+        return bits * f.draw.signs(shape)
+    reach = min(width + 2, exponents(dtype)[-1] // 2)
+    exponent = f.draw.integers(shape, -reach, reach) - width
+    return np.ldexp((bits + (1 << width)) * f.draw.signs(shape), exponent)
+
+
+@recipe(lambda operator, dtype: len(_data(operator)) == 2 and operator.elementwise)
+def neighbours(f: Filling) -> list[Array]:
+    """The second operand is within two steps of the first, or of its negative."""
+    first, second = f.operands
+    a = any_magnitude(f, first)
+    near = np.broadcast_to(a, f.call.output.shape)[*map(slice, second.shape), ...]
+    places = ordinal(first.dtype, near) * f.draw.picks(second.shape, (1, 1, -1))
+    return [a, from_ordinal(second.dtype, places + f.draw.integers(second.shape, -2, 2))]
+
+
+@recipe()
+def ones(f: Filling) -> list[Array]:
+    """1 everywhere, which breaks no REQUIRE whatever else is wrong with the graph."""
+    return [np.ones(tensor.shape, np.int64) for tensor in f.operands]

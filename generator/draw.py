@@ -1,0 +1,61 @@
+"""Pseudo-random choices that no platform or NumPy release can change."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from tosavec.schemas.dtypes import Array, Shape
+
+T = TypeVar("T")
+
+
+def seed_of(*parts: object) -> int:
+    """53 bits, so that any JSON reader keeps it whole."""
+    text = "\0".join(map(str, parts)).encode("utf-8", "surrogatepass")
+    return int.from_bytes(hashlib.sha256(text).digest()[:8], "big") >> 11
+
+
+class Draw:
+    """Uses only a bit generator's raw output: Generator's distributions may change."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def number(self, low: int, high: int) -> int:
+        """One integer from low to high inclusive. Hashing is quicker than starting a generator."""
+        self.seed = seed_of(self.seed)
+        return low + self.seed % (high - low + 1)
+
+    def one_of(self, choices: Sequence[T]) -> T:
+        return choices[self.number(0, len(choices) - 1)]
+
+    def shuffled(self, items: Sequence[T]) -> list[T]:
+        return sorted(items, key=lambda _: self.number(0, 1 << 32))
+
+    @cached_property
+    def _bits(self) -> "np.random.PCG64":
+        return np.random.PCG64(self.seed)
+
+    def words(self, shape: Shape) -> Array:
+        """Random int32 values."""
+        size = math.prod(shape)
+        raw = self._bits.random_raw((size + 1) // 2).astype("<u8", copy=False)
+        return raw.view("<i4")[:size].reshape(shape)
+
+    def integers(self, shape: Shape, low: Array | int, high: Array | int) -> Array:
+        """int64 values from low to high inclusive, for spans of up to 48 bits."""
+        raw = (self._bits.random_raw(math.prod(shape)) >> np.uint64(1)).view(np.int64)
+        return low + raw.reshape(shape) % (high - low + 1)
+
+    def picks(self, shape: Shape, choices: Sequence[float] | Array) -> Array:
+        return np.asarray(np.asarray(choices)[self.integers(shape, 0, len(choices) - 1)])
+
+    def signs(self, shape: Shape) -> Array:
+        return self.picks(shape, (-1, 1))
+
+    def permutation(self, size: int) -> Array:
+        return np.argsort(self.words((size,)), kind="stable")

@@ -1,0 +1,202 @@
+"""What an argument generator is given, and how it builds a call from that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from tosavec.generator.draw import Draw
+from tosavec.generator.numbers import number, stored
+from tosavec.operators import Call, Operator
+from tosavec.operators.record import Arg
+from tosavec.operators.rules import first_broken
+from tosavec.operators.support import TypeRow
+from tosavec.schemas.dtypes import DType, Shape
+from tosavec.schemas.errors import BadInput, choose
+from tosavec.schemas.generator_args import GeneratorArgs
+from tosavec.schemas.graph import Attributes, Graph, NanMode, Tensor
+
+Ranges = dict[str, Sequence[Any]]
+"""The values that each argument may take. No values: it is drawn at random unless given."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the ranges of an operator's arguments may depend on."""
+
+    operator: Operator
+    row: TypeRow
+    args: GeneratorArgs
+    shape: Shape
+    """The first input's."""
+    exact: bool
+    """Whether the profile gave the shape. Otherwise it may grow to suit the attributes."""
+
+    @property
+    def dtype(self) -> DType:
+        return next(iter(self.row.types.values()))
+
+    def zero_points(self, **types: str) -> Ranges:
+        """For each named zero point, if its type variable is int8."""
+        given = self.args.zero_point
+        values = (0, "min", "max", "random") if given is None else (given,)
+        return {name: values for name, t in types.items() if self.row.types[t] is DType.INT8}
+
+    def for_floats(self, **ranges: Sequence[Any]) -> Ranges:
+        return dict(ranges) if self.dtype.is_float else {}
+
+
+NAN_MODES = tuple(NanMode)
+BOTH_WAYS = (False, True)
+
+
+@dataclass(frozen=True)
+class Draft(Setting):
+    """A setting with one value chosen for each argument."""
+
+    values: Mapping[str, Any]
+    draw: Draw
+    min_outputs: int = 1
+    """How many results the data recipe needs."""
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values[name]
+
+    def integer(self, name: str, default: int | None = None) -> int:
+        value = self.values.get(name, default)
+        if not isinstance(value, int) or isinstance(value, bool):
+            raise BadInput(f"{name} takes whole numbers, not {value!r}")
+        return value
+
+    def flag(self, name: str) -> bool:
+        value = self.values.get(name, False)
+        if value not in (False, True):
+            raise BadInput(f"{name} takes true or false, not {value!r}")
+        return bool(value)
+
+    def word(self, name: str, choices: Sequence[str]) -> str:
+        return choose(str(self.values.get(name, choices[0])), choices, name)
+
+    def dim(self, name: str) -> int:
+        """A dimension that the first input does not have."""
+        return self.integer(name, self.draw.number(*self.args.tensor_dim_range))
+
+    @property
+    def nan_mode(self) -> NanMode:
+        return NanMode(self.word("nan_mode", NAN_MODES))
+
+    def scalar(self, name: str, dtype: DType) -> float:
+        value = self.values.get(name, 0)
+        if str(value).lower() != "random":
+            return number(dtype, value)
+        if dtype.is_float:
+            return self.draw.number(1, 7) * self.draw.one_of((-0.25, 0.25))
+        return self.draw.number(int(dtype.min), int(dtype.max))
+
+    def type_of(self, arg: Arg) -> DType:
+        return arg.type if isinstance(arg.type, DType) else self.row.types[arg.type]
+
+    def call(
+        self, *shapes: Shape, params: Mapping[str, Any] | None = None, **attributes: Any
+    ) -> Call:
+        """`shapes` are the data inputs'. A constant input is in `params`, or is an argument."""
+        inputs, remaining = [], iter(shapes)
+        for arg in self.operator.input_args(len(shapes)):
+            given = (params or {}).get(arg.name)
+            if isinstance(given, Tensor):
+                inputs.append(given)
+            elif not arg.constant:
+                inputs.append(Tensor(arg.name, self.type_of(arg), next(remaining)))
+            else:
+                dtype = self.type_of(arg)
+                given = [self.scalar(arg.name.lower(), dtype)] if given is None else given
+                inputs.append(literal(arg.name, dtype, given))
+        if "acc_type" in self.operator.attributes:
+            attributes["acc_type"] = self.row.types["acc_t"]
+        if "nan_mode" in self.operator.attributes:
+            attributes["nan_mode"] = self.nan_mode
+        if "local_bound" in self.operator.attributes:
+            attributes["local_bound"] = self.flag("local_bound")
+        outputs = tuple(Tensor(a.name, self.type_of(a), shapes[0]) for a in self.operator.outputs)
+        return fitted(Call(self.operator, Attributes(**attributes), tuple(inputs), outputs))
+
+    def with_enough_outputs(
+        self, build: Callable[[Shape], Call], shape: Shape, axis: int = 0
+    ) -> Call:
+        """Grow the batch until there are as many results as the data recipe needs."""
+        call = build(shape)
+        if self.exact or not 0 < call.output.size < self.min_outputs:
+            return call
+        batch = -(-self.min_outputs * shape[axis] // call.output.size)
+        return build((*shape[:axis], batch, *shape[axis + 1 :]))
+
+
+def literal(name: str, dtype: DType, values: Sequence[float]) -> Tensor:
+    data = stored(dtype, np.array(values, np.float64 if dtype.is_float else np.int64))
+    return Tensor(name, dtype, data.shape, data)
+
+
+def fitted(call: Call) -> Call:
+    """The call with the output shapes that its inputs give, if they give any."""
+    try:
+        shapes = call.operator.shape(call) if call.operator.shape else None
+    except (ArithmeticError, IndexError, TypeError, ValueError):  # an illegal call may give none
+        assert first_broken(call)
+        return call
+    if shapes is None:
+        return call
+    outputs = (Tensor(t.name, t.dtype, s) for t, s in zip(call.outputs, shapes, strict=True))
+    return replace(call, outputs=tuple(outputs))
+
+
+@dataclass(frozen=True)
+class Composite:
+    """A test whose graph is more than one operator."""
+
+    graph: Graph
+    words: tuple[str, ...]
+    """For its name, after the operator's."""
+    fixed: Mapping[str, Tensor] = field(default_factory=dict)
+    """The graph inputs that steer it, with their data."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """The argument generator of some operators."""
+
+    build: Callable[[Draft], Call | Composite]
+    ranges: Callable[[Setting], Ranges]
+    allows: Callable[[Setting, Mapping[str, Any]], bool] | None = None
+    """Whether one value, or a pair of them, is legal."""
+
+
+FAMILIES: dict[str, Family] = {}
+
+
+def family(
+    ops: str,
+    ranges: Callable[[Setting], Ranges] = lambda setting: {},
+    allows: Callable[[Setting, Mapping[str, Any]], bool] | None = None,
+) -> Callable[[Callable[[Draft], Any]], Callable[[Draft], Any]]:
+    def register(build: Callable[[Draft], Any]) -> Callable[[Draft], Any]:
+        FAMILIES.update(dict.fromkeys(ops.split(), Family(build, ranges, allows)))
+        return build
+
+    return register
+
+
+def axis_ranges(setting: Setting) -> Ranges:
+    return {"axis": range(len(setting.shape))}
+
+
+def axis_exists(setting: Setting, values: Mapping[str, Any]) -> bool:
+    axis = values.get("axis", 0)
+    return not isinstance(axis, int) or -len(setting.shape) <= axis < len(setting.shape)
+
+
+def axis_of(draft: Draft) -> int:
+    """A negative axis counts from the last."""
+    return draft.integer("axis") % len(draft.shape)

@@ -1,0 +1,190 @@
+"""Arguments for convolutions, pools, MATMUL and the FFTs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tosavec.generator.families.draft import BOTH_WAYS, NAN_MODES, Draft, Ranges, Setting, family
+from tosavec.operators import Call
+from tosavec.operators.rules import MAX_KERNEL, MAX_STRIDE
+from tosavec.operators.windows import Window
+from tosavec.schemas.dtypes import Shape
+
+_SIDES = {"d": ("d0", "d1"), "y": ("top", "bottom"), "x": ("left", "right")}
+_OVERSIZE = {"kernel": 9, "stride": 8, "pad": 7, "dilation": 7}
+
+
+def _axes(setting: Setting) -> str:
+    return "dyx" if setting.operator.name == "CONV3D" else "yx"
+
+
+def _per_axis(setting: Setting, **ranges: Sequence[int]) -> Ranges:
+    """stride becomes stride_y and stride_x; pad becomes pad_top, pad_bottom and so on."""
+    spread: Ranges = {}
+    for name, values in ranges.items():
+        values = [*values, *[_OVERSIZE[name.removeprefix("out_")]] * setting.args.oversize]
+        if setting.args.level_8k_sizes and name != "dilation":
+            values = [values[0], MAX_STRIDE if name == "stride" else MAX_KERNEL]
+        for axis in _axes(setting):
+            for suffix in _SIDES[axis] if name.endswith("pad") else axis:
+                spread[f"{name}_{suffix}"] = values
+    return spread
+
+
+def _up_to(least: int, most: int | None, default: int) -> range:
+    return range(least, (default if most is None else most) + 1)
+
+
+def _conv_ranges(setting: Setting) -> Ranges:
+    args, name = setting.args, setting.operator.name
+    geometry = {"kernel": (2, 1, 3), "stride": _up_to(1, args.max_conv_stride, 2)}
+    pads = _up_to(0, args.max_conv_padding, 1)
+    if name == "TRANSPOSE_CONV2D":
+        geometry["out_pad"] = [*pads, *(-pad for pad in pads[1:])]
+    else:
+        geometry |= {"pad": pads, "dilation": _up_to(1, args.max_conv_dilation, 2)}
+    ranges = _per_axis(setting, **geometry)
+    if kernels := [k for k in args.conv_kernel if len(k) == len(_axes(setting))]:
+        ranges = {k: v for k, v in ranges.items() if not k.startswith("kernel")}
+        ranges["kernel"] = kernels
+    ranges |= {"m" if name == "DEPTHWISE_CONV2D" else "oc": (), "bias": ("each", "one")}
+    ranges |= setting.zero_points(input_zp="in_t", weight_zp="weight_t")
+    return ranges | setting.for_floats(local_bound=BOTH_WAYS)
+
+
+def _pool_ranges(setting: Setting) -> Ranges:
+    args = setting.args
+    kernels = _up_to(1, args.max_pooling_kernel, 3)
+    ranges = _per_axis(
+        setting,
+        kernel=[*kernels[1:], 1],
+        stride=_up_to(1, args.max_pooling_stride, 2),
+        pad=_up_to(0, args.max_pooling_padding, 1),
+    )
+    if setting.operator.name == "MAX_POOL2D":
+        return ranges | setting.for_floats(nan_mode=NAN_MODES)
+    return ranges | setting.zero_points(input_zp="in_out_t", output_zp="in_out_t")
+
+
+def _window_allows(setting: Setting, values: Mapping[str, Any]) -> bool:
+    numbers = {name: value for name, value in values.items() if isinstance(value, int)}
+    if setting.args.level_8k_sizes and sum(n >= MAX_KERNEL for n in numbers.values()) > 1:
+        return False  # one limit at a time keeps the tensors small
+    is_pool = "kernel" in setting.operator.attributes
+    for axis, sides in _SIDES.items():
+        if kernel := numbers.get(f"kernel_{axis}"):
+            if kernel * numbers.get(f"dilation_{axis}", 1) > MAX_KERNEL >= kernel:
+                return False
+            for side in sides:
+                if -numbers.get(f"out_pad_{side}", 0) >= kernel:
+                    return False
+                if is_pool and numbers.get(f"pad_{side}", 0) >= kernel:
+                    return False
+    return True
+
+
+def _windows(draft: Draft) -> list[Window]:
+    """Each axis as chosen, changed as little as possible to give a whole number of outputs."""
+    transposed = "out_pad" in draft.operator.attributes
+    pad = "out_pad" if transposed else "pad"
+    fitted = []
+    for position, axis in enumerate(_axes(draft)):
+        kernel = (
+            draft["kernel"][position]
+            if "kernel" in draft.values
+            else draft.integer(f"kernel_{axis}")
+        )
+        before, after = (draft.integer(f"{pad}_{side}") for side in _SIDES[axis])
+        stride, dilation = draft.integer(f"stride_{axis}"), draft.integer(f"dilation_{axis}", 1)
+        window = Window(
+            draft.shape[1 + position], kernel, stride, before, after, dilation, transposed
+        )
+        fitted.append(window if min(kernel, stride, dilation) < 1 else _fit(draft, window))
+    return fitted
+
+
+def _fit(draft: Draft, window: Window) -> Window:
+    if window.transposed:
+        before, after = (max(pad, 1 - window.kernel) for pad in (window.before, window.after))
+        window = replace(window, before=before, after=after)
+        if window.stride >= MAX_STRIDE // 2 and not draft.exact:
+            return replace(window, size=2)
+        missing = max(0, 1 - window.outputs)
+        if draft.exact:
+            return replace(window, after=after + missing)
+        return replace(window, size=window.size + -(-missing // window.stride))
+    if not draft.exact:  # grow to two outputs or more, so that the stride shows
+        travel = max(window.travel + -window.travel % window.stride, window.stride)
+        return replace(window, size=window.size + travel - window.travel)
+    while window.travel < 0 and window.dilation > 1:
+        window = replace(window, dilation=window.dilation - 1)
+    is_pool = "kernel" in draft.operator.attributes
+    if window.travel < 0 and is_pool:
+        kernel = window.size
+        window = replace(window, kernel=kernel, before=min(window.before, kernel - 1), after=0)
+    after = window.after + max(-window.travel, -window.travel % window.stride)
+    if after >= window.kernel and is_pool:
+        after -= window.stride
+    fits = after >= 0 and replace(window, after=after).travel >= 0
+    return replace(window, after=after) if fits else replace(window, stride=1)
+
+
+def _geometry(windows: list[Window]) -> dict[str, Shape]:
+    pad = tuple(side for window in windows for side in (window.before, window.after))
+    stride = tuple(window.stride for window in windows)
+    return {"stride": stride, "out_pad" if windows[0].transposed else "pad": pad}
+
+
+def _input_shape(draft: Draft, windows: list[Window]) -> Shape:
+    return (draft.shape[0], *(window.size for window in windows), draft.shape[-1])
+
+
+@family("CONV2D CONV3D DEPTHWISE_CONV2D TRANSPOSE_CONV2D", _conv_ranges, _window_allows)
+def _convolution(draft: Draft) -> Call:
+    windows, channels = _windows(draft), draft.shape[-1]
+    kernel = tuple(window.kernel for window in windows)
+    if draft.operator.name == "DEPTHWISE_CONV2D":
+        weight = (*kernel, channels, draft.integer("m", draft.draw.number(1, 3)))
+        filters = channels * weight[-1]
+    else:
+        filters = draft.dim("oc")
+        weight = (filters, *kernel, channels)
+    bias = (filters if draft.word("bias", ("each", "one")) == "each" else 1,)
+    attributes: dict[str, Any] = _geometry(windows)
+    if not windows[0].transposed:
+        attributes["dilation"] = tuple(window.dilation for window in windows)
+    return draft.with_enough_outputs(
+        lambda shape: draft.call(shape, weight, bias, **attributes), _input_shape(draft, windows)
+    )
+
+
+@family("AVG_POOL2D MAX_POOL2D", _pool_ranges, _window_allows)
+def _pool(draft: Draft) -> Call:
+    windows = _windows(draft)
+    attributes: dict[str, Any] = _geometry(windows) | {"kernel": tuple(w.kernel for w in windows)}
+    return draft.with_enough_outputs(
+        lambda shape: draft.call(shape, **attributes), _input_shape(draft, windows)
+    )
+
+
+@family("MATMUL", lambda setting: {"w": ()} | setting.zero_points(a_zp="in_t", b_zp="in_t"))
+def _matmul(draft: Draft) -> Call:
+    width = draft.dim("w")
+    return draft.with_enough_outputs(lambda a: draft.call(a, (a[0], a[2], width)), draft.shape)
+
+
+def _fft_ranges(setting: Setting) -> Ranges:
+    return dict.fromkeys(setting.operator.attributes, BOTH_WAYS)
+
+
+@family("FFT2D RFFT2D", _fft_ranges)
+def _fft(draft: Draft) -> Call:
+    batch, *sizes = draft.shape
+    if not draft.exact:
+        sizes = [1 << size.bit_length() - 1 for size in sizes]
+        if draft.args.level_8k_sizes:
+            batch, sizes = 1, draft.draw.shuffled([MAX_KERNEL, 2])
+    count = len(draft.operator.inputs)
+    return draft.with_enough_outputs(
+        lambda shape: draft.call(*[shape] * count, inverse=draft.flag("inverse")), (batch, *sizes)
+    )
