@@ -136,7 +136,7 @@ def sparse(f: Filling) -> list[Array]:
         for axis, period in lanes_of(f.call, position).items() if is_long and position < 2 else ():
             if period > 4:
                 size, kept = tensor.shape[axis], np.zeros(tensor.shape[axis])
-                kept[[0, period // 2, size - 2, size - 1]] = 1
+                kept[[0, min(period, size) // 2, size - 2, size - 1]] = 1
                 x = x * kept.reshape(-1, *[1] * (tensor.rank - 1 - axis)) + 0.0
         values.append(x)
     return values
