@@ -117,7 +117,9 @@ class Case:
             return full.inputs[name] if name in full.inputs else full.graph.main.tensors[name].data
 
         recipe, tolerance = RECIPES[self.recipe.name], self.tolerance
-        if recipe.non_finite and tolerance.mode is Mode.DOT_PRODUCT:
+        fixed = (text for texts in self.recipe.fixed.values() for text in texts)
+        non_finite = recipe.non_finite or not {"inf", "-inf", "nan"}.isdisjoint(fixed)
+        if non_finite and tolerance.mode is Mode.DOT_PRODUCT:
             tolerance = Tolerance(Mode.FP_SPECIAL)
         is_plain = not self.recipe.fixed.keys() & {t.name for t in call.inputs[:2]}
         data_set = recipe.data_set if is_plain else -1

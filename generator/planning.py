@@ -10,6 +10,7 @@ from msgspec import structs
 from tosavec.generator.case import Case
 from tosavec.generator.cases import Origin, chosen_rows, negative_cases, positive_cases
 from tosavec.generator.families import FAMILIES
+from tosavec.generator.literal import literal_cases
 from tosavec.generator.profiles import Profile, digest, read_profiles
 from tosavec.schemas.errors import BadInput, blaming, choose
 from tosavec.schemas.generator_args import GeneratorArgs, args_from_words, words_from_flag_list
@@ -120,6 +121,10 @@ def _cases(profile: Profile, selection: Selection, seed: int) -> Iterator[Case]:
                         if criteria and criteria.maximum
                         else cases
                     )
+        for case in entry.cases if selection.test_type != "negative" else ():
+            if selection.includes_tier(case.tier):
+                folder = entry.group or operator.group
+                yield from literal_cases(Origin(operator, folder, case.tier, tolerance, seed), case)
 
 
 def _group_cases(origin: Origin, group: Group, selection: Selection) -> Iterator[Case]:
