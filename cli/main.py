@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from tosavec.cli import audit, generate, grade, report, show
+from tosavec.cli import audit, generate, grade, report, show, shrink
 from tosavec.schemas import SPEC_VERSION, TOOL_VERSION
 from tosavec.schemas.errors import BadInput
 
@@ -44,6 +44,7 @@ for command in (
     show.show,
     grade.run,
     grade.verify,
+    shrink.shrink,
     report.report,
     audit.audit,
 ):

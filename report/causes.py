@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from tosavec.report.grid import column
 from tosavec.report.text import listed, one_line, shortened
@@ -42,6 +43,14 @@ _ACROSS_OPERATORS = {
     Hint.SHIFTED,
 }
 """Patterns that point at shared machinery, and not at one operator's arithmetic."""
+_FLOAT_BUGS = {
+    Hint.ZERO_SIGN,
+    Hint.NAN_INPUTS,
+    Hint.INFINITE_INPUTS,
+    Hint.NONFINITE_INPUTS,
+    Hint.SUBNORMAL_INPUTS,
+    Hint.JUST_OUTSIDE,
+}
 _END_RANKS = (0, 6)
 _ORDER = (
     Status.FAIL, Status.FLAKY, Status.ERROR, Status.XPASS, Status.MISSING, Status.UNSUPPORTED,
@@ -90,9 +99,9 @@ def _numerical(by_family: dict[str, list[Result]]) -> Iterator[Cause]:
             yield Cause(Status.FAIL, f"only outputs of rank {rank} are wrong", tuple(tests))
     by_hint = defaultdict[tuple[Hint | None, object], list[Result]](list)
     for family, members in by_family.items():
-        for hint, alike in _split(members):
+        for hint, alike in chain.from_iterable(map(_split, _by_arithmetic(members))):
             # Operators that agree in two ways are likely to share the bug too.
-            pattern = tuple(_shared_hints(alike)[:2])
+            pattern = tuple(_shared_hints(alike, by=0.7)[:2])
             scope = pattern if len(pattern) == 2 else family
             by_hint[hint, None if hint in _ACROSS_OPERATORS else scope] += alike
     yield from (_wrong_values(hint, alike) for (hint, _), alike in by_hint.items())
@@ -102,12 +111,26 @@ def _ranks(tests: Iterable[Result]) -> set[int]:
     return {len(test.failures[0].shape) for test in tests}
 
 
-def _shared_hints(tests: Sequence[Result]) -> list[Hint]:
-    return worth_saying(set(Hint).intersection(*map(_hints, tests)))
+def _count_hints(tests: Sequence[Result]) -> Counter[Hint]:
+    return Counter(hint for test in tests for hint in _hints(test))
+
+
+def _shared_hints(tests: Sequence[Result], by: float = 1) -> list[Hint]:
+    """The hints that at least that share of the tests show."""
+    return worth_saying([hint for hint, n in _count_hints(tests).items() if n >= by * len(tests)])
 
 
 def _hints(test: Result) -> tuple[Hint, ...]:
     return test.failures[0].hints
+
+
+def _by_arithmetic(tests: list[Result]) -> list[list[Result]]:
+    """Integers and floats run different code, so a pattern of only one kind is its own bug."""
+    floats = [test for test in tests if column(test).startswith(("fp", "bf"))]
+    others = [test for test in tests if not column(test).startswith(("fp", "bf"))]
+    hint = _usual_hint(floats)
+    is_apart = hint in _FLOAT_BUGS and len(floats) >= 3 and len(others) >= 3
+    return [floats, others] if is_apart else [tests]
 
 
 def _split(tests: list[Result]) -> Iterator[tuple[Hint | None, list[Result]]]:
@@ -131,7 +154,7 @@ def _split(tests: list[Result]) -> Iterator[tuple[Hint | None, list[Result]]]:
 
 def _usual_hint(tests: Sequence[Result]) -> Hint | None:
     """The most telling of the hints that about as many of the tests show as any."""
-    counts = Counter(hint for test in tests for hint in _hints(test))
+    counts = _count_hints(tests)
     enough = max(0.8 * max(counts.values(), default=0), 0.5 * len(tests), 1)
     return next((hint for hint in Hint if counts[hint] >= enough), None)
 

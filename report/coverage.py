@@ -26,7 +26,7 @@ class Sweep:
         if self.interrupted:
             return "the run was interrupted"
         if narrowing := [flag for flags in self.flags for flag in _narrowing(flags)]:
-            return f"the selection is partial ({', '.join(dict.fromkeys(narrowing))})"
+            return f"{' and '.join(dict.fromkeys(narrowing))} made the selection partial"
         return "shards are absent" if self.absent_shards else ""
 
 

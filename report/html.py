@@ -1,6 +1,5 @@
 """The results as one HTML file. The page's script builds it from data, and only ever as text."""
 
-import shlex
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
@@ -13,7 +12,7 @@ from tosavec.report.conformance import closing_line, subject, warnings
 from tosavec.report.coverage import spelled
 from tosavec.report.grid import column, grid, row
 from tosavec.report.merge import Comparison
-from tosavec.report.text import one_line, shortened, visible
+from tosavec.report.text import listed, one_line, shortened, visible
 from tosavec.schemas.hints import worth_saying
 from tosavec.schemas.results import Failure, Result, Run
 
@@ -56,7 +55,7 @@ def _about(run: Run) -> list[str]:
     if run.suite:
         facts.append(f"seed {run.suite.seed}")
     for name, values in run.selection.items():
-        facts.append(f"{spelled(name)} {shlex.quote(','.join(values))}")
+        facts.append(f"{spelled(name)} {listed(list(values), 6)}")
     if len(run.merged) > 1:
         facts.append(f"merged from {len(run.merged)} runs")
     return list(map(one_line, facts))

@@ -69,6 +69,7 @@ def _identity(run: Run) -> dict[str, object]:
         }
     identity: dict[str, object] = {
         "the maker": f"tosavec {run.suite.tool_version}",
+        "the source": "a folder" if run.suite_path else "made in memory",
         "the TOSA version": run.suite.spec_version,
         "the seed": run.suite.seed,
         "the ops_info digest": run.suite.ops_info_digest,

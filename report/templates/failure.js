@@ -24,8 +24,8 @@ function failureView(failure) {
   return [
     h("h3", {}, headline(failure), h("span", { class: "quiet" }, ` in ${failure.output}, ${shape}`)),
     failure.hints.length > 0 && h("p", { class: "hint" }, `Hint: ${failure.hints.join("; ")}`),
-    failure.worst && elementTable(failure.worst),
     h("div", { class: "figures" }, errorPlot(failure), wrongMap(failure)),
+    failure.worst && elementTable(failure.worst),
   ];
 }
 

@@ -27,6 +27,11 @@ def test_two_bugs_of_one_operator_stay_apart():
     assert sizes(nans + [failed("i", Hint.ONE_TOO_LOW)] * 4) == [9, 4]
 
 
+def test_a_bug_of_floats_is_not_lost_among_more_failures_of_integers():
+    roundings = [failed("r", Hint.JUST_OUTSIDE, dtype="bf16")] * 4
+    assert sizes(roundings + [failed("i")] * 20) == [20, 4]
+
+
 def test_the_rounding_of_unrelated_operators_stays_apart():
     assert sizes(failed("a", Hint.ONE_TOO_LOW, op=op) for op in ("INTDIV", "RESCALE")) == [1, 1]
 

@@ -47,6 +47,7 @@ def test_partial_selections_do_not_add_up_to_a_claim(tmp_path):
         (shard("2/2", suite=suite(seed=7)), "different suites: the seed is 0 and 7"),
         (shard("2/2", suite=suite(op="add")), "different suites"),
         (shard("2/2", suite=None), "different suites"),
+        (shard("2/2", suite_path=None), "different suites"),
         (shard("2/2", implementation="gpu"), "different implementations"),
         (run_of(result("test_1", "fail")), "test_1 is pass in"),
     ],

@@ -1,0 +1,68 @@
+"""An audit's findings, for a person at a terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from tosavec.schemas.audit import Audit, FaultFinding, Note
+
+SHOWN = 12
+
+
+def lines(audit: Audit, verbose: bool) -> Iterator[str]:
+    """With `verbose`, nothing is cut short, and each caught fault names a test that catches it."""
+    most = None if verbose else SHOWN
+    for fault in audit.faults if verbose else ():
+        if test := next((row.caught_by for row in fault.rows if row.caught_by), None):
+            yield f"caught {fault.name} with {test}"
+    missed = [fault for fault in audit.faults if fault.missed]
+    yield from _section(
+        "Faults that survive", [_survivor(fault, verbose) for fault in missed], most
+    )
+    for title, notes in (
+        ("Tests that fail a legal variant", audit.unfair),
+        ("Tests that accept spoiled output", audit.lenient),
+        ("Type rows without a test", audit.untested_rows),
+        ("ERROR_IF rules without a test", audit.untested_rules),
+        ("Tests that could not be audited", audit.errors),
+    ):
+        yield from _section(title, _by_subject(notes), most)
+    yield from _table(audit)
+
+
+def _section(title: str, entries: Sequence[str], most: int | None) -> Iterator[str]:
+    if entries:
+        yield f"{title}:"
+        yield from (f"  {entry}" for entry in entries[:most])
+        if most and len(entries) > most:
+            yield f"  ... and {len(entries) - most} more; --verbose lists them"
+        yield ""
+
+
+def _survivor(fault: FaultFinding, verbose: bool) -> str:
+    rows = [f"{row.op} {row.types}" for row in fault.missed]
+    where = "; ".join(rows if verbose or len(rows) <= 2 else [*rows[:2], "..."])
+    return f"{fault.name}, in {len(rows)} of {len(fault.rows)} type rows: {where}"
+
+
+def _by_subject(notes: Sequence[Note]) -> list[str]:
+    details = defaultdict(list)
+    for note in notes:
+        details[note.subject].append(note.detail)
+    return [f"{subject}: {'; '.join(texts)}" for subject, texts in details.items()]
+
+
+def _table(audit: Audit) -> Iterator[str]:
+    kinds = defaultdict(list)
+    for fault in audit.faults:
+        kinds[fault.kind].append(fault)
+    yield f"{'Kind of fault':42}{'caught in every row':>20}{'type rows caught':>20}"
+    for kind, faults in (*sorted(kinds.items()), ("all", audit.faults)):
+        rows = [row for fault in faults for row in fault.rows]
+        whole = f"{sum(not fault.missed for fault in faults)} of {len(faults)}"
+        yield f"{kind:42}{whole:>20}{f'{sum(bool(r.caught_by) for r in rows)} of {len(rows)}':>20}"
+    yield ""
+    yield (
+        f"{audit.tests} tests: {len(_by_subject(audit.unfair))} fail one of {len(audit.variants)}"
+        f" legal variants, {len(_by_subject(audit.lenient))} accept spoiled output;"
+        f" {len(audit.untested_rows)} type rows and {len(audit.untested_rules)} rules have no test"
+    )
