@@ -1,0 +1,120 @@
+"""Shrink one failing test of the standard tier for each planted fault, and measure the results.
+
+    python benchmarks/shrink.py [FAULT_GLOB...] [--row N]
+
+The goal is at most 4 elements an input for an elementwise operator and 64 for any other, in at
+most 200 runs, with an ops_info entry that fails too. Exits 1 if a fault misses it.
+"""
+
+import fnmatch
+import statistics
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+from zlib import crc32
+
+import click
+
+from tosavec.generator import Case, select_cases
+from tosavec.generator.cases import data_type
+from tosavec.operators import OPERATORS
+from tosavec.operators.evaluator import bind
+from tosavec.runner.backends import BackendSpec
+from tosavec.runner.faults import CATALOGUE, Fault, Kind
+from tosavec.runner.run import Runner
+from tosavec.runner.shrink import MAX_RUNS, Shrunk, shrink
+from tosavec.schemas.dtypes import DType
+from tosavec.schemas.results import Status
+
+NEEDS_SIZE = {
+    "accumulator_in_24_bits": "an int8 sum needs 129 terms or more to pass 2^23",
+    "any_counts_in_8_bits": "it needs 256 true values",
+    "all_counts_in_8_bits": "it needs 256 values",
+    "argmax_takes_later_block": "it needs two blocks of 256",
+}
+"""Faults that are not of Kind.SIZE, but that no small test can show."""
+
+
+@cache
+def cases_of(op: str, dtype: str | None) -> Sequence[Case]:
+    """Shuffled, because names put the smallest first; those slow to compute come last."""
+    types: dict[str, Any] = {"dtype": dtype} if dtype else {}
+    cases = select_cases(op=op, test_type="positive", **types)
+    return sorted(cases, key=lambda case: (products(case) > 10**7, crc32(case.name.encode())))
+
+
+def products(case: Case) -> int:
+    call = bind(case.graph, case.graph.main.nodes[-1])
+    return call.output.size * call.operator.kernel_size(call) if call.operator.kernel_size else 0
+
+
+def failing_case(fault: Fault, runner: Runner, first_row: int) -> Case | None:
+    """In the first operator and type that has one."""
+    start = first_row % len(fault.rows)
+    rows = fault.rows[start:] + fault.rows[:start]
+    for op, dtype in dict.fromkeys((op, data_type(row) if row.types else None) for op, row in rows):
+        for case in cases_of(op, dtype):
+            if runner.run_one(case).status is Status.FAIL:
+                return case
+    return None
+
+
+def largest_input(shrunk: Shrunk) -> int:
+    """Constants count too, but for shapes and TABLE's table, whose sizes are fixed."""
+    test = shrunk.test
+    nodes = [node for block in test.graph.blocks.values() for node in block.nodes]
+    tables = {node.inputs[1] for node in nodes if node.op == "TABLE"}
+    return max(
+        tensor.size
+        for block in test.graph.blocks.values()
+        for tensor in block.tensors.values()
+        if tensor.data is not None or tensor.name in block.inputs
+        if tensor.dtype is not DType.SHAPE and tensor.name not in tables
+    )
+
+
+def miss(shrunk: Shrunk, op: str) -> str:
+    operator = OPERATORS[op]
+    if largest_input(shrunk) > (4 if operator.elementwise or op == "TABLE" else 64):
+        return "too large"
+    if shrunk.runs > MAX_RUNS:
+        return "too many runs"
+    return "" if shrunk.entry or operator.group in ("control_flow", "variable") else "no entry"
+
+
+@click.command(help=__doc__)
+@click.argument("globs", nargs=-1)
+@click.option("--row", default=0, help="Start from this one of each fault's type rows.")
+def main(globs: tuple[str, ...], row: int) -> None:
+    runs, sizes, missed, uncaught = [], [], [], []
+    for name, fault in CATALOGUE.items():
+        is_chosen = not globs or any(fnmatch.fnmatch(name, glob) for glob in globs)
+        if not is_chosen or fault.kind in (Kind.SIZE, Kind.LEGAL):
+            continue
+        if name in NEEDS_SIZE:
+            click.echo(f"{name}: left out, because {NEEDS_SIZE[name]}")
+            continue
+        runner = Runner(BackendSpec("builtin", (("fault", name),)))
+        if not (case := failing_case(fault, runner, row)):
+            uncaught.append(name)
+            continue
+        shrunk = shrink(case, runner)
+        runs.append(shrunk.runs)
+        sizes.append(largest_input(shrunk))
+        change = f"{shrunk.original.largest} -> {sizes[-1]} elements in {shrunk.runs} runs"
+        if why := miss(shrunk, case.op):
+            missed.append(name)
+        click.echo(f"{name}: {case.name}: {change}" + (f"   MISSED: {why}" if why else ""))
+    click.echo(f"\n{len(runs) - len(missed)} of {len(runs)} faults meet the goal")
+    for what, numbers in (("runs", runs), ("elements in the largest input", sizes)):
+        if numbers:
+            click.echo(f"{what}: median {statistics.median(numbers):g}, most {max(numbers)}")
+    for what, names in (("missed", missed), ("no standard test fails", uncaught)):
+        if names:
+            click.echo(f"{what}: {', '.join(names)}")
+    if missed:
+        raise SystemExit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""One shrink from start to end: see the failure, search, and confirm what was found."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from tosavec.operators import IllegalGraph, Unpredictable
+from tosavec.operators.evaluator import trace
+from tosavec.runner.run import Runner
+from tosavec.runner.shrink.entry import Entry, entry_of
+from tosavec.runner.shrink.fairness import Examiner
+from tosavec.runner.shrink.search import Failing, OutOfRuns, Search
+from tosavec.runner.shrink.specimen import Single, specimen_of
+from tosavec.runner.shrink.trials import InMemory, KeptWorker, Trials, fails_alike
+from tosavec.runner.sources import Source
+from tosavec.schemas.errors import BadInput, blaming
+from tosavec.schemas.results import Result, Status
+from tosavec.schemas.testcase import EDITED_TAG, Test
+from tosavec.verify import grade
+from tosavec.verify.oracle import no_result
+
+MAX_RUNS = 200
+_CONFIRMATIONS = 2
+"""Runs kept back for the result, and for the test that its entry regenerates."""
+
+_NEGATIVE = (
+    "this is a negative test, which has nothing to shrink: no data is involved, and its graph is"
+    " a small one that breaks a single rule. `tosavec show` prints the graph and the rule"
+)
+_STATISTICAL = (
+    "kept whole: no element is wrong by itself, and the limits on bias and variance hold only"
+    " for Appendix A's data with at least 1000 results"
+)
+_STOPS = {
+    OutOfRuns: "the runs were used up; shrink the result again, or raise --max-runs",
+    KeyboardInterrupt: "interrupted; this is the smallest failing test so far",
+}
+
+
+class NotRun(Exception):
+    """The implementation does not support the test."""
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    original: Failing
+    smallest: Failing
+    runs: int = 0
+    entry: Entry | None = None
+    """Given only if the test that it regenerates was seen to fail."""
+    is_flaky: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def test(self) -> Test:
+        return self.smallest.test
+
+    def noting(self, note: str) -> "Shrunk":
+        return replace(self, notes=(*self.notes, note))
+
+
+def shrink(
+    source: Source,
+    runner: Runner,
+    max_runs: int = MAX_RUNS,
+    memory: int | None = None,
+    on_progress: Callable[[Failing, int], None] = lambda best, runs: None,
+) -> Shrunk:
+    """`on_progress` gets the best so far and the count of runs. Raises BadInput or NotRun."""
+    test = source.load()
+    if test.negative:
+        raise BadInput(f"{source.name}: {_NEGATIVE}")
+    with closing(KeptWorker(memory)) as worker:
+        trials = Trials(runner, worker)
+        result = trials.run(source)
+        with blaming(source.name):
+            _check_failure(test, result, runner)
+        original = Failing(specimen_of(test), test, result)
+        on_progress(original, trials.runs)
+        given = test.descriptor.compliance(test.descriptor.ofm_name[0])
+        examiner = Examiner(test, given if isinstance(original.specimen, Single) else None)
+        search = Search(trials, examiner, original, max_runs - _CONFIRMATIONS, on_progress)
+        notes: tuple[str, ...] = ()
+        try:
+            search.run()
+        except (OutOfRuns, KeyboardInterrupt) as stop:
+            notes = (_STOPS[type(stop)],)
+            if isinstance(stop, KeyboardInterrupt):
+                return Shrunk(original, search.best, trials.runs, notes=notes)
+        shrunk = _confirmed(Shrunk(original, search.best, notes=notes), trials, examiner)
+        return replace(shrunk, runs=trials.runs)
+
+
+def _check_failure(test: Test, result: Result, runner: Runner) -> None:
+    if result.status is Status.PASS:
+        raise BadInput(f"it passes on {runner.backend}, so there is no failure to shrink")
+    if result.status is Status.UNSUPPORTED:
+        raise NotRun(f"{runner.backend} does not support {result.name}: {result.message}")
+    if not result.failures:  # the error may be the test's own
+        try:
+            values = trace(test.graph, test.inputs, wanted=test.descriptor.ofm_name)
+            grade(test, [value.array for value in values.values()])
+        except (IllegalGraph, Unpredictable) as error:
+            raise no_result(error) from None
+
+
+def _confirmed(shrunk: Shrunk, trials: Trials, examiner: Examiner) -> Shrunk:
+    best = shrunk.smallest
+    if not fails_alike(best.result, trials.run(InMemory(best.test))):
+        note = "the result did not fail in the same way again: the failure is flaky"
+        return replace(shrunk, is_flaky=True).noting(note)
+    if any(failure.statistic for failure in best.result.failures):
+        return shrunk.noting(_STATISTICAL)
+    edited = examiner.given if EDITED_TAG in best.test.descriptor.tag else None
+    entry = entry_of(best.specimen, edited)
+    if not entry:
+        return shrunk.noting("no ops_info entry: a case is one operator, and this graph has more")
+    if not fails_alike(best.result, trials.run(entry.regenerated())):
+        return shrunk.noting(
+            "no ops_info entry: the failure needs something that a case cannot say, such as"
+            " a NaN's bits, one tensor as two operands, or this test's own tolerance"
+        )
+    return replace(shrunk, entry=entry)

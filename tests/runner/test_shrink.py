@@ -1,0 +1,449 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from tests.graphs import (
+    F32,
+    I8,
+    I32,
+    arm_tool,
+    as_test,
+    block,
+    data,
+    elementwise,
+    empty,
+    graded_by,
+    node,
+    results,
+    single,
+)
+from tests.runner.harness import COPY, described, files_in, identity, illegal
+from tosavec.cli.main import main
+from tosavec.generator import select_cases
+from tosavec.operators import OPERATORS
+from tosavec.operators.evaluator import bind
+from tosavec.runner.backends import BackendSpec, Rejected, Unsupported
+from tosavec.runner.backends.builtin import compute
+from tosavec.runner.faults import CATALOGUE
+from tosavec.runner.run import Runner
+from tosavec.runner.shrink import shrink
+from tosavec.runner.shrink.fairness import Examiner, depends_on_method
+from tosavec.runner.shrink.specimen import Wrong, specimen_of
+from tosavec.runner.shrink.trials import InMemory
+from tosavec.schemas.compliance import DotProductInfo, ReduceProductInfo, RelativeInfo, UlpInfo
+from tosavec.schemas.results import Status
+from tosavec.schemas.testcase import EDITED_TAG, write_test
+from tosavec.verify import grade, load_test
+
+
+class Misbehaving:
+    """The reference, but for what it does when an input holds 77."""
+
+    def __init__(self, deed, log=os.devnull):
+        self.deed, self.log, self.runs = deed, log, 0
+
+    def run(self, test):
+        with open(self.log, "a") as file:
+            print(os.getpid(), file=file)
+        self.runs += 1
+        outputs = compute(test)
+        if any((x == 77).any() for x in test.inputs.values()):
+            return getattr(self, self.deed)(outputs)
+        return outputs
+
+    def wrong(self, outputs):
+        return [output + 1 for output in outputs]
+
+    def once(self, outputs):
+        return self.wrong(outputs) if self.runs == 1 else outputs
+
+    def crash(self, outputs):
+        os._exit(7)
+
+    def hang(self, outputs):
+        subprocess.run([sys.executable, "-c", "import time; time.sleep(600)"])
+
+    def unsupported(self, outputs):
+        raise Unsupported("no such unit")
+
+    def reject(self, outputs):
+        raise Rejected("tiling is impossible" if outputs[0].size > 2 else "too short a vector")
+
+    def crash_when_small(self, outputs):
+        return self.wrong(outputs) if outputs[0].size > 2 else self.crash(outputs)
+
+
+class Biased:
+    """Sums are high by half of what their absolute bound allows."""
+
+    def run(self, test):
+        (x,) = test.inputs.values()
+        sums, sizes = x.sum(1, float, keepdims=True), np.abs(x).sum(1, float, keepdims=True)
+        return [(sums + sizes * x.shape[1] * 2.0**-24).astype(np.float32)]
+
+
+class AlwaysWrong:
+    def run(self, test):
+        return [~x if x.dtype == bool else np.where(x == 0, 1, -x) for x in compute(test)]
+
+
+class BadFolder:
+    def run(self, test):
+        return [x + any(node.is_constant for node in test.graph.main.nodes) for x in compute(test)]
+
+
+@pytest.fixture(autouse=True)
+def _this_module_as_a_backend(monkeypatch):
+    monkeypatch.setitem(sys.modules, "shrinking", sys.modules[__name__])
+
+
+def own(name, **options):
+    return BackendSpec(f"shrinking:{name}", tuple((k, str(v)) for k, v in options.items()))
+
+
+def planted(fault):
+    return BackendSpec("builtin", (("fault", fault),))
+
+
+def shrunk(test, backend, **options):
+    return shrink(InMemory(test), Runner(backend, **options))
+
+
+def first_failing(cases, fault):
+    return next(c for c in cases if Runner(planted(fault)).run_one(c).status is Status.FAIL)
+
+
+def values(test):
+    return [x.tolist() for x in test.inputs.values()]
+
+
+def subject(test):
+    return bind(test.graph, test.graph.main.nodes[-1])
+
+
+def with_77():
+    return identity([*range(40), 77, *range(20)])
+
+
+def generated(tmp_path, op, **generator_args):
+    profile = {op: {"generation": {"own": {"generator_args": [generator_args]}}}}
+    (tmp_path / "profile.json").write_text(json.dumps(profile))
+    return select_cases(tmp_path / "profile.json", test_type="positive")
+
+
+def command(*words):
+    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+def stored(tmp_path, test):
+    write_test(test, tmp_path / "test")
+    return tmp_path / "test"
+
+
+def division():
+    return elementwise("INTDIV", I32, [*range(99), 2**31 - 3, 5], [3] * 99 + [1, 2])
+
+
+def test_the_first_integer_that_fp32_lacks_is_found():
+    assert values(shrunk(division(), planted("intdiv_through_fp32")).test) == [[2**24 + 1], [1]]
+
+
+def test_broadcasting_stays_where_the_failure_needs_it():
+    a, b = np.arange(5).reshape(5, 1, 1), np.arange(60).reshape(5, 4, 3)
+    test = single("ADD", [data(I32, a), data(I32, b)], empty(I32, 5, 4, 3))
+    first, second = subject(shrunk(test, planted("first_operand_wraps_around")).test).inputs
+    assert first.shape == (2, 1)
+    assert second.shape in ((1, 2), (2, 2))
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "fault"),
+    [
+        ("conv2d", "int8", "padding_is_stored_zero"),
+        ("conv3d", "int8", "depth_pad_ignored"),
+        ("depthwise_conv2d", "int8", "depthwise_multiplier_outermost"),
+        ("transpose_conv2d", "int8", "negative_out_pad_ignored"),
+        ("matmul", "fp32", "fp32_multiplied_as_bf16"),
+        ("max_pool2d", "int8", "pool_strides_swapped"),
+        ("resize", "int8", "nearest_ties_down"),
+        ("rfft2d", "fp32", "rfft_nyquist_column_missing"),
+        ("argmax", "int8", "argmax_takes_last_tie"),
+        ("concat", "int8", "concat_appends_memory"),
+        ("transpose", "int8", "transpose_by_inverse"),
+        ("scatter", "int8", "scatter_adds"),
+        ("rescale", "int16", "rescale_input_unsigned_ignored"),
+        ("const", "int48", "int48_stored_in_32_bits"),
+    ],
+)
+def test_each_family_shrinks_to_a_test_and_an_entry_that_fail(op, dtype, fault):
+    cases = select_cases(op=op, dtype=dtype, test_type="positive")
+    quick = (c for c in cases if 64 < max(t.size for t in c.graph.main.tensors.values()) < 4000)
+    done = shrink(first_failing(quick, fault), Runner(planted(fault)))
+    assert done.smallest is not done.original
+    assert done.smallest.largest <= 64
+    assert done.runs <= 200
+    for test in (done.test, done.entry.regenerated().load()):
+        assert grade(test, compute(test)).passed
+        assert not grade(test, compute(test, CATALOGUE[fault].patch)).passed
+
+
+_NOT_SINGLE = ("control_flow", "variable", "custom", "shape")
+
+
+@pytest.mark.parametrize(
+    "op", [n for n, o in OPERATORS.items() if o.group not in _NOT_SINGLE and n != "CONST"]
+)
+def test_a_cut_to_the_focus_keeps_the_elements_value(op):
+    case = select_cases(op=op, tier="smoke", test_type="positive")[-1]
+    test, rng = case.load(), np.random.default_rng(0)
+    specimen, examiner, output = specimen_of(test), Examiner(test, None), test.outputs[0]
+    for _ in range(3):
+        index = tuple(map(int, rng.integers(output.shape)))
+        expected = output.dtype.widen(results(test)[0])[index]
+        for dimension in specimen.dimensions(Wrong(output.name, index)):
+            cut = dimension.focus is not None and dimension.cut(np.array([dimension.focus]))
+            if smaller := cut and examiner.test_of(cut):
+                got = output.dtype.widen(results(smaller)[0])
+                assert np.isclose(got, expected, 1e-6, 0, equal_nan=True).any(), dimension.name
+
+
+def test_a_convolution_is_cut_straight_to_one_receptive_field():
+    x = np.arange(49).reshape(1, 7, 7, 1)
+    operands = [data(I8, x), data(I8, np.ones((1, 2, 2, 1))), data(I32, [0]), *[data(I8, [0])] * 2]
+    geometry = {"pad": (1, 0, 1, 0), "stride": (2, 2), "dilation": (1, 1), "acc_type": I32}
+    specimen = specimen_of(single("CONV2D", operands, empty(I32, 1, 4, 4, 1), **geometry))
+    for name, focus in (("output 0", 0), ("output 1", 2)):
+        (dimension,) = (d for d in specimen.dimensions(None) if d.name == name)
+        specimen = dimension.cut(np.array([focus]))
+    assert specimen.call["input"].data.ravel().tolist() == [3, 4]
+    assert specimen.call.attributes.pad == (1, 0, 0, 0)
+
+
+def test_values_stay_within_the_requires():
+    test = elementwise("INTDIV", I32, [9, 8], [3, 2])
+    assert values(shrunk(test, own("AlwaysWrong")).test) == [[0], [1]]  # never a zero divisor
+
+
+@pytest.mark.parametrize(
+    ("backend", "constants"), [(own("BadFolder"), 1), (planted("intdiv_floors"), 0)]
+)
+def test_a_constant_stays_one_only_if_the_failure_needs_it(backend, constants):
+    tensors = {"a": empty(I32, 3), "b": data(I32, [4]), "c": empty(I32, 3)}
+    main = block("main", "a", "c", node("INTDIV", "a b", "c"), **tensors)
+    done = shrunk(as_test(main, a=data(I32, [8, -7, 3]).data), backend)
+    assert sum(node.is_constant for node in done.test.graph.main.nodes) == constants
+    assert done.entry.case.get("constants", []) == ["input2"] * constants
+
+
+def test_an_integer_model_becomes_its_faulty_operator():
+    nodes = node("SUB", "a b", "c"), node("INTDIV", "c b", "d"), node("ABS", "d", "e")
+    main = block("main", "a b", "e", *nodes, **dict.fromkeys("abcde", empty(I32, 3)))
+    test = as_test(main, a=data(I32, [9, 1, 8]).data, b=data(I32, [3, 4, 2]).data)
+    done = shrunk(test, planted("intdiv_floors"))
+    assert (done.test.op, done.smallest.largest) == ("INTDIV", 1)
+
+
+def test_control_flow_keeps_its_graph_and_loses_its_payload(tmp_path):
+    cases = generated(tmp_path, "while_loop", target_dtype=["int8"], target_shape=[[9, 11]])
+    fault = "loop_tests_stale_values"
+    done = shrink(first_failing(cases, fault), Runner(planted(fault)))
+    assert (done.original.largest, done.smallest.largest) == (99, 1)
+    assert len(done.test.graph.blocks) == 3
+    assert "a case is one operator" in done.notes[0]
+
+
+def summed(x, **info):
+    test = single("REDUCE_SUM", [data(F32, x)], empty(F32, len(x), 1), axis=1)
+    return graded_by(test, "DOT_PRODUCT", dot_product_info=DotProductInfo(**info))
+
+
+def compliance(test):
+    return test.descriptor.compliance(test.descriptor.ofm_name[0])
+
+
+def test_a_smaller_dot_product_keeps_its_factor_and_loses_its_statistics():
+    test = summed(np.ones((1000, 9)), s=3, ksb=9, abs_bound=54, variance_error_bound=14.4)
+    done = shrunk(test, planted("first_value_skipped"))
+    n = subject(done.test).inputs[0].size
+    assert n <= 2
+    assert compliance(done.test).dot_product_info == DotProductInfo(-1, n, 6 * n, (6 * n) ** 2)
+
+
+def test_a_statistical_failure_is_kept_whole():
+    x = np.random.default_rng(0).uniform(1, 2, (1000, 16))
+    test = summed(x, s=3, ksb=16, abs_bound=32, variance_error_bound=25.6)
+    done = shrunk(test, own("Biased"))
+    assert done.test is test
+    assert "kept whole" in done.notes[0]
+    assert not done.entry
+
+
+def test_a_product_gets_its_new_count():
+    test = single("REDUCE_PRODUCT", [data(F32, [2, -1, 3, -1, 1])], empty(F32, 1), axis=0)
+    test = graded_by(test, "REDUCE_PRODUCT", reduce_product_info=ReduceProductInfo(5))
+    done = shrunk(test, planted("product_sign_from_any_negative"))
+    assert values(done.test) == [[-1, -1]]
+    assert compliance(done.test).reduce_product_info.n == 2
+
+
+@pytest.mark.parametrize(
+    ("factors", "is_unsafe"),
+    [([1e30, 1e-30, 1e30], True), ([1e-30, 1e30, 1e-30], True), ([1e30, 1e-30, 2], False)],
+)
+def test_a_product_that_overflows_in_one_order_is_unfair(factors, is_unsafe):
+    test = single("REDUCE_PRODUCT", [data(F32, factors)], empty(F32, 1), axis=0)
+    assert depends_on_method(specimen_of(test)) == is_unsafe
+
+
+def test_a_test_that_a_legal_variant_newly_fails_is_refused():
+    def tight(value):
+        return graded_by(elementwise("RECIPROCAL", F32, [value]), "ULP", ulp_info=UlpInfo(0.5))
+
+    examiner = Examiner(tight(2), None)
+    assert examiner.fails_a_legal_variant(tight(3))  # 1/3 rounds up, so truncating it misses
+    assert not examiner.fails_a_legal_variant(tight(4))
+
+
+def test_resize_gets_the_bound_of_its_new_data(tmp_path):
+    case = generated(tmp_path, "resize", target_dtype=["fp32"], target_shape=[[1, 3, 3, 1]])[0]
+    test = graded_by(case.load(), "RELATIVE", relative_info=RelativeInfo(1e-3, 0.25))
+    done = shrunk(test, own("AlwaysWrong"))
+    largest = np.abs(values(done.test)[0]).max()
+    assert compliance(done.test).max_relative_info == RelativeInfo(largest, 0.25, 0)
+
+
+def test_an_edited_tolerance_goes_into_the_test_and_its_entry():
+    test = graded_by(elementwise("RECIPROCAL", F32, [2, 4, 3]), "ULP", ulp_info=UlpInfo(0.5))
+    done = shrunk(described(test, tag=(EDITED_TAG,)), planted("reciprocal_toward_zero"))
+    assert values(done.test) == [[3]]
+    assert compliance(done.test).ulp_info.ulp == 0.5
+    assert json.loads(str(done.entry))["reciprocal"]["compliance"] == {"mode": "ULP", "ulp": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("deed", "size", "message"),
+    [
+        ("crash", 1, "exited with code 7"),
+        ("reject", 3, "tiling is impossible"),
+        ("crash_when_small", 3, "elements wrong"),
+    ],
+)
+def test_the_failure_stays_of_its_kind(deed, size, message):
+    done = shrunk(with_77(), own("Misbehaving", deed=deed))
+    assert sorted(values(done.test)[0]) == [0] * (size - 1) + [77]
+    assert message in done.smallest.result.message
+
+
+def test_a_hang_is_shrunk():
+    done = shrunk(identity([77, 1, 2]), own("Misbehaving", deed="hang"), timeout=0.5)
+    assert values(done.test) == [[77]]
+
+
+@pytest.mark.parametrize("most", [4, 200])
+def test_one_worker_makes_all_the_runs_and_they_are_counted(tmp_path, most):
+    runner = Runner(own("Misbehaving", deed="wrong", log=tmp_path / "log"))
+    done = shrink(InMemory(with_77()), runner, most)
+    workers = (tmp_path / "log").read_text().split()
+    assert len(workers) == done.runs <= most
+    assert len(set(workers)) == 1
+    assert any("used up" in note for note in done.notes) == (most == 4)
+
+
+def test_an_interruption_keeps_the_smallest_so_far():
+    def interrupt(best, runs):
+        if runs == 2:
+            raise KeyboardInterrupt
+
+    runner = Runner(planted("intdiv_through_fp32"))
+    done = shrink(InMemory(division()), runner, on_progress=interrupt)
+    assert values(done.test) == [[2**31 - 3], [1]]
+
+
+FAULT = "--fault", "intdiv_through_fp32"
+
+
+def test_the_folder_and_the_printed_entry_fail_with_the_fault_alone(tmp_path):
+    out = tmp_path / "out"
+    done = command("shrink", stored(tmp_path, division()), *FAULT, "--out", out)
+    assert done.exit_code == 0
+    printed = json.loads(done.output[done.output.index("{") :])
+    assert printed == json.loads((out / "ops_info.json").read_text())
+    assert printed["intdiv"]["cases"][0]["inputs"] == {"input1": [16777217], "input2": [1]}
+    for tests in ([out], ["--ops-info", out / "ops_info.json"]):
+        assert command("run", *tests, "-j", 1).exit_code == 0
+        assert command("run", *tests, "-j", 1, *FAULT).exit_code == 1
+
+
+def test_arms_model_runs_the_folder(tmp_path):
+    model, out = arm_tool("tosa_reference_model"), tmp_path / "out"
+    command("shrink", stored(tmp_path, division()), *FAULT, "--out", out)
+    subprocess.run([model, "--test_desc", out / "desc.json"], check=True, env={"PATH": ""})
+    assert np.load(out / "result-0.npy").tolist() == [16777217]
+
+
+def test_a_built_in_test_goes_by_its_name(tmp_path):
+    case = first_failing(select_cases(op="intdiv"), FAULT[1])
+    assert command("shrink", case.name, *FAULT, "--out", tmp_path).exit_code == 0
+    assert load_test(tmp_path).outputs[0].size == 1
+
+
+def test_a_command_is_an_implementation(tmp_path):
+    copy = "cp {dir}/input-0.npy {out}/result-0.npy"
+    test = generated(tmp_path, "abs", target_dtype=["int32"], target_shape=[[50]])[0].load()
+    done = command("shrink", stored(tmp_path, test), "--command", copy, "--out", tmp_path / "out")
+    assert done.exit_code == 0
+    (value,) = values(load_test(tmp_path / "out"))[0]
+    assert -2 <= value < 0
+
+
+def misbehaving(deed):
+    return "--backend", "shrinking:Misbehaving", "--backend-option", f"deed={deed}"
+
+
+@pytest.mark.parametrize(
+    ("test", "flags", "code", "message"),
+    [
+        (identity(), ("--command", COPY), 2, "no failure to shrink"),
+        (illegal(), (), 2, "negative test"),
+        (elementwise("INTDIV", I32, [1], [0]), (), 2, "the test itself is unpredictable"),
+        (with_77(), misbehaving("unsupported"), 1, "does not support test: no such unit"),
+    ],
+)
+def test_what_has_no_failure_to_shrink_is_explained(tmp_path, test, flags, code, message):
+    done = command("shrink", stored(tmp_path, test), *flags, "--out", tmp_path / "out")
+    assert done.exit_code == code
+    assert message in done.output
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_flaky_failure_is_called_so(tmp_path):
+    test = stored(tmp_path, with_77())
+    done = command("shrink", test, *misbehaving("once"), "--out", tmp_path / "out")
+    assert done.exit_code == 1
+    assert "flaky" in done.output
+
+
+@pytest.mark.parametrize("name", ["desc.json", "test.tosa", "input-0.npy", "ops_info.json"])
+def test_a_users_file_is_never_overwritten(tmp_path, name):
+    test = stored(tmp_path, division())
+    (tmp_path / name).write_text("mine")
+    before = files_in(tmp_path)
+    for out in (tmp_path, test):
+        done = command("shrink", test, *FAULT, "--out", out)
+        assert (done.exit_code, "in the way" in done.output) == (2, True)
+    assert files_in(tmp_path) == before
+
+
+def test_an_earlier_result_is_replaced_and_other_files_stay(tmp_path):
+    out = tmp_path / "out"
+    command("shrink", stored(tmp_path, division()), *FAULT, "--out", out)
+    (out / "notes.txt").write_text("mine")
+    command("shrink", stored(tmp_path, with_77()), *misbehaving("wrong"), "--out", out)
+    assert values(load_test(out)) == [[77]]
+    assert (out / "notes.txt").read_text() == "mine"
+    assert not (out / "input-1.npy").exists()
