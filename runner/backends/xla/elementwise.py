@@ -50,18 +50,25 @@ def ignores_nan(call: Call) -> bool:
     return call.dtype.is_float and call.attributes.nan_mode is NanMode.IGNORE
 
 
+def _in_nan_mode(call: Call, extreme: Any) -> Any:
+    """Not jnp.fmax: that compares and selects, and so never reaches XLA's own maximum."""
+    if not ignores_nan(call):
+        return extreme
+    return lambda a, b: extreme(jnp.where(jnp.isnan(a), b, a), jnp.where(jnp.isnan(b), a, b))
+
+
 def maximum(call: Call) -> Any:
-    return jnp.fmax if ignores_nan(call) else lax.max
+    return _in_nan_mode(call, lax.max)
 
 
 def minimum(call: Call) -> Any:
-    return jnp.fmin if ignores_nan(call) else lax.min
+    return _in_nan_mode(call, lax.min)
 
 
 def _clamp(target: Target, call: Call, x: Value) -> Value:
     low, high = call.attributes.min_val, call.attributes.max_val
     if ignores_nan(call):
-        x = jnp.fmax(x, np.array(low, x.dtype))
+        x = jnp.where(jnp.isnan(x), np.array(low, x.dtype), x)
     return target.clip(x, low, high)
 
 
