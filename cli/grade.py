@@ -2,6 +2,7 @@
 
 import glob
 import shlex
+import signal
 from contextlib import closing
 from pathlib import Path
 
@@ -73,6 +74,9 @@ def run(
     tests, provenance = generation.tests(suite, selection)
     if results:
         results.mkdir(parents=True, exist_ok=True)
+    # A CI server ends a late job with SIGTERM, and the finished tests are still worth a report.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
     pool = LocalPool(jobs or cores(), int(memory * GIB) if memory else None)
     with closing(Runner(backend, results, timeout, repeat).run_all(tests, pool)) as outcomes:
         done = collect(

@@ -180,7 +180,8 @@ def _next_item() -> None:
 def _settle(log: Path) -> None:
     if os.name == "posix":
         os.setsid()  # Ctrl-C then reaches only the parent, which ends the workers
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for inherited in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(inherited, signal.SIG_DFL)
     with log.open("ab") as file:
         os.dup2(file.fileno(), 2)
     sys.stderr = os.fdopen(2, "w", buffering=1, errors="backslashreplace", closefd=False)

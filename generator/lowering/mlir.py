@@ -108,8 +108,8 @@ def _properties(node: Node, tensors: Sequence[Tensor]) -> Iterator[str]:
     for name in OPERATORS[node.op].attributes:
         value = getattr(node.attributes, name)
         if value is None:
-            raise Unsupported(f"MLIR has no spelling for an unknown {name}")
-        if name in _SPELLINGS:
+            yield f'{name} = "UNKNOWN"'  # as in the flatbuffer: a value outside the enumeration
+        elif name in _SPELLINGS:
             yield f"{name} = {_SPELLINGS[name](value)}"
         elif name in ("min_val", "max_val"):
             yield f"{name} = {_scalar(tensors[0].dtype if tensors else DType.INT8, value)}"

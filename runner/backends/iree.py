@@ -47,7 +47,9 @@ class _NotCompiled(Exception):
     """The compiler ended in good order, with these (line, message) pairs."""
 
     def __init__(self, diagnostics: list[tuple[str, str]]) -> None:
-        super().__init__(_DETAILS.split(diagnostics[0][1])[0][:300])
+        first = diagnostics[0][1] if diagnostics else "iree-compile fails with no diagnostic"
+        super().__init__(_DETAILS.split(first)[0][:300])
+        self.is_silent = not diagnostics
         self.lines = {int(line) for line, _ in diagnostics if line}
 
 
@@ -80,7 +82,7 @@ class Iree:
             binary = self._compile(definitions(test, "test0"))
         except _NotCompiled as error:
             if test.negative:
-                raise Rejected(str(error)) from None
+                raise (Crashed if error.is_silent else Rejected)(str(error)) from None
             raise Unsupported(f"IREE cannot compile it: {error}") from None
         return [] if test.negative else self._invoke(self._load(binary), "test0", test)
 
@@ -129,7 +131,8 @@ class Iree:
             if not done.returncode:
                 return binary.read_bytes()
         said = done.stderr.decode(errors="replace")
-        if done.returncode == 1 and (diagnostics := _DIAGNOSTIC.findall(said)):
+        diagnostics = _DIAGNOSTIC.findall(said)
+        if done.returncode == 1 and (diagnostics or not said):
             raise _NotCompiled(diagnostics)
         cause = said.partition("Please report issues")[0].strip()[:500]
         raise Crashed(f"iree-compile {describe_exit(done.returncode)}: {cause}".rstrip(": "))

@@ -9,7 +9,7 @@ from tests.graphs import (
     BF16,
     BOOL,
     E4M3,
-    F32,
+    F16,
     I4,
     I8,
     I32,
@@ -22,7 +22,8 @@ from tests.graphs import (
     empty,
     node,
 )
-from tests.runner.harness import described, identity, suite_of, tosavec
+from tests.runner.harness import described, identity, illegal, suite_of, tosavec
+from tosavec.runner.backends import Crashed
 
 pytestmark = pytest.mark.skipif(not find_spec("iree"), reason="the iree extra is not installed")
 
@@ -36,7 +37,7 @@ def variable():
 def test_a_batch_carries_every_kind_of_type_and_blames_only_its_own_test(tmp_path):
     tests = {
         "a_bf16": elementwise("ADD", BF16, [1.5, 2], [1, -4]),
-        "b_fp8": elementwise("CAST", E4M3, [1, 2, 3], out=F32),
+        "b_fp8": elementwise("CAST", E4M3, [1, 2, 3], out=F16),
         "c_bool": elementwise("LOGICAL_NOT", BOOL, [1, 0, 0]),
         "d_int4": elementwise("IDENTITY", I4, [-7, 7, -1, 2]),
         "e_int48": as_test(block("main", "", "c", c=data(I48, [-1, 1 << 40]))),
@@ -58,3 +59,18 @@ def test_a_wrong_flag_is_bad_usage(tmp_path):
     done = tosavec("run", suite_of(tmp_path, only=identity()), *flags)
     assert done.code == 2
     assert "--no-such-flag" in done.output
+
+
+COMPLAIN = "echo '<stdin>:1:1: error: no' >&2"
+
+
+@pytest.mark.parametrize(
+    "script", [f"{COMPLAIN}; kill -ABRT $$", f"{COMPLAIN}; exit 245", "exit 1"]
+)
+def test_a_compiler_crash_is_not_a_rejection(script):
+    from tosavec.runner.backends.iree import Iree
+
+    backend = Iree()
+    backend.compiler = ["sh", "-c", script]
+    with pytest.raises(Crashed):
+        backend.run(illegal())

@@ -125,7 +125,7 @@ def is_gone(pid):
         return True
 
 
-@pytest.mark.parametrize("ending", ["timeout", "Ctrl-C", "kill"])
+@pytest.mark.parametrize("ending", ["timeout", "SIGINT", "SIGTERM", "SIGKILL"])
 def test_no_process_or_scratch_folder_outlives_a_run(tmp_path, ending):
     """The command passes the first test, and hangs on the second in a grandchild."""
     suite, report = suite_of(tmp_path, "first", "second"), tmp_path / "report.json"
@@ -142,11 +142,11 @@ def test_no_process_or_scratch_folder_outlives_a_run(tmp_path, ending):
     )
     assert eventually(pid.exists)
     if ending != "timeout":
-        os.killpg(process.pid, signal.SIGINT if ending == "Ctrl-C" else signal.SIGKILL)
+        os.killpg(process.pid, signal.Signals[ending])
     output, _ = process.communicate()
     assert eventually(lambda: is_gone(int(pid.read_text())))
     assert eventually(lambda: not any(scratch.iterdir()))
     assert "Traceback" not in output
-    if ending != "kill":
+    if ending != "SIGKILL":
         late = {"second": "error"} if ending == "timeout" else {}
         assert (process.returncode, statuses(report)) == (1, {"first": "pass"} | late)
