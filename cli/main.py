@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from tosavec.cli import audit, generate, grade, report, show, shrink
+from tosavec.cli import audit, generate, grade, ops_info, report, show, shrink
 from tosavec.schemas import SPEC_VERSION, TOOL_VERSION
 from tosavec.schemas.errors import BadInput
 
@@ -47,5 +47,6 @@ for command in (
     shrink.shrink,
     report.report,
     audit.audit,
+    ops_info.ops_info,
 ):
     main.add_command(command)

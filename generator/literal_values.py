@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tosavec.generator.numbers import number, stored
+from tosavec.generator.shapes import EMPTY
 from tosavec.operators import Operator
 from tosavec.operators.rules import MAX_RANK
 from tosavec.operators.support import I32
@@ -23,7 +24,6 @@ from tosavec.schemas.graph import (
 )
 
 T = TypeVar("T")
-EMPTY = "TOSA forbids a dimension below 1: it has no empty tensors"
 ENUMS: dict[str, type[StrEnum]] = {
     "nan_mode": NanMode,
     "mode": ResizeMode,

@@ -1,24 +1,25 @@
 """From profiles and a selection to the cases of a suite."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import structs
 
+from tosavec.generator.batches import Collected, collect_generated, collect_literal
 from tosavec.generator.case import Case
-from tosavec.generator.cases import Origin, chosen_rows, negative_cases, positive_cases
-from tosavec.generator.families import FAMILIES
-from tosavec.generator.literal import literal_cases
+from tosavec.generator.cases import Origin
+from tosavec.generator.entries import Batch, checked_batches, origin_of, trusted_batches
+from tosavec.generator.items import NO_EFFECT, Item, checked
 from tosavec.generator.profiles import Profile, digest, read_profiles
-from tosavec.schemas.errors import BadInput, blaming, choose
-from tosavec.schemas.generator_args import GeneratorArgs, args_from_words, words_from_flag_list
+from tosavec.generator.survey import MAX_CASES, survey
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.findings import Findings, Place
+from tosavec.schemas.generator_args import GeneratorArgs
 from tosavec.schemas.ops_info import Group
 from tosavec.schemas.profiles import DEFAULT_TIER, TIERS
 from tosavec.schemas.selection import Selection
 from tosavec.schemas.suite import Provenance
-from tosavec.verify.tolerances import builtin_tolerance
 
 
 @dataclass(frozen=True)
@@ -35,54 +36,53 @@ def plan(
     ops_info: Path | None = None,
     seed: int = 0,
     args: GeneratorArgs | None = None,
+    in_full: bool = False,
 ) -> Plan:
-    """With `args`, one-off tests take the place of those that the profiles describe."""
+    """With `args`, one-off tests take the place of those that the profiles describe.
+
+    Raises BadInput with every mistake in the profiles. `in_full` keeps long notes whole.
+    """
     selection = replace(selection, tier=selection.tier or DEFAULT_TIER)
-    profiles = read_profiles(ops_info)
-    is_builtin = not args and (not ops_info or digest(profiles) == digest(read_profiles(None)))
-    if args:
-        profiles = [_one_off(profile, args, selection) for profile in profiles]
-    cases: dict[str, Case] = {}
-    problems = []
-    for profile in profiles:
-        if _may_match(profile, selection):
-            try:
-                for case in _cases(profile, selection, seed):
-                    if case.name not in cases or _rank(case) < _rank(cases[case.name]):
-                        cases[case.name] = case
-            except BadInput as error:
-                problems.append(str(error))
-    chosen = [case for _, case in sorted(cases.items()) if _matches(case, selection)]
-    # Flags for every operator at once cannot suit them all.
-    if problems and not (args and not selection.op and chosen):
-        raise BadInput("\n".join(problems))
+    findings = Findings()
+    profiles = read_profiles(ops_info, findings)
+    wanted = [profile for profile in profiles if _may_match(profile, selection)]
+    is_builtin = args is None and (not ops_info or _is_builtin(profiles))
+    if args is None:
+        made = _from_profiles(wanted, selection, seed, is_trusted=is_builtin and not in_full)
+    else:
+        made = _from_flags(wanted, selection, seed, args, findings)
+        generation = {"flags": Group((args,), TIERS[0])}
+        profiles = [
+            replace(
+                p, entry=structs.replace(p.entry, generation=generation, selection={}, cases=())
+            )
+            for p in profiles
+        ]
+    findings.raise_mistakes()
+    chosen = [made.cases[name] for name in sorted(made.selected)]
+    chosen = [case for case in chosen if _matches(case, selection)]
     if not chosen:
-        everything = replace(selection, k=())
-        raise selection.nothing_selected(
-            cases
-            or (case.name for p in profiles if not args for case in _cases(p, everything, seed))
-        )
+        if not made.cases and selection.k and args is None:  # for a name to suggest
+            made = _from_profiles(profiles, selection, seed, is_builtin)
+        raise BadInput("\n".join([str(selection.nothing_selected(made.cases)), *findings.notes()]))
     provenance = Provenance(
         seed=seed,
         selection=selection.flags(),
         ops_info_digest=digest(profiles),
         builtin_ops_info=is_builtin,
     )
-    notes = [f"{len(problems)} operators are skipped, such as {problems[0]}"] if problems else []
-    return Plan(selection.take_shard(chosen), provenance, tuple(notes))
+    return Plan(selection.take_shard(chosen), provenance, findings.notes(in_full))
 
 
-def _rank(case: Case) -> int:
-    return TIERS.index(case.tier)
+def _is_builtin(profiles: Sequence[Profile]) -> bool:
+    return digest(profiles) == digest(read_profiles(None, Findings()))
 
 
 def _matches(case: Case, selection: Selection) -> bool:
     only_names = replace(selection, tier=None, op=())  # those two chose what was planned
-    return (
-        selection.matches(case.facts)
-        if only_names.needs_facts
-        else selection.matches_name(case.name)
-    )
+    if only_names.needs_facts:
+        return selection.matches(case.facts)
+    return selection.matches_name(case.name)
 
 
 def _may_match(profile: Profile, selection: Selection) -> bool:
@@ -94,60 +94,71 @@ def _may_match(profile: Profile, selection: Selection) -> bool:
     return by_name and (not selection.op or op in selection.op)
 
 
-def _one_off(profile: Profile, args: GeneratorArgs, selection: Selection) -> Profile:
+def _from_profiles(
+    profiles: Sequence[Profile], selection: Selection, seed: int, is_trusted: bool
+) -> Collected:
+    made, batches = Collected(), []
+    for profile in profiles:
+        origin = origin_of(profile, seed)
+        groups = (trusted_batches if is_trusted else checked_batches)(profile, origin)
+        batches += [batch for batch in groups if selection.includes_tier(batch.origin.tier)]
+        collect_literal(profile, origin, selection, made)
+    collect_generated(batches if is_trusted else _affordable(batches), selection, made)
+    return made
+
+
+def _affordable(batches: Sequence[Batch]) -> list[Batch]:
+    """The batches without their items that ask for too much; or none, if all together do."""
+    counts, kept = [], []
+    for batch in batches:
+        items = []
+        for item in batch.items:
+            with item.place.checking():
+                counts.append((survey(item), item))
+                items.append(item)
+        kept.append(replace(batch, items=items))
+    total = sum(count for count, _ in counts)
+    if total <= MAX_CASES:
+        return kept
+    most, item = max(counts, key=lambda pair: pair[0])
+    item.place.fail(
+        f"this asks for {most:,} tests or more of {item.operator.name}, and for {total:,} with"
+        f" the rest; the limit is {MAX_CASES:,}"
+    )
+    return []
+
+
+def _from_flags(
+    profiles: Sequence[Profile],
+    selection: Selection,
+    seed: int,
+    args: GeneratorArgs,
+    findings: Findings,
+) -> Collected:
+    """Flags for every operator at once cannot suit them all: without --op, some are skipped."""
     if selection.test_type == "negative" and args.negative_tests == "none":
         args = structs.replace(args, negative_tests="rules")
-    entry = structs.replace(
-        profile.entry, generation={"flags": Group((args,), TIERS[0])}, selection={}, cases=()
-    )
-    return Profile(profile.operator, entry, profile.operator.name.lower())
+    own = findings if selection.op else Findings()
+    origins = [replace(origin_of(profile, seed), tier=TIERS[0]) for profile in profiles]
+    batches = [_one_off(origin, args, own, not selection.op) for origin in origins]
+    made = Collected()
+    collect_generated(_affordable(batches), selection, made)
+    if selection.op:
+        return made
+    own.skipped.pop(NO_EFFECT, None)
+    reasons = [*own.mistakes, *own.notes()]
+    if reasons and not made.cases:
+        raise BadInput(reasons[0])
+    have = {case.op for case in made.cases.values()}
+    for origin in origins:
+        if origin.operator.name not in have:
+            kind = "skipped operators that the flags do not suit (--op NAME tells why)"
+            Place(findings, "").skip(kind, origin.operator.name.lower())
+    return made
 
 
-def _cases(profile: Profile, selection: Selection, seed: int) -> Iterator[Case]:
-    operator, entry = profile.operator, profile.entry
-    tolerance = entry.compliance or builtin_tolerance(operator)
-    with blaming(profile.source):
-        if operator.name not in FAMILIES:
-            raise BadInput(f"{operator.name} has no tests of its own")
-        for name, group in entry.generation.items():
-            tier = choose(group.tier, TIERS, "tier")
-            if selection.includes_tier(tier):
-                origin = Origin(operator, entry.group or operator.group, tier, tolerance, seed)
-                criteria = entry.selection.get(group.selector)
-                with blaming(f"generation.{name}"):
-                    cases = _group_cases(origin, group, selection)
-                    yield from (
-                        _thinned(cases, criteria.maximum)
-                        if criteria and criteria.maximum
-                        else cases
-                    )
-        for case in entry.cases if selection.test_type != "negative" else ():
-            if selection.includes_tier(case.tier):
-                folder = entry.group or operator.group
-                yield from literal_cases(Origin(operator, folder, case.tier, tolerance, seed), case)
-
-
-def _group_cases(origin: Origin, group: Group, selection: Selection) -> Iterator[Case]:
-    for index, item in enumerate(group.generator_args):
-        with blaming(f"generator_args[{index}]"):
-            args = (
-                item
-                if isinstance(item, GeneratorArgs)
-                else args_from_words(words_from_flag_list(item))
-            )
-            rows = chosen_rows(origin.operator, args.target_dtype)
-            if selection.test_type != "negative":
-                for row in rows:
-                    yield from positive_cases(origin, args, row)
-            if selection.test_type != "positive":
-                yield from negative_cases(origin, args, rows)
-
-
-def _thinned(cases: Iterable[Case], maximum: int) -> Iterator[Case]:
-    counts = Counter[object]()
-    for case in cases:
-        first = next(iter(case.graph.main.tensors.values()))
-        key = case.broken or (first.rank, first.dtype)
-        counts[key] += 1
-        if counts[key] <= maximum:
-            yield case
+def _one_off(origin: Origin, args: GeneratorArgs, findings: Findings, is_lenient: bool) -> Batch:
+    place = Place(findings, "", (origin.operator.name,))
+    item = Item(origin.operator, args, place, is_flags=True, is_lenient=is_lenient)
+    usable = checked(item)
+    return Batch(origin, place, [] if usable is None else [replace(item, args=usable)])

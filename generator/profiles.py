@@ -1,47 +1,110 @@
 """Reads ops_info profiles: the built-in ones, a file, or a folder of files."""
 
 import hashlib
-from collections.abc import Collection
+import json
+import os
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from tosavec import ops_info
+from tosavec.generator.families import FAMILIES
 from tosavec.operators import OPERATORS, Operator
-from tosavec.schemas.errors import BadInput, blaming, choose
-from tosavec.schemas.jsonfile import convert, read_json
-from tosavec.schemas.ops_info import Entry
+from tosavec.schemas import SPEC_VERSION, wire
+from tosavec.schemas.errors import BadInput, choose
+from tosavec.schemas.findings import Findings, Place
+from tosavec.schemas.handwritten import read_as, read_document
+from tosavec.schemas.ops_info import SCHEMA_FILE, Entry, admits_our_version
+
+SCHEMA_SUFFIX = ".schema.json"
+_OTHER_OPERATORS = (*wire.OPS_1_1.split(), "FULLY_CONNECTED", "DIV_SHAPE")
 
 
 @dataclass(frozen=True)
 class Profile:
     operator: Operator
     entry: Entry
-    source: str
-    """The file and the key, for messages."""
+    place: Place
 
 
-def read_profiles(path: Path | None) -> list[Profile]:
+def profile_files(path: Path) -> list[Path]:
+    """In a folder, hidden files and schemas are no profiles."""
+    if not path.is_dir():
+        return [path]
+    names = {file: file.name.lower() for file in sorted(path.iterdir())}
+    return [
+        file
+        for file, name in names.items()
+        if name.endswith(".json") and not name.endswith(SCHEMA_SUFFIX) and name[0] != "."
+    ]
+
+
+def read_profiles(path: Path | None, findings: Findings) -> list[Profile]:
+    """The entries that can be read. What is wrong with the files goes to `findings`."""
     path = path or ops_info.FOLDER
-    files = sorted(path.glob("*.json")) if path.is_dir() else [path]
-    profiles = []
-    for file in files:
-        if file.name.endswith(".schema.json"):
-            continue
-        document = read_json(file)
-        with blaming(file):
-            for key, entry in convert(document, dict[str, object]).items():
-                if not key.startswith("$"):
-                    operator = OPERATORS[choose(key, OPERATORS, "operator")]
-                    with blaming(key):
-                        profiles.append(Profile(operator, convert(entry, Entry), f"{file}: {key}"))
-    if not profiles:
-        raise BadInput(f"{path}: no operator is described here")
-    return profiles
+    profiles: dict[Operator, Profile] = {}
+    for file in profile_files(path):
+        for profile in _read_file(file, Place(findings, str(file))):
+            first = profiles.setdefault(profile.operator, profile)
+            if first.place.file != profile.place.file:
+                profile.place.give_up(f"{first.place.file} describes this operator too")
+    if not profiles and not findings.mistakes:
+        lines = [f"{path}: no operator of TOSA {SPEC_VERSION} is described here", *findings.notes()]
+        raise BadInput("\n".join(lines))
+    return list(profiles.values())
+
+
+def _read_file(file: Path, place: Place) -> Iterator[Profile]:
+    try:
+        document = read_document(file, place)
+    except BadInput as error:
+        place.findings.mistakes[str(error)] = None
+        return
+    if not isinstance(document, dict):
+        place.give_up("a profile is an object with an entry for each operator")
+        return
+    for key, value in document.items():
+        if key.lower() != "$schema" and (profile := _read_entry(key, value, place / key)):
+            yield profile
+
+
+def _read_entry(key: str, value: Any, place: Place) -> Profile | None:
+    outside = f"skipped operators outside TOSA {SPEC_VERSION}"
+    if key.upper() in _OTHER_OPERATORS:
+        place.skip(outside, key.lower())
+        return None
+    entry = read_as(value, Entry, place)
+    try:
+        if not admits_our_version(entry.from_version, entry.to_version):
+            place.skip(outside, key.lower())
+            return None
+        operator = OPERATORS[choose(key, (name.lower() for name in OPERATORS), "operator").upper()]
+        if operator.name not in FAMILIES:
+            raise BadInput(f"{operator.name} has no tests of its own")
+    except BadInput as error:
+        place.give_up(str(error))
+        return None
+    return Profile(operator, entry, place)
+
+
+def copy_builtin(folder: Path) -> int:
+    """Copy the built-in profiles and their schema. Returns how many profiles there are."""
+    old, new = (f'"{place}{SCHEMA_FILE.name}"'.encode() for place in ("../schemas/", "./"))
+    files = profile_files(ops_info.FOLDER)
+    copies = {folder / file.name: file.read_bytes().replace(old, new) for file in files}
+    copies[folder / SCHEMA_FILE.name] = SCHEMA_FILE.read_bytes()
+    if taken := [path for path in copies if os.path.lexists(path)]:
+        raise BadInput(f"{taken[0]} exists, and init overwrites nothing; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, content in copies.items():
+        path.write_bytes(content)
+    return len(files)
 
 
 def digest(profiles: Collection[Profile]) -> str:
-    """Depends on what the profiles say, not on their layout or their files."""
-    entries = sorted(msgspec.json.encode([p.operator.name, p.entry]) for p in profiles)
-    return hashlib.sha256(b"".join(entries)).hexdigest()[:16]
+    """Depends on what the profiles say, not on their layout, their files or letter case."""
+    entries = [json.dumps([p.operator.name, msgspec.to_builtins(p.entry)]) for p in profiles]
+    return hashlib.sha256("".join(sorted(entries)).lower().encode()).hexdigest()[:16]

@@ -7,11 +7,10 @@ from tosavec.generator.draw import Draw
 from tosavec.operators import Operator
 from tosavec.operators.rules import MAX_RANK
 from tosavec.schemas.dtypes import Shape
-from tosavec.schemas.errors import BadInput
 from tosavec.schemas.generator_args import GeneratorArgs
 
 DEFAULT_RANKS = range(5)
-_EMPTY = "TOSA forbids a dimension below 1: it has no empty tensors"
+EMPTY = "TOSA forbids a dimension below 1: it has no empty tensors"
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,10 @@ def dimension_names(operator: Operator, rank: int) -> list[str]:
     return dims.lower().split(",") if dims else [f"dim{axis}" for axis in range(rank)]
 
 
+def has_batch(operator: Operator) -> bool:
+    return dimension_names(operator, 1)[0] == "n"
+
+
 def legal_ranks(operator: Operator) -> range:
     first = (operator.inputs or operator.outputs)[0]
     if first.dims:
@@ -36,17 +39,7 @@ def legal_ranks(operator: Operator) -> range:
 
 
 def layouts(operator: Operator, args: GeneratorArgs, draw: Draw) -> Iterator[Layout]:
-    legal, (least, most) = legal_ranks(operator), args.tensor_dim_range
-    if least < 1 or any(size < 1 for shape in args.target_shape for size in shape):
-        raise BadInput(_EMPTY)
-    if least > most:
-        raise BadInput(f"tensor_dim_range {least},{most} is empty")
-    if bool(args.long_dims) != bool(args.long_roles):
-        raise BadInput("long_dims and long_roles go together")
-    for rank in (*map(len, args.target_shape), *args.target_rank):
-        if rank not in legal:
-            ranks = f"{legal[0]} to {legal[-1]}" if len(legal) > 1 else legal[0]
-            raise BadInput(f"{operator.name} takes an input of rank {ranks}, not {rank}")
+    legal = legal_ranks(operator)
     ranks = [] if args.target_shape else [r for r in DEFAULT_RANKS if r in legal] or list(legal)
     longs = [{role: (size,)} for role in args.long_roles for size in args.long_dims] or [{}]
     for _ in range(args.num_rand_permutations):
@@ -58,6 +51,6 @@ def layouts(operator: Operator, args: GeneratorArgs, draw: Draw) -> Iterator[Lay
 
 def _random_shape(operator: Operator, args: GeneratorArgs, rank: int, draw: Draw) -> Shape:
     shape = [draw.number(*args.tensor_dim_range) for _ in range(rank)]
-    if dimension_names(operator, rank)[:1] == ["n"]:
+    if has_batch(operator):
         shape[0] = 1 + (shape[0] - 1) % (args.max_batch_size or 3)
     return tuple(shape)

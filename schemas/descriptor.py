@@ -58,10 +58,7 @@ class Descriptor(Record, frozen=True):
 def read_descriptor(path: Path) -> Descriptor:
     document = read_json(path)
     with blaming(path):
-        try:
-            descriptor = convert(document, Descriptor)
-        except UnicodeEncodeError:
-            raise BadInput("a string holds half of a surrogate pair") from None
+        descriptor = convert(document, Descriptor)
         _check(descriptor)
     return descriptor
 

@@ -8,12 +8,16 @@ from typing import Annotated, Any, get_args
 from msgspec import Meta, Struct
 
 from tosavec.schemas.errors import BadInput, choose
+from tosavec.schemas.findings import Place
 from tosavec.schemas.jsonfile import convert
 
 Scalar = bool | int | float | str
 Value = Scalar | tuple[int, ...]
 Count = Annotated[int, Meta(ge=1)]
 Size = Annotated[int, Meta(ge=0)]
+Step = Annotated[int, Meta(ge=1, le=8192)]
+"""A kernel, a stride or a dilation, within level 8K."""
+Padding = Annotated[int, Meta(ge=0, le=8192)]
 Range = tuple[int | float | str, int | float | str]
 
 
@@ -131,14 +135,16 @@ class GeneratorArgs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     zero_point: Annotated[int | None, _flag("N", "Every int8 zero point.")] = None
     max_batch_size: Annotated[Count | None, _flag("N", "The largest random batch.")] = None
     conv_kernel: Annotated[
-        tuple[tuple[Count, ...], ...], _flag("DIMS", "Convolution kernels, such as 3,3.")
+        tuple[tuple[Step, ...], ...], _flag("DIMS", "Convolution kernels, such as 3,3.")
     ] = ()
-    max_conv_padding: Annotated[Size | None, _flag("N", "The largest convolution padding.")] = None
-    max_conv_dilation: Annotated[Count | None, _flag("N", "The largest dilation.")] = None
-    max_conv_stride: Annotated[Count | None, _flag("N", "The largest convolution stride.")] = None
-    max_pooling_padding: Annotated[Size | None, _flag("N", "The largest pool padding.")] = None
-    max_pooling_stride: Annotated[Count | None, _flag("N", "The largest pool stride.")] = None
-    max_pooling_kernel: Annotated[Count | None, _flag("N", "The largest pool kernel.")] = None
+    max_conv_padding: Annotated[Padding | None, _flag("N", "The largest convolution padding.")] = (
+        None
+    )
+    max_conv_dilation: Annotated[Step | None, _flag("N", "The largest dilation.")] = None
+    max_conv_stride: Annotated[Step | None, _flag("N", "The largest convolution stride.")] = None
+    max_pooling_padding: Annotated[Padding | None, _flag("N", "The largest pool padding.")] = None
+    max_pooling_stride: Annotated[Step | None, _flag("N", "The largest pool stride.")] = None
+    max_pooling_kernel: Annotated[Step | None, _flag("N", "The largest pool kernel.")] = None
     max_resize_output_dim: Annotated[
         Count | None, _flag("N", "The largest height or width out of RESIZE.")
     ] = None
@@ -166,7 +172,7 @@ FLAGS = {
 }
 
 
-def values_from_words(words: Mapping[str, Sequence[str]]) -> dict[str, object]:
+def _values_from_words(words: Mapping[str, Sequence[str]]) -> dict[str, object]:
     """The JSON object that means the same as these words for each option."""
     values = {}
     for name, given in words.items():
@@ -178,21 +184,39 @@ def values_from_words(words: Mapping[str, Sequence[str]]) -> dict[str, object]:
 
 
 def args_from_words(words: Mapping[str, Sequence[str]]) -> GeneratorArgs:
-    return convert(values_from_words(words), GeneratorArgs)
+    """A value that does not suit its flag is refused under the flag's name."""
+    values = _values_from_words(words)
+    for name, value in values.items():
+        try:
+            convert(value, GeneratorArgs.__annotations__[name])
+        except BadInput as error:
+            cause = str(error).partition(" - at ")[0].replace("`", "").lower()
+            flag = FLAGS[name]
+            given = " ".join([flag.spellings[0], *words[name]])
+            raise BadInput(f"{given}: takes {flag.metavar}; {cause}") from None
+    return convert(values, GeneratorArgs)
 
 
-def words_from_flag_list(flag_list: Sequence[str]) -> dict[str, list[str]]:
+_NAMES = {spelling: flag.name for flag in FLAGS.values() for spelling in flag.spellings}
+
+
+def args_from_flag_list(flag_list: Sequence[str], place: Place) -> GeneratorArgs:
     """Arm's form: each flag is followed by any number of values, and may repeat."""
-    names = {spelling: flag.name for flag in FLAGS.values() for spelling in flag.spellings}
     words: dict[str, list[str]] = {}
     current = None
-    for word in flag_list:
-        if word.startswith("--"):
-            spelling, equals, value = word.partition("=")
-            current = words.setdefault(names[choose(spelling, names, "flag")], [])
-            current += [value] * bool(equals)
-        elif current is None:
-            raise BadInput(f"{word!r} follows no flag")
-        else:
-            current.append(word)
-    return words
+    for index, word in enumerate(flag_list):
+        with (place / index).checking():
+            if word.startswith("--"):
+                spelling, equals, value = word.partition("=")
+                current = []  # an unknown flag keeps its values from the one before
+                current = words.setdefault(_NAMES[choose(spelling, _NAMES, "flag")], [])
+                current += [value] * bool(equals)
+            elif current is None:
+                raise BadInput(f"{word!r} follows no flag")
+            else:
+                current.append(word)
+    values = {}
+    for name, given in words.items():
+        with place.checking():
+            values[name] = getattr(args_from_words({name: given}), name)
+    return GeneratorArgs(**values)

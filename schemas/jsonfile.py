@@ -36,6 +36,8 @@ def convert(value: Any, record: type[T]) -> T:
         return msgspec.convert(value, record)
     except msgspec.ValidationError as error:
         raise BadInput(str(error)) from None
+    except UnicodeEncodeError:
+        raise BadInput("a string holds half of a surrogate pair") from None
 
 
 def read_record(path: Path, record: type[T]) -> T:

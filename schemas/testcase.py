@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tosavec.schemas.descriptor import DESCRIPTOR_FILE, Descriptor, Requirements, read_descriptor
 from tosavec.schemas.dtypes import Array, DType
@@ -50,7 +50,7 @@ class Test:
     """By tensor name, in `ifm_name` order. Empty while the test is lazy."""
     recipe: Recipe | None = None
     folder: Path | None = None
-    """Where the complete test lies; None for one made in memory."""
+    """Where the complete test lies; None for one made or completed in memory."""
 
     @property
     def negative(self) -> bool:
@@ -86,8 +86,10 @@ class Test:
     def facts(self) -> Facts:
         """A test that states no requirements or tier belongs to both profiles, and is standard."""
         needs = self.descriptor.test_requirements or Requirements(PROFILES)
-        tier = next((t for t in TIERS if TIER_TAG + t in self.descriptor.tag), DEFAULT_TIER)
-        profiles, extensions = needs.profiles_supported, needs.extensions_required
+        tags = [tag.lower() for tag in self.descriptor.tag]
+        tier = next((tier for tier in TIERS if TIER_TAG + tier in tags), DEFAULT_TIER)
+        profiles = tuple(map(str.lower, needs.profiles_supported))
+        extensions = tuple(map(str.lower, needs.extensions_required))
         dtypes = tuple(map(str, self.dtypes))
         return Facts(self.name, self.op, dtypes, profiles, extensions, self.negative, tier)
 
@@ -131,6 +133,7 @@ _NO_GRAPH = Graph.of(Block(MAIN, {}, (), (), ()))
 def read_outline(folder: Path) -> Test:
     """A test without its inputs."""
     descriptor = read_descriptor(folder / DESCRIPTOR_FILE)
+    descriptor = structs.replace(descriptor, tosa_file=_present(folder, descriptor.tosa_file))
     graph = read_graph(folder / descriptor.tosa_file)
     names = () if descriptor.expected_failure else descriptor.ofm_name
     for name in descriptor.ifm_name + names:
@@ -147,22 +150,46 @@ def read_test(folder: Path) -> Test:
     if test.lazy:
         return test
     descriptor, main = test.descriptor, test.graph.main
-    paths = [folder / file for file in descriptor.ifm_file]
+    paths = [folder / _present(folder, file) for file in descriptor.ifm_file]
     if descriptor.meta.data_gen:
-        constants = (main.tensors.get(n) for x in main.nodes if x.is_constant for n in x.outputs)
-        if any(t and t.data is None for t in constants) or not all(map(Path.exists, paths)):
-            raise BadInput(_ARM_LAZY.format(path=folder / DESCRIPTOR_FILE))
+        if not all(map(Path.exists, paths)):
+            raise BadInput(f"{folder / DESCRIPTOR_FILE}: {_ARM_LAZY}{_ARM_RUN}")
+        test = _with_constants(test, folder)
     inputs = {
         name: read_tensor(path, main.tensors[name], test.is_unsigned(name))
         for name, path in zip(descriptor.ifm_name, paths, strict=True)
     }
-    return Test(test.name, test.graph, descriptor, inputs, test.recipe, folder)
+    return replace(test, inputs=inputs)
 
 
 _ARM_LAZY = (
-    "{path}: data is missing from this test of Arm's. If the suite is lazy, generate it again"
-    " without --lazy-data-generation, or run it once with tosa_verif_run_tests to write the data"
+    "data is missing from this test of Arm's. If the suite is lazy, generate it again without"
+    " --lazy-data-generation"
 )
+_ARM_RUN = ", or write its data with `tosa_verif_run_tests -r -t SUITE`"
+
+
+def _present(folder: Path, file: str) -> str:
+    """Arm's JSON suites name the binary file that a .json file beside it stands for."""
+    twin = f"{os.path.splitext(file)[0]}.json"
+    return twin if not (folder / file).exists() and (folder / twin).exists() else file
+
+
+def _with_constants(test: Test, folder: Path) -> Test:
+    """Arm's runner leaves a lazy test's constants beside its graph, and not in it."""
+    main, filled = test.graph.main, {}
+    for name in (name for node in main.nodes if node.is_constant for name in node.outputs):
+        if (tensor := main.tensors.get(name)) and tensor.data is None:
+            path = folder / f"{name}.npy"
+            if path.name in test.descriptor.ofm_file:  # the output would be graded against itself
+                raise BadInput(f"{folder / DESCRIPTOR_FILE}: {_ARM_LAZY}")
+            if not os.path.isfile(path):
+                raise BadInput(f"{folder / DESCRIPTOR_FILE}: {_ARM_LAZY}{_ARM_RUN}")
+            filled[name] = tensor.holding(read_tensor(path, tensor, test.is_unsigned(name)))
+    if not filled:
+        return test
+    whole = replace(main, tensors={**main.tensors, **filled})
+    return replace(test, graph=Graph({**test.graph.blocks, main.name: whole}), folder=None)
 
 
 def write_test(test: Test, folder: Path) -> None:

@@ -1,0 +1,84 @@
+"""`ops-info init` and `ops-info check`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tosavec.cli.options import PATH, selection_options
+from tosavec.schemas.profiles import TIERS
+from tosavec.schemas.selection import Selection
+
+if TYPE_CHECKING:
+    from tosavec.generator import Case
+
+
+@click.group("ops-info")
+def ops_info() -> None:
+    """Copy and check the JSON profiles that decide which tests are made."""
+
+
+@ops_info.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+def init(folder: Path) -> None:
+    """Copy the built-in profiles and their schema into DIR, to edit them. Overwrites nothing."""
+    from tosavec.generator.profiles import copy_builtin
+
+    count = copy_builtin(folder)
+    click.echo(f"{count} profiles and their schema are in {folder}. After editing them:")
+    click.echo(f"  tosavec ops-info check {folder}\n  tosavec generate OUT --ops-info {folder}")
+
+
+@ops_info.command()
+@click.argument("path", type=PATH)
+@selection_options
+def check(path: Path, selection: Selection) -> None:
+    """Report every mistake in the profile or folder PATH, or else count its tests in each tier.
+
+    Bytes are those of the inputs and constants.
+    """
+    from tosavec.generator import plan
+    from tosavec.operators import OPERATORS
+    from tosavec.verify.tolerances import builtin_tolerance
+
+    selection = replace(selection, tier=selection.tier or TIERS[-1])
+    made = plan(selection, path, in_full=True)
+    for note in made.notes:
+        click.echo(f"note: {note}", err=True)
+    by_op = defaultdict(list)
+    for case in made.cases:
+        by_op[case.op].append(case)
+    tiers = [tier for tier in TIERS if selection.includes_tier(tier)]
+    click.echo(_line("operator", [(f"{tier} tests", "bytes") for tier in tiers]))
+    for op, cases in by_op.items():
+        is_edited = cases[0].tolerance != builtin_tolerance(OPERATORS[op])
+        click.echo(_line(op.lower(), _counts(cases, tiers)) + "  edited tolerance" * is_edited)
+    click.echo(_line("total", _counts(made.cases, tiers)))
+
+
+def _line(label: str, cells: Sequence[tuple[str, str]]) -> str:
+    return f"{label:22}" + "".join(f"{tests:>16}{size:>10}" for tests, size in cells)
+
+
+def _counts(cases: Sequence[Case], tiers: Sequence[str]) -> list[tuple[str, str]]:
+    """Each tier contains the one before."""
+    from rich.filesize import decimal
+
+    cells, tests, size = [], 0, 0
+    for tier in tiers:
+        own = [case for case in cases if case.tier == tier]
+        tests, size = tests + len(own), size + sum(map(_data_bytes, own))
+        cells.append((str(tests), decimal(size).removesuffix("ytes").replace(" b", " B")))
+    return cells
+
+
+def _data_bytes(case: Case) -> int:
+    main = case.graph.main
+    computed = {name for node in main.nodes if not node.is_constant for name in node.outputs}
+    stored = (t for name, t in main.tensors.items() if name not in computed or t.variable)
+    return sum(tensor.size * tensor.dtype.storage.itemsize for tensor in stored)
