@@ -131,6 +131,8 @@ class Draft(Setting):
         if self.exact or not 0 < call.output.size < self.min_outputs:
             return call
         batch = -(-self.min_outputs * shape[axis] // call.output.size)
+        if self.args.max_batch_size and self.operator.inputs[0].dims.startswith("N"):
+            batch = min(batch, self.args.max_batch_size)
         return build((*shape[:axis], batch, *shape[axis + 1 :]))
 
 

@@ -60,7 +60,11 @@ def _fits_rank(setting: Setting, values: Mapping[str, Any]) -> bool:
     return all(len(v) == len(setting.shape) * (1 + (k == "padding")) for k, v in lists.items())
 
 
-@family("PAD", lambda setting: {"padding": (2, 0), "pad_const": ("random", 0)}, _fits_rank)
+def _pad_ranges(setting: Setting) -> Ranges:
+    return {"padding": (2, 0, *[9] * setting.args.oversize), "pad_const": ("random", 0)}
+
+
+@family("PAD", _pad_ranges, _fits_rank)
 def _pad(draft: Draft) -> Call:
     padding = _each_axis(draft, "padding", 2 * len(draft.shape), 0)
     return draft.call(draft.shape, params={"padding": padding})

@@ -22,13 +22,21 @@ def _per_axis(setting: Setting, **ranges: Sequence[int]) -> Ranges:
     """stride becomes stride_y and stride_x; pad becomes pad_top, pad_bottom and so on."""
     spread: Ranges = {}
     for name, values in ranges.items():
-        values = [*values, *[_OVERSIZE[name.removeprefix("out_")]] * setting.args.oversize]
+        if setting.args.oversize and not _is_capped(setting, name):
+            values = [*values, _OVERSIZE[name.removeprefix("out_")]]
         if setting.args.level_8k_sizes and name != "dilation":
             values = [values[0], MAX_STRIDE if name == "stride" else MAX_KERNEL]
         for axis in _axes(setting):
             for suffix in _SIDES[axis] if name.endswith("pad") else axis:
                 spread[f"{name}_{suffix}"] = values
     return spread
+
+
+def _is_capped(setting: Setting, name: str) -> bool:
+    """Whether an option such as max_conv_stride gives the attribute's largest value."""
+    kind = "pooling" if "kernel" in setting.operator.attributes else "conv"
+    option = f"max_{kind}_{'padding' if name.endswith('pad') else name}"
+    return getattr(setting.args, option, None) is not None
 
 
 def _up_to(least: int, most: int | None, default: int) -> range:
