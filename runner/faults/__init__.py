@@ -1,8 +1,10 @@
 """Planted faults, which a suite should catch, and legal variants, which it must let pass."""
 
 from tosavec.runner.faults import (  # noqa: F401  (each module registers its family)
+    accumulation,
     binary,
     cast,
+    comparison,
     control_flow,
     convolution,
     fft,

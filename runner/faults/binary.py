@@ -1,4 +1,4 @@
-"""Faults of the elementwise binary operators, the comparisons, TABLE and SELECT."""
+"""Faults of the elementwise binary operators, TABLE and SELECT."""
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from tosavec.runner.faults.mistakes import (
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array, unsigned
-from tosavec.schemas.graph import NanMode
 
 _SHIFTS = "ARITHMETIC_RIGHT_SHIFT LOGICAL_LEFT_SHIFT LOGICAL_RIGHT_SHIFT"
 
@@ -267,79 +266,6 @@ def logical_and_as_equality(call: Call, a: Array, b: Array) -> Array:
     return a == b
 
 
-@fault(Kind.THROUGH_FLOAT, COMPARISONS, [I32])
-def comparison_through_fp32(call: Call, a: Array, b: Array) -> Array:
-    """Integers are compared as fp32."""
-    return right(call, through_fp32(a), through_fp32(b))
-
-
-@fault(Kind.ACCUMULATOR, "GREATER GREATER_EQUAL", [I32])
-def comparison_by_wrapping_difference(call: Call, a: Array, b: Array) -> Array:
-    """The sign of a 32-bit difference decides."""
-    return right(call, rounded(I32, a - b), 0)
-
-
-@fault(Kind.INFINITY, "EQUAL GREATER_EQUAL", FLOATS)
-def comparison_by_float_difference(call: Call, a: Array, b: Array) -> Array:
-    """The difference is compared with zero, so equal infinities are unequal."""
-    return right(call, a - b, 0)
-
-
-@fault(Kind.SIGNEDNESS, "GREATER GREATER_EQUAL MAXIMUM MINIMUM", [I32])
-def comparison_unsigned(call: Call, a: Array, b: Array) -> Array:
-    """Integers are ordered as unsigned."""
-    return right(call, unsigned(I32, a), unsigned(I32, b))
-
-
-@fault(Kind.ZERO, COMPARISONS, FLOATS)
-def comparison_orders_zeros(call: Call, a: Array, b: Array) -> Array:
-    """-0 is less than +0."""
-    return right(call, *(np.where(x == 0, np.copysign(1e-300, x), x) for x in (a, b)))
-
-
-@fault(Kind.NAN, "GREATER GREATER_EQUAL", FLOATS)
-def comparison_negates_its_opposite(call: Call, a: Array, b: Array) -> Array:
-    """The opposite comparison is negated, so a NaN gives true."""
-    return right(call, a, b) | np.isnan(a) | np.isnan(b)
-
-
-@fault(Kind.NAN, "EQUAL GREATER_EQUAL", FLOATS)
-def nan_equals_nan(call: Call, a: Array, b: Array) -> Array:
-    """Two NaNs compare as equal."""
-    return right(call, a, b) | (np.isnan(a) & np.isnan(b))
-
-
-@fault(Kind.STATE, "GREATER GREATER_EQUAL")
-def comparison_wrong_on_equal(call: Call, a: Array, b: Array) -> Array:
-    """Greater and greater-or-equal are confused."""
-    return right(call, a, b) ^ (a == b)
-
-
-@fault(Kind.ROUNDING, "EQUAL", FLOATS)
-def equal_within_one_ulp(call: Call, a: Array, b: Array) -> Array:
-    """Neighbouring values compare as equal."""
-    return (a == b) | (np.abs(a - b) <= call.dtype.spacing(a))
-
-
-@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
-def nan_lost_from_first_operand(call: Call, a: Array, b: Array) -> Array:
-    """A compare and select gives the second operand when the first is NaN."""
-    return np.where(np.isnan(a), b, right(call, a, b))
-
-
-@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
-def nan_lost_from_second_operand(call: Call, a: Array, b: Array) -> Array:
-    """A compare and select gives the first operand when the second is NaN."""
-    return np.where(np.isnan(b), a, right(call, a, b))
-
-
-@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
-def two_ignored_nans_give_zero(call: Call, a: Array, b: Array) -> Array:
-    """When NaNs are ignored, two of them give zero."""
-    ignored = np.isnan(a) & np.isnan(b) & (call.attributes.nan_mode is NanMode.IGNORE)
-    return np.where(ignored, 0, right(call, a, b))
-
-
 @fault(Kind.NAN, "POW")
 def pow_of_zero_is_nan(call: Call, x: Array, y: Array) -> Array:
     """A zero base falls outside the logarithm's domain."""
@@ -394,3 +320,54 @@ def table_step_in_16_bits(call: Call, x: Array, table: Array) -> Array:
     """The slope times the fraction wraps to 16 bits."""
     base = table[(x + 32768) >> 7] << 7
     return base + rounded(I16, right(call, x, table) - base)
+
+
+@fault(Kind.STATE, "SUB", FLOATS)
+def sub_of_equal_operands_folded(call: Call, a: Array, b: Array) -> Array:
+    """x - x is folded to zero, though x holds an infinity or a NaN."""
+    return np.zeros(call.output.shape) if np.array_equal(a, b, equal_nan=True) else a - b
+
+
+@fault(Kind.STATE, "POW")
+def pow_unrolled_without_reciprocal(call: Call, x: Array, y: Array) -> Array:
+    """One small whole exponent throughout becomes multiplications, which forget its sign."""
+    is_unrolled = y.flat[0] in (-1, -2, -3, -4) and (y == y.flat[0]).all()
+    return right(call, x, -y if is_unrolled else y)
+
+
+@fault(Kind.ROUNDING, "MUL", [I32])
+def mul_q31_doubles_high_half(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """A shift of 31 takes the product's rounded high half and doubles it, which loses a bit."""
+    return round_shift(a * b, shift[0] + 1) * 2 if shift[0] == 31 else right(call, a, b, shift)
+
+
+@fault(Kind.ACCUMULATOR, "INTDIV")
+def intdiv_magic_number_too_short(call: Call, a: Array, b: Array) -> Array:
+    """A single divisor becomes a 32-bit reciprocal, which is one over for some large dividends."""
+    if b.size > 1 or abs(b.item()) < 2:
+        return right(call, a, b)
+    magic = -(-(2**32) // abs(b.item()))
+    return np.sign(a * b) * (np.abs(a) * magic >> 32)
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT", [I8])
+def byte_shift_leaks_into_neighbour(call: Call, a: Array, b: Array) -> Array:
+    """A single shift count runs on 16-bit lanes, so each even byte spills into the next."""
+    if b.size > 1:
+        return right(call, a, b)
+    lanes = unsigned(I8, a).ravel() << b.item()
+    lanes[1::2] |= lanes[:-1:2] >> 8
+    return lanes.reshape(call.output.shape)
+
+
+@fault(Kind.SIGNEDNESS, "BITWISE_AND BITWISE_OR BITWISE_XOR", [I32])
+def immediate_mask_sign_extended(call: Call, a: Array, b: Array) -> Array:
+    """A single mask that fits 16 unsigned bits becomes an immediate, which is sign-extended."""
+    return right(call, a, rounded(I16, b) if b.size == 1 and 0 <= b.item() < 2**16 else b)
+
+
+@fault(Kind.ACCUMULATOR, "TABLE", [I16])
+def table_slope_in_15_bits(call: Call, x: Array, table: Array) -> Array:
+    """The slopes are stored ahead of time, and saturate at 15 bits."""
+    index = (x + 32768) >> 7
+    return (table[index] << 7) + np.diff(table).clip(-(2**14), 2**14 - 1)[index] * (x & 127)

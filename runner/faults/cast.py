@@ -207,3 +207,18 @@ def e4m3_top_binade_read_as_special(call: Call, x: Array) -> Array:
 def cast_narrowing_rounds_down(call: Call, x: Array) -> Array:
     """Narrowing rounds toward -inf, so negative values grow."""
     return call.output.dtype.round(x, np.floor)
+
+
+@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+def cast_just_below_half_rounds_up(call: Call, x: Array) -> Array:
+    """Half is added in the input's type, which carries the last value below 1/2 up to 1."""
+    carries = (np.abs(x) < 0.5) & (rounded(call.dtype, np.abs(x) + 0.5) == 1)
+    return right(call, np.where(carries, np.sign(x), x))
+
+
+@fault(Kind.ROUNDING, "CAST", INTS, _drops_integer_bits)
+def cast_rounding_carry_lost(call: Call, x: Array) -> Array:
+    """An integer that rounds up to a power of two keeps its old exponent, and so is halved."""
+    exact = right(call, x)
+    result = rounded(call.output.dtype, exact)
+    return np.where(np.frexp(result)[1] > np.frexp(exact)[1], result / 2, result)

@@ -133,3 +133,14 @@ def loop_last_value_not_carried(call: Call, *values: Array) -> Values:
     """The last of several values comes out as it went in."""
     results = tuple(right(call, *values))
     return (*results[:-1], values[-1]) if len(values) > 1 else results
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_ends_when_first_value_settles(call: Call, *values: Array) -> Values:
+    """An iteration that leaves the first value unchanged is taken for a fixed point."""
+    condition, body = call.graphs
+    while condition(*values)[0].item():
+        before, values = values, body(*values)
+        if values and values[0].tobytes() == before[0].tobytes():
+            break
+    return values

@@ -1,4 +1,4 @@
-"""Faults of the four convolutions and MATMUL."""
+"""Faults in the geometry of the four convolutions and MATMUL."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,31 +7,22 @@ import numpy as np
 
 from tosavec.operators import Call
 from tosavec.operators.convolution import is_depthwise, kernel_shape
-from tosavec.operators.support import BF16, F16, F32, I4, I8, I16, I32
+from tosavec.operators.support import F16, F32, I8, I16
 from tosavec.runner.faults.dot import Dot
 from tosavec.runner.faults.families import (
-    ALL_FLOATS,
-    CONTRACTIONS,
     CONVOLUTIONS,
     FORWARD_CONVOLUTIONS,
-    FP8S,
-    WITH_INFINITY,
     accumulates_in,
-    gives,
 )
 from tosavec.runner.faults.mistakes import (
     altered,
     ends_swapped,
-    flushed,
-    nan_as,
-    saturated,
-    through_fp32,
     whole_vectors,
     with_geometry,
     zero_from,
 )
-from tosavec.runner.faults.record import Kind, fault, rounded
-from tosavec.schemas.dtypes import Array, unsigned
+from tosavec.runner.faults.record import Kind, fault
+from tosavec.schemas.dtypes import Array
 
 _OVER_CHANNELS = "CONV2D CONV3D TRANSPOSE_CONV2D MATMUL"
 
@@ -213,120 +204,53 @@ def padding_reads_previous_row(call: Call, *operands: Array) -> Array:
     return dot.result(x=x, call=altered(replace(call, inputs=inputs), pad=(*outer, left - 1, end)))
 
 
-@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8], lambda row: row.types.get("weight_t") is not I4)
-def weight_zero_point_ignored(call: Call, *operands: Array) -> Array:
-    """The weights are taken as symmetric."""
-    return Dot.of(call, *operands).result(weight=operands[1])
+@fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
+def pointwise_path_ignores_stride(call: Call, *operands: Array) -> Array:
+    """An unpadded kernel of one tap becomes a matrix product, which has no stride."""
+    if max(kernel_shape(call)) > 1 or any(call.attributes.pad):
+        return Dot.of(call, *operands).result()
+    return _moved(call, operands, stride=kernel_shape(call))
 
 
-@fault(Kind.SIGNEDNESS, CONVOLUTIONS, [I16])
-def int16_weight_zero_point_ignored(call: Call, *operands: Array) -> Array:
-    """The weights' zero point is dropped along with that of the int16 input."""
-    return weight_zero_point_ignored(call, *operands)
+@fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
+def same_shape_centres_padding(call: Call, *operands: Array) -> Array:
+    """A convolution that keeps the image's size is matched as SAME, and its padding is centred."""
+    pad = call.attributes.pad
+    if call.output.shape[1:-1] == operands[0].shape[1:-1]:
+        pad = tuple((pad[i] + pad[i ^ 1] + i % 2) // 2 for i in range(len(pad)))
+    return _moved(call, operands, pad=pad)
 
 
-@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8])
-def input_zero_point_unsigned(call: Call, *operands: Array) -> Array:
-    """The input's zero point is zero-extended."""
-    return Dot.of(call, *operands).result(x=operands[0] - unsigned(I8, operands[-2]))
+@fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
+def depth_to_space_path_ignores_out_pad(call: Call, *operands: Array) -> Array:
+    """A kernel equal to the stride becomes a product and a shuffle, with no out_pad in front."""
+    is_shuffle = kernel_shape(call) == call.attributes.stride and max(kernel_shape(call)) > 1
+    return _moved(call, operands, out_pad=(0,) * 4 if is_shuffle else call.attributes.out_pad)
 
 
-@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
-def centred_input_in_8_bits(call: Call, *operands: Array) -> Array:
-    """The input less its zero point wraps to 8 bits."""
+@fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
+def depthwise_bias_of_input_channel(call: Call, *operands: Array) -> Array:
+    """The bias is indexed by c, not by c * M + m."""
     dot = Dot.of(call, *operands)
-    return dot.result(x=rounded(I8, dot.x))
+    return dot.result(bias=dot.bias[np.arange(dot.bias.size) // dot.weight.shape[3]])
 
 
-@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8, I16], lambda row: row.types.get("weight_t") is not I4)
-def lowest_weight_saturated_away(call: Call, x: Array, weight: Array, *rest: Array) -> Array:
-    """The weights' range is taken as symmetric, so the minimum becomes the value above it."""
-    return Dot.of(call, x, np.maximum(weight, -call.inputs[1].dtype.max), *rest).result()
+@fault(Kind.GEOMETRY, "CONV2D DEPTHWISE_CONV2D")
+def winograd_path_ignores_dilation(call: Call, *operands: Array) -> Array:
+    """The path for a 3 by 3 kernel at stride 1 is chosen without a look at the dilation."""
+    is_fast = kernel_shape(call) == (3, 3) and call.attributes.stride == (1, 1)
+    return _moved(call, operands, dilation=(1, 1) if is_fast else call.attributes.dilation)
 
 
-@fault(Kind.SIGNEDNESS, CONVOLUTIONS, when=lambda row: row.types["weight_t"] is I4)
-def int4_weight_not_sign_extended(call: Call, x: Array, weight: Array, *rest: Array) -> Array:
-    """Each int4 weight is zero-extended."""
-    return Dot.of(call, x, unsigned(I4, weight), *rest).result()
+@fault(Kind.GEOMETRY, "CONV3D")
+def flat_kernel_loses_depth_stride(call: Call, *operands: Array) -> Array:
+    """A kernel one deep becomes a batched CONV2D, which does not stride along the depth."""
+    depth, *plane = call.attributes.stride
+    return _moved(call, operands, stride=(1 if kernel_shape(call)[0] == 1 else depth, *plane))
 
 
-@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
-def accumulator_saturates_at_16_bits(call: Call, *operands: Array) -> Array:
-    """The sum of products saturates at 16 bits."""
+@fault(Kind.SIZE, "CONV2D CONV3D TRANSPOSE_CONV2D")
+def bias_added_for_each_depth_block(call: Call, *operands: Array) -> Array:
+    """Input channels are split into passes of 512, and every pass adds the bias."""
     dot = Dot.of(call, *operands)
-    return saturated(I16, dot.sums()) + dot.bias
-
-
-@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
-def accumulator_in_24_bits(call: Call, *operands: Array) -> Array:
-    """The sum of products wraps at 24 bits."""
-    dot = Dot.of(call, *operands)
-    return (dot.sums() + 2**23) % 2**24 - 2**23 + dot.bias
-
-
-@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I16])
-def int48_accumulator_in_32_bits(call: Call, *operands: Array) -> Array:
-    """The sum of products wraps at 32 bits."""
-    dot = Dot.of(call, *operands)
-    return rounded(I32, dot.sums()) + dot.bias
-
-
-@fault(Kind.ACCUMULATOR, CONVOLUTIONS, [I16])
-def int48_bias_in_32_bits(call: Call, *operands: Array) -> Array:
-    """The bias keeps its low 32 bits."""
-    dot = Dot.of(call, *operands)
-    return dot.result(bias=rounded(I32, dot.bias))
-
-
-@fault(Kind.THROUGH_FLOAT, CONTRACTIONS, [I8, I16])
-def integer_dot_product_through_fp32(call: Call, *operands: Array) -> Array:
-    """The result passes through fp32."""
-    return saturated(call.output.dtype, through_fp32(Dot.of(call, *operands).result()))
-
-
-@fault(Kind.ACCUMULATOR, CONTRACTIONS, [F32])
-def fp32_multiplied_as_bf16(call: Call, *operands: Array) -> Array:
-    """The multiplier's inputs are bf16."""
-    dot = Dot.of(call, *operands)
-    return dot.result(x=rounded(BF16, dot.x), weight=rounded(BF16, dot.weight))
-
-
-@fault(Kind.ACCUMULATOR, CONTRACTIONS, [F16, BF16, F32], gives(BF16, F32))
-def fp32_sum_held_as_fp16(call: Call, *operands: Array) -> Array:
-    """The sum of products is held as fp16 where fp32 is asked for."""
-    dot = Dot.of(call, *operands)
-    return rounded(F16, dot.sums()) + dot.bias
-
-
-@fault(Kind.ACCUMULATOR, CONTRACTIONS, FP8S)
-def fp8_sum_rounded_to_fp8(call: Call, *operands: Array) -> Array:
-    """The sum of products passes through the input's type."""
-    dot = Dot.of(call, *operands)
-    return rounded(call.dtype, dot.sums()) + dot.bias
-
-
-@fault(Kind.ZERO, CONTRACTIONS, FP8S)
-def fp8_dot_product_flushes_subnormals(call: Call, *operands: Array) -> Array:
-    """fp8 subnormals are multiplied as zero."""
-    dot = Dot.of(call, *operands)
-    return dot.result(x=flushed(call.dtype, dot.x), weight=flushed(call.dtype, dot.weight))
-
-
-@fault(Kind.NAN, CONTRACTIONS, ALL_FLOATS)
-def nan_weight_taken_as_zero(call: Call, *operands: Array) -> Array:
-    """Weight compression drops a NaN."""
-    dot = Dot.of(call, *operands)
-    return dot.result(weight=nan_as(0, dot.weight))
-
-
-@fault(Kind.NAN, CONTRACTIONS, ALL_FLOATS)
-def fused_clamp_drops_nan(call: Call, *operands: Array) -> Array:
-    """An output stage that clamps to the full range turns NaN into its lower bound."""
-    return nan_as(-np.inf, Dot.of(call, *operands).result())
-
-
-@fault(Kind.INFINITY, CONTRACTIONS, WITH_INFINITY)
-def infinite_input_multiplied_as_largest(call: Call, *operands: Array) -> Array:
-    """An infinite input is read as the largest finite value, so times zero it is zero."""
-    dot = Dot.of(call, *operands)
-    return dot.result(x=saturated(call.dtype, dot.x))
+    return dot.result(bias=dot.bias * -(-dot.x.shape[-1] // 512))

@@ -84,3 +84,9 @@ def fft_length_limited_to_1024(call: Call, *planes: Array) -> Any:
 def fft_nan_taken_as_zero(call: Call, *planes: Array) -> Any:
     """A NaN input is read as zero."""
     return right(call, *(nan_as(0, plane) for plane in planes))
+
+
+@fault(Kind.GEOMETRY, "FFT2D")
+def fft_of_one_column_ignores_inverse(call: Call, *planes: Array) -> Any:
+    """A width of 1 goes to a one-dimensional kernel that only runs forward."""
+    return right(altered(call, inverse=False) if planes[0].shape[2] == 1 else call, *planes)

@@ -154,3 +154,13 @@ def bilinear_through_fp32(call: Call, *operands: Array) -> Array:
 def bilinear_input_unsigned(call: Call, x: Array, *geometry: Array) -> Array:
     """Pixels are zero-extended."""
     return right(call, unsigned(call.dtype, x), *geometry)
+
+
+@fault(Kind.ACCUMULATOR, "RESIZE")
+def resize_step_in_fixed_point(call: Call, x: Array, *_: Array) -> Array:
+    """The step is cut to 16 fraction bits and added up, so positions drift along a long axis."""
+
+    def position(s: Sampling, at: Array) -> Array:
+        return at - ((np.arange(s.outputs) * ((s.d << 16) % s.n) + 2**15) >> 16)
+
+    return _resampled(call, x, position)

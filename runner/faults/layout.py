@@ -256,3 +256,45 @@ def scatter_adds(call: Call, values: Array, indices: Array, updates: Array) -> A
 def full_scatter_becomes_copy(call: Call, values: Array, indices: Array, updates: Array) -> Array:
     """When every row is replaced, the updates are copied in their own order."""
     return updates if updates.shape == values.shape else right(call, values, indices, updates)
+
+
+@fault(Kind.PADDING, "PAD")
+def pad_corners_unwritten(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """Faces and edges are filled, but corners where three padded axes meet stay zero."""
+    places = np.indices(call.output.shape, sparse=True)
+    axes = zip(places, padding[::2], x.shape, strict=True)
+    outside = sum((at < before) | (at >= before + size) for at, before, size in axes)
+    result = right(call, x, padding, value)
+    return np.where(outside >= 3, np.zeros_like(result), result)
+
+
+@fault(Kind.SIZE, "TILE")
+def tile_doubling_leaves_remainder(call: Call, x: Array, multiples: Array) -> Array:
+    """More than 8 copies are made by doubling, and those past a power of two stay zero."""
+    result = right(call, x, multiples)
+    for axis in np.flatnonzero(multiples > 8).tolist():
+        result = zero_from(x.shape[axis] << int(np.log2(multiples[axis])), result, axis)
+    return result
+
+
+@fault(Kind.STATE, "TRANSPOSE")
+def transpose_merges_descending_axes(call: Call, x: Array) -> Array:
+    """To get below rank 5, the last two axes are merged if they are neighbours in either order."""
+    perms = call.attributes.perms
+    if x.ndim >= 5 and perms[-2] == perms[-1] + 1:
+        perms = (*perms[:-2], perms[-1], perms[-2])
+    return x.transpose(perms).reshape(call.output.shape)
+
+
+@fault(Kind.STATE, "GATHER")
+def gather_run_guessed_from_ends(call: Call, values: Array, indices: Array) -> Array:
+    """Indices whose first and last are W - 1 apart are copied as one ascending run."""
+    run = indices[:, :1] + np.arange(indices.shape[1])
+    return right(call, values, np.where(run[:, -1:] == indices[:, -1:], run, indices))
+
+
+@fault(Kind.STATE, "SCATTER")
+def scatter_skips_zero_rows(call: Call, values: Array, indices: Array, updates: Array) -> Array:
+    """A row of zeros is taken for no update, as it would be when adding."""
+    old = np.take_along_axis(values, indices[..., None], 1)
+    return right(call, values, indices, np.where(updates.any(2, keepdims=True), updates, old))

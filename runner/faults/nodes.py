@@ -88,3 +88,15 @@ def variable_initial_value_ignored(call: Call, x: Array) -> Array:
 def variable_size_counted_in_elements(call: Call, x: Array) -> Array:
     """As many bytes are copied as there are elements."""
     return zero_from(x.size * 8 // call.dtype.bits, x.ravel(), 0).reshape(x.shape)
+
+
+@fault(Kind.STATE, "CONST")
+def const_splat_guessed_from_prefix(call: Call) -> Array:
+    """A constant whose first 16 values are equal is stored as a splat."""
+    values = _values(call)
+    first = values.flat[0]
+    return (
+        np.full_like(values, first)
+        if values.size > 16 and (values.flat[:16] == first).all()
+        else values
+    )

@@ -12,6 +12,7 @@ from tosavec.operators.support import BF16, F16, F32, I8, I16
 from tosavec.operators.unary import maximum_of
 from tosavec.runner.faults.families import ALL_FLOATS, POOLS, accumulates_in
 from tosavec.runner.faults.mistakes import (
+    altered,
     ends_swapped,
     nan_as,
     right_or_zeros,
@@ -183,3 +184,41 @@ def running_sum_keeps_nan(call: Call, x: Array, *zero_points: Array) -> Array:
     """A sliding sum never recovers from a NaN, so the rest of the row is NaN too."""
     mean = right(call, x, *zero_points)
     return np.where(np.logical_or.accumulate(np.isnan(mean), 2), np.nan, mean)
+
+
+@fault(Kind.STATE, POOLS)
+def padded_pool_taken_as_global(call: Call, x: Array, *zero_points: Array) -> Array:
+    """A kernel as large as the image is matched as a global pool, whatever the padding."""
+    if call.attributes.kernel != x.shape[1:3]:
+        return right(call, x, *zero_points)
+    whole = right_or_zeros(altered(call, pad=(0, 0, 0, 0)), x, *zero_points)
+    return np.broadcast_to(whole, call.output.shape)
+
+
+@fault(Kind.ACCUMULATOR, "AVG_POOL2D", [I8, I16])
+def average_reciprocal_keeps_16_bits(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The multiplier that divides by the count is rounded up to 16 bits."""
+    input_zp, output_zp = zero_points
+    multiplier, shift = reciprocal_scale(window_counts(call))
+    mean = round_shift(_sums(call, x, input_zp) * -(-multiplier >> 15), shift - 15)
+    return saturated(call.dtype, mean + output_zp)
+
+
+@fault(Kind.SIZE, "AVG_POOL2D")
+def average_count_in_8_bits(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The count indexes a table of 256 reciprocals, and wraps beyond it."""
+    return _average(call, _sums(call, x, input_zp), (window_counts(call) - 1) % 256 + 1, output_zp)
+
+
+@fault(Kind.NAN, "MAX_POOL2D", ALL_FLOATS)
+def halving_pool_always_ignores_nan(call: Call, x: Array) -> Array:
+    """The path for a 2 by 2 kernel at stride 2 uses an instruction that skips NaN."""
+    is_fast = call.attributes.kernel == call.attributes.stride == (2, 2)
+    return right(altered(call, nan_mode=NanMode.IGNORE) if is_fast else call, x)
+
+
+@fault(Kind.STATE, "AVG_POOL2D", [I8])
+def average_of_one_value_removed(call: Call, x: Array, *zero_points: Array) -> Array:
+    """A 1 by 1 pool at stride 1 is taken for an identity, whatever its zero points."""
+    is_removed = call.attributes.kernel == call.attributes.stride == (1, 1)
+    return x if is_removed else right(call, x, *zero_points)

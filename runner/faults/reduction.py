@@ -286,3 +286,43 @@ def argmax_takes_last_nan(call: Call, x: Array) -> Array:
 def argmax_nan_ties_with_infinity(call: Call, x: Array) -> Array:
     """A NaN is replaced by an infinity, and then ties with a real one."""
     return right(call, nan_as(-np.inf if call.attributes.nan_mode is NanMode.IGNORE else np.inf, x))
+
+
+@fault(Kind.SIZE, "REDUCE_SUM REDUCE_PRODUCT")
+def overlapping_tail_counted_twice(call: Call, x: Array) -> Array:
+    """An innermost axis ends with a full vector of 32 that overlaps the one before it."""
+    length = axis_length(call)
+    if call.attributes.axis < x.ndim - 1 or length < 32 or length % 32 == 0:
+        return right(call, x)
+    return right_or_zeros(call, np.concatenate([x[..., : length & ~31], x[..., -32:]], -1))
+
+
+@fault(Kind.SIZE, _ALONG_AXIS)
+def tree_drops_unpaired_block(call: Call, x: Array) -> Array:
+    """Whole blocks of 64 are combined in pairs, and an odd last one of several is lost."""
+    blocks, tail = divmod(axis_length(call), 64)
+    is_unpaired = blocks > 1 and blocks % 2 and not tail
+    return _of_first(axis_length(call) - 64, call, x) if is_unpaired else right(call, x)
+
+
+@fault(Kind.PADDING, f"{_EXTREMES} REDUCE_ALL REDUCE_PRODUCT")
+def masked_lanes_read_as_zero(call: Call, x: Array) -> Array:
+    """Past 64 values, the masked load of an innermost axis's tail fills its lanes with zero."""
+    length = axis_length(call)
+    is_masked = call.attributes.axis == x.ndim - 1 and length > 64 and length % 16
+    return right(call, np.concatenate([x, np.zeros_like(x[..., :1])], -1) if is_masked else x)
+
+
+@fault(Kind.NAN, _EXTREMES, FLOATS)
+def block_of_ignored_nans_propagates(call: Call, x: Array) -> Array:
+    """Blocks of 16 ignore NaN but their combination does not, so a block of only NaN wins."""
+    axis = call.attributes.axis
+    is_empty = np.logical_and.reduceat(np.isnan(x), np.arange(0, x.shape[axis], 16), axis)
+    return np.where(is_empty.any(axis, keepdims=True), np.nan, right(call, x))
+
+
+@fault(Kind.ACCUMULATOR, "ARGMAX", [F32])
+def argmax_index_packed_into_value(call: Call, x: Array) -> Array:
+    """The lane's number replaces a value's four lowest bits, so close values tie."""
+    step = F32.spacing(x) * 16
+    return right(call, np.trunc(x / step) * step)

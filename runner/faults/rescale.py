@@ -187,3 +187,20 @@ def rescale_channel_in_8_bits(call: Call, x: Array, multiplier: Array, *rest: Ar
     """The index of a channel's multiplier and shift wraps at 256."""
     channels = np.arange(multiplier.size) % 256
     return _rescale(call, x, multiplier[channels], rest[0][channels], *rest[1:])
+
+
+@fault(Kind.STATE, "RESCALE", [I8], gives(I8))
+def rescale_by_one_removed(call: Call, x: Array, multiplier: Array, *rest: Array) -> Array:
+    """A scale of exactly 1 is taken for an identity, whatever the zero points and signedness."""
+    return x if (multiplier == 1 << rest[0]).all() else _rescale(call, x, multiplier, *rest)
+
+
+@fault(Kind.ROUNDING, "RESCALE", [I32, I48])
+def scale16_rounding_constant_in_32_bits(call: Call, *operands: Array) -> Array:
+    """Without scale32, the rounding constant is lost for shifts above 32."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        exact = _scaled(call, value, multiplier, shift)
+        return np.where(shift > 32, (value * multiplier) >> shift, exact)
+
+    return _rescale(call, *operands, scale=None if call.attributes.scale32 else scale)

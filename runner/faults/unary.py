@@ -328,3 +328,44 @@ def clamp_bounds_in_fp16(call: Call, x: Array) -> Array:
     """The bounds are stored as fp16."""
     low, high = rounded(F16, np.array([call.attributes.min_val, call.attributes.max_val], float))
     return right(altered(call, min_val=low, max_val=high), x)
+
+
+@fault(Kind.ROUNDING, "CEIL FLOOR", [F32])
+def whole_part_guard_one_binade_late(call: Call, x: Array) -> Array:
+    """Rounding by adding 2^23 is used up to 2^24, where it moves odd numbers."""
+    return np.where((np.abs(x) >= 2**23) & (np.abs(x) < 2**24), np.rint(x / 2) * 2, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "EXP", [F32])
+def small_input_gives_one(call: Call, x: Array) -> Array:
+    """The early exit for magnitudes below 2^-10 was chosen for fp16."""
+    return np.where(np.abs(x) < 2.0**-10, 1.0, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "LOG")
+def log_exponent_overflows(call: Call, x: Array) -> Array:
+    """Centring the fraction on 1 carries into the exponent, so the largest inputs give infinity."""
+    return np.where(x > call.dtype.max / np.sqrt(2), np.inf, right(call, x))
+
+
+@fault(Kind.SIGNEDNESS, "CLZ")
+def clz_smear_one_step_short(call: Call, x: Array) -> Array:
+    """The top bit is smeared over only 16 places before the ones are counted."""
+    bits = unsigned(I32, x)
+    for step in (1, 2, 4, 8):
+        bits = bits | bits >> step
+    return 32 - sum(bits >> place & 1 for place in range(32))
+
+
+@fault(Kind.NAN, "CLAMP", FLOATS)
+def clamp_to_one_value_folded(call: Call, x: Array) -> Array:
+    """Equal bounds are folded to a constant, so no NaN propagates."""
+    is_folded = call.attributes.min_val == call.attributes.max_val
+    return right(call, nan_as(0, x) if is_folded else x)
+
+
+@fault(Kind.STATE, "NEGATE", [I8])
+def negate_cancels_equal_zero_points(call: Call, x: Array, *zero_points: Array) -> Array:
+    """Equal zero points are dropped as if they cancelled, when they add up."""
+    input_zp, output_zp = zero_points
+    return saturated(I8, -x) if input_zp == output_zp else right(call, x, *zero_points)

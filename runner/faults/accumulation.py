@@ -1,0 +1,187 @@
+"""Faults in the arithmetic of the four convolutions and MATMUL."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.support import BF16, F16, F32, I4, I8, I16, I32
+from tosavec.runner.faults.dot import Dot
+from tosavec.runner.faults.families import (
+    ALL_FLOATS,
+    CONTRACTIONS,
+    CONVOLUTIONS,
+    FP8S,
+    WITH_INFINITY,
+    gives,
+)
+from tosavec.runner.faults.mistakes import (
+    flushed,
+    nan_as,
+    saturated,
+    through_fp32,
+)
+from tosavec.runner.faults.record import Kind, fault, rounded
+from tosavec.schemas.dtypes import Array, unsigned
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8], lambda row: row.types.get("weight_t") is not I4)
+def weight_zero_point_ignored(call: Call, *operands: Array) -> Array:
+    """The weights are taken as symmetric."""
+    return Dot.of(call, *operands).result(weight=operands[1])
+
+
+@fault(Kind.SIGNEDNESS, CONVOLUTIONS, [I16])
+def int16_weight_zero_point_ignored(call: Call, *operands: Array) -> Array:
+    """The weights' zero point is dropped along with that of the int16 input."""
+    return weight_zero_point_ignored(call, *operands)
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8])
+def input_zero_point_unsigned(call: Call, *operands: Array) -> Array:
+    """The input's zero point is zero-extended."""
+    return Dot.of(call, *operands).result(x=operands[0] - unsigned(I8, operands[-2]))
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
+def centred_input_in_8_bits(call: Call, *operands: Array) -> Array:
+    """The input less its zero point wraps to 8 bits."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=rounded(I8, dot.x))
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8, I16], lambda row: row.types.get("weight_t") is not I4)
+def lowest_weight_saturated_away(call: Call, x: Array, weight: Array, *rest: Array) -> Array:
+    """The weights' range is taken as symmetric, so the minimum becomes the value above it."""
+    return Dot.of(call, x, np.maximum(weight, -call.inputs[1].dtype.max), *rest).result()
+
+
+@fault(Kind.SIGNEDNESS, CONVOLUTIONS, when=lambda row: row.types["weight_t"] is I4)
+def int4_weight_not_sign_extended(call: Call, x: Array, weight: Array, *rest: Array) -> Array:
+    """Each int4 weight is zero-extended."""
+    return Dot.of(call, x, unsigned(I4, weight), *rest).result()
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
+def accumulator_saturates_at_16_bits(call: Call, *operands: Array) -> Array:
+    """The sum of products saturates at 16 bits."""
+    dot = Dot.of(call, *operands)
+    return saturated(I16, dot.sums()) + dot.bias
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
+def accumulator_in_24_bits(call: Call, *operands: Array) -> Array:
+    """The sum of products wraps at 24 bits."""
+    dot = Dot.of(call, *operands)
+    return (dot.sums() + 2**23) % 2**24 - 2**23 + dot.bias
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I16])
+def int48_accumulator_in_32_bits(call: Call, *operands: Array) -> Array:
+    """The sum of products wraps at 32 bits."""
+    dot = Dot.of(call, *operands)
+    return rounded(I32, dot.sums()) + dot.bias
+
+
+@fault(Kind.ACCUMULATOR, CONVOLUTIONS, [I16])
+def int48_bias_in_32_bits(call: Call, *operands: Array) -> Array:
+    """The bias keeps its low 32 bits."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=rounded(I32, dot.bias))
+
+
+@fault(Kind.THROUGH_FLOAT, CONTRACTIONS, [I8, I16])
+def integer_dot_product_through_fp32(call: Call, *operands: Array) -> Array:
+    """The result passes through fp32."""
+    return saturated(call.output.dtype, through_fp32(Dot.of(call, *operands).result()))
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [F32])
+def fp32_multiplied_as_bf16(call: Call, *operands: Array) -> Array:
+    """The multiplier's inputs are bf16."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=rounded(BF16, dot.x), weight=rounded(BF16, dot.weight))
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [F16, BF16, F32], gives(BF16, F32))
+def fp32_sum_held_as_fp16(call: Call, *operands: Array) -> Array:
+    """The sum of products is held as fp16 where fp32 is asked for."""
+    dot = Dot.of(call, *operands)
+    return rounded(F16, dot.sums()) + dot.bias
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, FP8S)
+def fp8_sum_rounded_to_fp8(call: Call, *operands: Array) -> Array:
+    """The sum of products passes through the input's type."""
+    dot = Dot.of(call, *operands)
+    return rounded(call.dtype, dot.sums()) + dot.bias
+
+
+@fault(Kind.ZERO, CONTRACTIONS, FP8S)
+def fp8_dot_product_flushes_subnormals(call: Call, *operands: Array) -> Array:
+    """fp8 subnormals are multiplied as zero."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=flushed(call.dtype, dot.x), weight=flushed(call.dtype, dot.weight))
+
+
+@fault(Kind.NAN, CONTRACTIONS, ALL_FLOATS)
+def nan_weight_taken_as_zero(call: Call, *operands: Array) -> Array:
+    """Weight compression drops a NaN."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=nan_as(0, dot.weight))
+
+
+@fault(Kind.NAN, CONTRACTIONS, ALL_FLOATS)
+def fused_clamp_drops_nan(call: Call, *operands: Array) -> Array:
+    """An output stage that clamps to the full range turns NaN into its lower bound."""
+    return nan_as(-np.inf, Dot.of(call, *operands).result())
+
+
+@fault(Kind.INFINITY, CONTRACTIONS, WITH_INFINITY)
+def infinite_input_multiplied_as_largest(call: Call, *operands: Array) -> Array:
+    """An infinite input is read as the largest finite value, so times zero it is zero."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=saturated(call.dtype, dot.x))
+
+
+@fault(Kind.SIGNEDNESS, "MATMUL", [I8])
+def vector_path_drops_b_zero_point(call: Call, a: Array, b: Array, *zero_points: Array) -> Array:
+    """An A of one row takes a matrix-vector path that has no zero point for B."""
+    dot = Dot.of(call, a, b, *zero_points)
+    return dot.result(weight=b) if a.shape[1] == 1 else dot.result()
+
+
+@fault(Kind.ACCUMULATOR, "MATMUL", [I16])
+def product_pair_wraps_at_32_bits(call: Call, a: Array, b: Array, *zero_points: Array) -> Array:
+    """Neighbouring products are added in 32 bits, which wraps when all four factors are minimal."""
+    dot = Dot.of(call, a, b, *zero_points)
+    in_a = np.maximum(a[..., :-1:2], a[..., 1::2]) == I16.min
+    in_b = np.maximum(b[:, :-1:2], b[:, 1::2]) == I16.min
+    return dot.result() - (dot.result(x=in_a, weight=in_b) << 32)
+
+
+@fault(Kind.ACCUMULATOR, "CONV2D CONV3D MATMUL", [I8])
+def weight_sum_in_16_bits(call: Call, *operands: Array) -> Array:
+    """The sum of the weights, by which the input's zero point is folded away, wraps at 16 bits."""
+    dot = Dot.of(call, *operands)
+    if call.operator.name == "MATMUL":
+        sums = dot.weight.sum(1, keepdims=True)
+    else:
+        sums = dot.weight.reshape(len(dot.weight), -1).sum(1)
+    return dot.result() + operands[-2] * (sums - rounded(I16, sums))
+
+
+@fault(Kind.NAN, CONTRACTIONS, ALL_FLOATS)
+def zero_weights_skipped(call: Call, *operands: Array) -> Array:
+    """A sparse kernel skips zero weights, so a NaN or an infinity opposite one is lost."""
+    dot = Dot.of(call, *operands)
+    is_special = ~np.isfinite(dot.x)
+    if dot.weight.all() or not is_special.any():
+        return dot.result()
+    met = dot.result(x=is_special * 1.0, weight=(dot.weight != 0) * 1.0, bias=0)
+    return np.where(met > 0, dot.result(), dot.result(x=np.where(is_special, 0, dot.x)))
+
+
+@fault(Kind.ACCUMULATOR, CONVOLUTIONS, [F32])
+def fp32_bias_held_as_fp16(call: Call, *operands: Array) -> Array:
+    """The bias alone is packed as fp16."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=rounded(F16, dot.bias))

@@ -1,0 +1,98 @@
+"""Faults of the comparisons, MAXIMUM and MINIMUM."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.support import I32
+from tosavec.runner.faults.families import COMPARISONS, FLOATS
+from tosavec.runner.faults.mistakes import (
+    through_fp32,
+)
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array, unsigned
+from tosavec.schemas.graph import NanMode
+
+
+@fault(Kind.THROUGH_FLOAT, COMPARISONS, [I32])
+def comparison_through_fp32(call: Call, a: Array, b: Array) -> Array:
+    """Integers are compared as fp32."""
+    return right(call, through_fp32(a), through_fp32(b))
+
+
+@fault(Kind.ACCUMULATOR, "GREATER GREATER_EQUAL", [I32])
+def comparison_by_wrapping_difference(call: Call, a: Array, b: Array) -> Array:
+    """The sign of a 32-bit difference decides."""
+    return right(call, rounded(I32, a - b), 0)
+
+
+@fault(Kind.INFINITY, "EQUAL GREATER_EQUAL", FLOATS)
+def comparison_by_float_difference(call: Call, a: Array, b: Array) -> Array:
+    """The difference is compared with zero, so equal infinities are unequal."""
+    return right(call, a - b, 0)
+
+
+@fault(Kind.SIGNEDNESS, "GREATER GREATER_EQUAL MAXIMUM MINIMUM", [I32])
+def comparison_unsigned(call: Call, a: Array, b: Array) -> Array:
+    """Integers are ordered as unsigned."""
+    return right(call, unsigned(I32, a), unsigned(I32, b))
+
+
+@fault(Kind.ZERO, COMPARISONS, FLOATS)
+def comparison_orders_zeros(call: Call, a: Array, b: Array) -> Array:
+    """-0 is less than +0."""
+    return right(call, *(np.where(x == 0, np.copysign(1e-300, x), x) for x in (a, b)))
+
+
+@fault(Kind.NAN, "GREATER GREATER_EQUAL", FLOATS)
+def comparison_negates_its_opposite(call: Call, a: Array, b: Array) -> Array:
+    """The opposite comparison is negated, so a NaN gives true."""
+    return right(call, a, b) | np.isnan(a) | np.isnan(b)
+
+
+@fault(Kind.NAN, "EQUAL GREATER_EQUAL", FLOATS)
+def nan_equals_nan(call: Call, a: Array, b: Array) -> Array:
+    """Two NaNs compare as equal."""
+    return right(call, a, b) | (np.isnan(a) & np.isnan(b))
+
+
+@fault(Kind.STATE, "GREATER GREATER_EQUAL")
+def comparison_wrong_on_equal(call: Call, a: Array, b: Array) -> Array:
+    """Greater and greater-or-equal are confused."""
+    return right(call, a, b) ^ (a == b)
+
+
+@fault(Kind.ROUNDING, "EQUAL", FLOATS)
+def equal_within_one_ulp(call: Call, a: Array, b: Array) -> Array:
+    """Neighbouring values compare as equal."""
+    return (a == b) | (np.abs(a - b) <= call.dtype.spacing(a))
+
+
+@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
+def nan_lost_from_first_operand(call: Call, a: Array, b: Array) -> Array:
+    """A compare and select gives the second operand when the first is NaN."""
+    return np.where(np.isnan(a), b, right(call, a, b))
+
+
+@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
+def nan_lost_from_second_operand(call: Call, a: Array, b: Array) -> Array:
+    """A compare and select gives the first operand when the second is NaN."""
+    return np.where(np.isnan(b), a, right(call, a, b))
+
+
+@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
+def two_ignored_nans_give_zero(call: Call, a: Array, b: Array) -> Array:
+    """When NaNs are ignored, two of them give zero."""
+    ignored = np.isnan(a) & np.isnan(b) & (call.attributes.nan_mode is NanMode.IGNORE)
+    return np.where(ignored, 0, right(call, a, b))
+
+
+@fault(Kind.SIGNEDNESS, "MAXIMUM MINIMUM", FLOATS)
+def single_bound_compared_as_integer(call: Call, a: Array, b: Array) -> Array:
+    """Against a single value the bits are compared, as for a ReLU, which misorders negatives."""
+    return np.where((a < 0) & (b < 0) & (b.size == 1), -right(call, -a, -b), right(call, a, b))
+
+
+@fault(Kind.ZERO, COMPARISONS, FLOATS)
+def comparison_flushes_difference(call: Call, a: Array, b: Array) -> Array:
+    """The difference decides and is flushed, so close and tiny normal values are equal."""
+    return right(call, np.where(np.abs(a - b) < call.dtype.normal_min, b, a), b)
