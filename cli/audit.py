@@ -1,8 +1,81 @@
 """`audit`."""
 
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import BinaryIO
+
 import click
+
+from tosavec.cli.options import (
+    PATH,
+    Generation,
+    generation_options,
+    jobs_option,
+    selection_options,
+    with_progress,
+)
+from tosavec.schemas.errors import BadInput, suggest
+from tosavec.schemas.jsonfile import to_json
+from tosavec.schemas.selection import Selection
 
 
 @click.command()
-def audit() -> None:
-    """Report which planted faults a suite catches."""
+@click.argument("suite", type=PATH, required=False)
+@click.option(
+    "--fault", "patterns", multiple=True, metavar="GLOB", help="Only these faults and variants."
+)
+@click.option("--list", "only_list", is_flag=True, help="Print the catalogue, and stop.")
+@click.option(
+    "-v", "--verbose", is_flag=True, help="Name a test for each caught fault; cut no list."
+)
+@click.option(
+    "--json", type=click.File("wb", atomic=True, lazy=False), help="Write the findings as JSON."
+)
+@selection_options
+@jobs_option
+@generation_options
+def audit(
+    suite: Path | None,
+    patterns: tuple[str, ...],
+    only_list: bool,
+    verbose: bool,
+    json: BinaryIO | None,
+    selection: Selection,
+    jobs: int | None,
+    generation: Generation,
+) -> None:
+    """Report which planted faults a suite catches.
+
+    SUITE is ours or Arm's. Without it, the tests come from the built-in profiles or --ops-info.
+    Exits 1 if a fault survives, a legal variant fails, a test accepts spoiled output, or a type
+    row or a rule has no test.
+    """
+    from tosavec.report.audit import lines
+    from tosavec.report.text import visible
+    from tosavec.runner.audit import Auditor
+    from tosavec.runner.executor import LocalPool, cores
+    from tosavec.runner.faults import CATALOGUE
+
+    names = [
+        n for n in CATALOGUE if not patterns or any(fnmatchcase(n, p.lower()) for p in patterns)
+    ]
+    if not names:
+        raise BadInput(f"no fault matches {patterns[0]}{suggest(patterns[0], CATALOGUE)}")
+    if only_list:
+        for fault in map(CATALOGUE.__getitem__, names):
+            if not selection.op or any(op in selection.op for op, _ in fault.rows):
+                click.echo(f"{fault.name} ({fault.kind}): {fault.summary}")
+        return
+    tests, _ = generation.tests(suite, selection)
+    found = Auditor(tuple(names)).audit(
+        tests,
+        selection,
+        LocalPool(jobs or cores()),
+        lambda answers, total: with_progress(answers, total, "Auditing"),
+    )
+    if json:
+        json.write(to_json(found))
+    for line in lines(found, verbose):
+        click.echo(visible(line))
+    if not found.passed:
+        click.get_current_context().exit(1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import wraps
@@ -99,9 +100,7 @@ class Generation:
             made = self.plan(selection)
             return made.cases, made.provenance
         if self != Generation():
-            raise BadInput(
-                "--ops-info, --seed and generator flags make new tests; drop them or SUITE"
-            )
+            raise BadInput("--ops-info, --seed and generator flags do not go with SUITE")
         from tosavec.runner.sources import select
         from tosavec.schemas.suite import open_suite
 
@@ -131,7 +130,7 @@ generation_options = grouped(
 
 def with_progress(items: Iterable[T], total: int, what: str) -> Iterator[T]:
     """Show a progress bar on a terminal, for work that is long enough to need one."""
-    stream = click.get_text_stream("stderr")
+    stream = sys.stderr
     hidden = total < 2 or not stream.isatty()
     with click.progressbar(
         items, total, what, hidden, show_pos=True, file=stream, update_min_steps=total // 500 + 1

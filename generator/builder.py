@@ -12,7 +12,7 @@ from tosavec.schemas.graph import MAIN, NO_ATTRIBUTES, Attributes, Block, Graph,
 
 @dataclass
 class Builder:
-    """One block under construction. Its tensors are renamed as they are added, as in Arm's tests."""
+    """One block under construction. Tensors get names like input-0 as they are added."""
 
     name: str = MAIN
     blocks: list[Block] = field(default_factory=list)

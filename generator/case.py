@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from tosavec.generator.data import RECIPES, subject_of, with_data
+from tosavec.generator.data.dot_product import is_direct
 from tosavec.operators import OPERATORS
 from tosavec.operators.support import Support
 from tosavec.schemas.compliance import Compliance, Mode, Tolerance
@@ -68,7 +69,7 @@ class Case:
         return self.name
 
     def _bare(self) -> Test:
-        main = self.graph.main
+        main, broken = self.graph.main, self.broken
         outputs = [main.tensors[name] for name in main.outputs]
         acc_type = main.nodes[-1].attributes.acc_type
         is_edited = self.tolerance != builtin_tolerance(OPERATORS[self.op])
@@ -80,7 +81,7 @@ class Case:
             tuple(f"{name}.npy" for name in main.outputs),
             DESCRIPTOR_VERSION,
             expected_failure=bool(self.broken),
-            expected_failure_desc=self.broken and f"{self.op} needs that {self.broken.text}",
+            expected_failure_desc=f"{self.op} needs that {broken.text}" if broken else None,
             tag=(TIER_TAG + self.tier, *[EDITED_TAG] * is_edited),
             test_requirements=Requirements(self.support.profiles, self.support.extensions, False),
             test_details=Details(
@@ -88,7 +89,7 @@ class Case:
                 tuple(tensor.dtype.name for tensor in outputs),
                 tuple(tensor.shape for tensor in outputs),
                 (acc_type.name,) if acc_type else (),
-                self.broken and self.broken.rule,
+                broken.rule if broken else None,
             ),
         )
         return Test(self.name, self.graph, descriptor, {}, structs.replace(self.recipe, lazy=True))
@@ -119,7 +120,7 @@ class Case:
         recipe, tolerance = RECIPES[self.recipe.name], self.tolerance
         fixed = (text for texts in self.recipe.fixed.values() for text in texts)
         non_finite = recipe.non_finite or not {"inf", "-inf", "nan"}.isdisjoint(fixed)
-        if non_finite and tolerance.mode is Mode.DOT_PRODUCT:
+        if non_finite and is_direct(call) and tolerance.mode is Mode.DOT_PRODUCT:
             tolerance = Tolerance(Mode.FP_SPECIAL)
         is_plain = not self.recipe.fixed.keys() & {t.name for t in call.inputs[:2]}
         data_set = recipe.data_set if is_plain else -1

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from tosavec.generator.draw import seed_of
+
 Combination = dict[str, Any]
 Allows = Callable[[Combination], bool]
 """Whether some values, one or two of them, can go together."""
@@ -22,7 +24,9 @@ def combinations(
     values = [[v for v in factors[name] if not allows or allows({name: v})] for name in names]
     if not all(values):
         return []
-    values = [choices[turn % len(choices) :] + choices[: turn % len(choices)] for choices in values]
+    values = [
+        _rotated(one, _start(name, strength, turn)) for name, one in zip(names, values, strict=True)
+    ]
     sizes = tuple(map(len, values))
     conflicts = frozenset(
         ((f, i), (g, j))
@@ -36,6 +40,15 @@ def combinations(
         rows = _cover(sizes, conflicts, pairwise=strength == "pairwise")
     rows = rows[:1] if strength == "cycle" else rows
     return [{names[f]: values[f][i] for f, i in enumerate(row)} for row in rows]
+
+
+def _start(name: str, strength: str, turn: int) -> int:
+    """With few rows, factors must not move in step, or the axes would always be alike."""
+    return {"each": seed_of(name, turn), "cycle": seed_of(name) + turn}.get(strength, turn)
+
+
+def _rotated(values: list[Any], start: int) -> list[Any]:
+    return values[start % len(values) :] + values[: start % len(values)]
 
 
 @cache

@@ -165,9 +165,15 @@ def rules_of(operator: Operator) -> tuple[Rule, ...]:
         _DIMENSIONS: len(set(named)) < len(named) or any(map(str.isdigit, named)),
         _ENUMS: any(name.endswith("mode") for name in operator.attributes),
         **dict.fromkeys(operator.rules, True),
-        _OUTPUT_SHAPE: operator.shape is not None,
+        _OUTPUT_SHAPE: operator.shape is not None and not _inputs_name_the_outputs(operator),
     }
     return tuple(rule for rule, applies in rules.items() if applies)
+
+
+def _inputs_name_the_outputs(operator: Operator) -> bool:
+    """Then the agreement of named dimensions already fixes the outputs' shapes."""
+    given = {name for arg in operator.inputs for name in arg.dims.split(",")} - {"", "*"}
+    return all(given.issuperset(arg.dims.split(",")) for arg in operator.outputs)
 
 
 def first_broken(call: Call) -> Rule | None:

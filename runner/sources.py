@@ -7,7 +7,7 @@ from typing import Protocol
 
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.profiles import TIERS
-from tosavec.schemas.selection import Selection
+from tosavec.schemas.selection import Facts, Selection
 from tosavec.schemas.suite import Suite, open_suite
 from tosavec.schemas.testcase import Test, read_facts, read_test
 
@@ -21,6 +21,10 @@ class Source(Protocol):
     @property
     def path(self) -> str:
         """The test's folder, relative to its suite."""
+
+    @property
+    def facts(self) -> Facts:
+        """Raises BadInput."""
 
     def load(self) -> Test:
         """The test with its data. Raises BadInput."""
@@ -38,6 +42,10 @@ class Stored:
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2] if self.path != "." else self.root.resolve().name
+
+    @property
+    def facts(self) -> Facts:
+        return read_facts(self.folder, with_dtypes=True)
 
     def load(self) -> Test:
         test = read_test(self.folder)

@@ -17,7 +17,7 @@ from tosavec.schemas.results import Failure
 from tosavec.schemas.testcase import Test
 from tosavec.verify.evidence import Evidence
 from tosavec.verify.modes import statistics
-from tosavec.verify.oracle import Oracle, may_flush, no_result, oracles
+from tosavec.verify.oracle import Oracle, no_result, readings
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,31 @@ def grade(test: Test, outputs: Sequence[ArrayLike]) -> Verdict:
     for tensor, output in zip(test.outputs, outputs, strict=True):
         with blaming("the output"):
             stored.append(conform(np.asarray(output), tensor, test.is_unsigned(tensor.name)))
+    failed = []
     try:
-        verdict = _verdict(oracles(test), stored)
-        if verdict.passed or not may_flush(test):
-            return verdict
-        flushed = _verdict(oracles(test, flush=True), stored)
+        for expected in readings(test):
+            if verdict := _verdict(expected, stored):
+                return verdict
+            failed.append(verdict)
     except (IllegalGraph, Unpredictable) as error:
         raise no_result(error) from None
-    return min(verdict, flushed, key=lambda v: (not v.passed, sum(f.wrong for f in v.failures)))
+    return min(failed, key=lambda verdict: sum(failure.wrong for failure in verdict.failures))
+
+
+class Judge:
+    """Says only whether outputs pass, and computes the reference once for any number of them."""
+
+    def __init__(self, test: Test) -> None:
+        self.choices = list(readings(test))
+
+    def accepts(self, stored: Sequence[Array]) -> bool:
+        return any(
+            not any(
+                _grade_output(*pair, explain=False)[0]
+                for pair in zip(expected, stored, strict=True)
+            )
+            for expected in self.choices
+        )
 
 
 def _verdict(expected: list[Oracle], outputs: list[Array]) -> Verdict:
@@ -70,7 +87,9 @@ def _verdict(expected: list[Oracle], outputs: list[Array]) -> Verdict:
     return Verdict(failures, math.inf if failures else max(used for _, used in graded))
 
 
-def _grade_output(oracle: Oracle, stored: Array) -> tuple[Failure | None, float]:
+def _grade_output(
+    oracle: Oracle, stored: Array, explain: bool = True
+) -> tuple[Failure | None, float]:
     dtype, mode = oracle.tensor.dtype, oracle.compliance.kind
     if mode is Mode.EXACT:
         expected = oracle.step.outputs[oracle.index]
@@ -82,6 +101,8 @@ def _grade_output(oracle: Oracle, stored: Array) -> tuple[Failure | None, float]
         got = as_read(dtype, is_unsigned, dtype.widen(stored[region].ravel()))
         with np.errstate(all="ignore"):
             if (wrong := allowed.wrong(got)).size:
+                if not explain:
+                    return Failure(oracle.tensor.name, mode, wrong.size, got.size), used
                 evidence.add(region, piece, allowed, got, wrong)
             elif mode is not Mode.EXACT:
                 share = allowed.share(got)  # above 1 only for a flushed or overflowed result
@@ -90,6 +111,6 @@ def _grade_output(oracle: Oracle, stored: Array) -> tuple[Failure | None, float]
                     assert oracle.compliance.dot_product_info
                     together, broken = statistics(allowed, got, oracle.compliance.dot_product_info)
                     if broken:
-                        return Failure(oracle.tensor.name, mode, 0, got.size, (), broken), together
+                        return evidence.statistical_failure(allowed, got, broken), together
                     used = max(used, together)
     return evidence.failure(), used

@@ -1,7 +1,7 @@
 """What a test's outputs may be, recomputed from its graph and inputs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from tosavec.operators.evaluator import Value, trace
 from tosavec.operators.step import Region, Step
 from tosavec.schemas.compliance import Compliance
 from tosavec.schemas.errors import BadInput
-from tosavec.schemas.graph import NO_ATTRIBUTES, RoundingMode, Tensor
+from tosavec.schemas.graph import NO_ATTRIBUTES, Graph, RoundingMode, Tensor
 from tosavec.schemas.testcase import Test
 from tosavec.verify.allowed import Allowed
 from tosavec.verify.modes import allowed_values
@@ -41,8 +41,32 @@ def oracles(test: Test, flush: bool = False) -> list[Oracle]:
     return [_oracle(test, tensor, values[tensor.name], flush) for tensor in test.outputs]
 
 
+def readings(test: Test) -> Iterator[list[Oracle]]:
+    """The oracles for each way to treat subnormals. Outputs must pass under one of them."""
+    yield oracles(test)
+    if not may_flush(test):
+        return
+    yield oracles(test, flush=True)
+    if test.op in OPERATORS and OPERATORS[test.op].moves_data and test.inputs:
+        # CONST may flush, while the text has operators that only move data keep it exactly.
+        main = test.graph.main
+        tensors = {
+            name: t if t.data is None else t.holding(t.dtype.flush(t.data))
+            for name, t in main.tensors.items()
+        }
+        blocks = {**test.graph.blocks, main.name: replace(main, tensors=tensors)}
+        yield oracles(replace(test, graph=Graph(blocks)))
+
+
 def may_flush(test: Test) -> bool:
-    return any(tensor.dtype.may_flush for tensor in test.graph.main.tensors.values())
+    """Whether flushing subnormal inputs could change a result."""
+    main = test.graph.main
+    tensors = [tensor for tensor in main.tensors.values() if tensor.dtype.may_flush]
+    operators = [node.op for node in main.nodes if not node.is_constant]
+    if len(test.graph.blocks) > 1 or len(operators) > 1 or operators == ["CLAMP"]:
+        return bool(tensors)  # an intermediate value, or a bound, may be subnormal
+    values = ((t.dtype, test.inputs.get(t.name, t.data)) for t in tensors)
+    return any(data is not None and dtype.subnormal(data).any() for dtype, data in values)
 
 
 def _oracle(test: Test, tensor: Tensor, value: Value, flush: bool) -> Oracle:

@@ -10,6 +10,7 @@ from tosavec.generator.data import dot_product, planted, ties, values  # noqa: F
 from tosavec.generator.data.filling import RECIPES, Filling
 from tosavec.generator.data.legal import make_legal
 from tosavec.generator.data.steering import STEERING
+from tosavec.generator.data.tail import end_tellingly
 from tosavec.generator.draw import Draw
 from tosavec.generator.numbers import number, stored
 from tosavec.operators import Call, IllegalGraph, Unpredictable
@@ -20,6 +21,8 @@ from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.testcase import Recipe, Test
 
 __all__ = ["RECIPES", "subject_of", "with_data"]
+
+_SCALAR_ATTEMPTS = 32
 
 
 def subject_of(test: Test) -> Call | None:
@@ -84,10 +87,15 @@ def _for_call(
             operands.append(tensor)
     call = replace(call, inputs=tuple(t.holding(data.get(t.name, t.data)) for t in call.inputs))
     filling = Filling(recipe, draw, tuple(operands), call)
-    for tensor, made in zip(operands, RECIPES[recipe.name].make(filling), strict=True):
-        data.setdefault(tensor.name, stored(tensor.dtype, made))
-    make_legal(filling, data)
-    return {name: np.asarray(array, order="C") for name, array in data.items()}
+    for _ in range(_SCALAR_ATTEMPTS if call.output.size == 1 else 1):
+        made = dict(data)
+        for tensor, array in zip(operands, RECIPES[recipe.name].make(filling), strict=True):
+            made.setdefault(tensor.name, stored(tensor.dtype, array))
+        make_legal(filling, made)
+        made = {name: np.asarray(array, order="C") for name, array in made.items()}
+        if end_tellingly(filling, made):
+            break
+    return made
 
 
 def _check(graph: Graph, inputs: Mapping[str, Array]) -> None:

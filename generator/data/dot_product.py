@@ -24,13 +24,19 @@ def is_float_dot_product(operator: Operator, dtype: DType) -> bool:
     return bool(operator.kernel_size) and dtype.is_float
 
 
+def is_direct(call: Call) -> bool:
+    """Whether the sum is taken term by term. A fast algorithm may turn an infinity into NaN."""
+    is_local = call.attributes.local_bound or "local_bound" not in call.operator.attributes
+    return is_local and "FFT" not in call.operator.name
+
+
 def _kernel_size(call: Call) -> int:
     assert call.operator.kernel_size
     return call.operator.kernel_size(call)
 
 
 def set_data(number: int, count: int) -> Array:
-    """The first values of Appendix A's sequence. Step i of its recurrence is 1 + m + ... + m^(i+1)."""
+    """Appendix A's sequence, without a loop: step i of the recurrence is 1 + m + ... + m^(i+1)."""
     m = np.uint32((8 * number + 1) * 0x705A5E75 % (1 << 32))
     r = np.full(count, m).cumprod(dtype=np.uint32).cumsum(dtype=np.uint32) + np.uint32(1)
     size = (r & np.uint32(0x7FFFFFFF)).astype(np.float32) / np.float32(0x7FFFFFFF)
@@ -49,7 +55,7 @@ def _exp(x: Array) -> Array:
 
 def _largest_factor(in_t: DType, out_t: DType) -> float:
     """B: the largest input whose square the output holds."""
-    return in_t.round(np.array([min(in_t.max, math.sqrt(out_t.max))]), np.floor).item()
+    return float(in_t.round(np.array(min(in_t.max, math.sqrt(out_t.max))), np.floor))
 
 
 def _kernel_index(call: Call, position: int) -> Array:
@@ -150,15 +156,17 @@ def _whole(f: Filling, tensor: Tensor, most: int) -> Array:
 def non_finite(f: Filling) -> list[Array]:
     """Small whole numbers and zeros, with a NaN or an infinity in some of the dot products."""
     call = f.call
-    # A fast algorithm may turn an infinity into NaN, so only a direct sum is given any.
-    is_direct = call.attributes.local_bound or "local_bound" not in call.operator.attributes
-    has_infinity = is_direct and "FFT" not in f.op
-    kinds = (np.nan, np.inf, -np.inf, np.inf) if has_infinity else (np.nan,)
+    kinds = (np.nan, np.inf, -np.inf, np.inf) if is_direct(call) else (np.nan,)
     values = []
     for position, tensor in enumerate(f.operands):
         x = (_whole(f, tensor, 3) * (f.draw.integers(tensor.shape, 0, 5) > 0) + 0.0).ravel()
         rarity = 8 if position == 2 else (2 + 2 * position) * _kernel_size(call)
         is_planted = f.draw.integers(x.shape, 1, rarity) == 1
-        is_planted[-1] |= position == 0
-        values.append(np.where(is_planted, f.draw.picks(x.shape, kinds), x).reshape(tensor.shape))
+        is_planted[-1] |= position < 2
+        if "FFT" in f.op:  # placed so that a fast transform spreads it as far
+            plane, y, column = np.indices(tensor.shape).reshape(3, -1)
+            is_planted = (plane % 2 == 0) & (y + column <= 1)
+        planted = f.draw.picks(x.shape, kinds)
+        planted[-1] = kinds[-1] if position == 0 else np.nan
+        values.append(np.where(is_planted, planted, x).reshape(tensor.shape))
     return values

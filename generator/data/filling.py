@@ -40,6 +40,11 @@ class Filling:
     def op(self) -> str:
         return self.subject.operator.name if self.subject else ""
 
+    def meeting(self, values: Array, tensor: Tensor) -> Array:
+        """For each element of an operand, one of another operand's values that it meets."""
+        spread = np.broadcast_to(values, self.call.output.shape)
+        return np.asarray(spread[tuple(map(slice, tensor.shape))])
+
     def span(self, dtype: DType, default: tuple[float, float] | None = None) -> tuple[float, float]:
         """The lowest and the highest value to make: as the profile says, or else `default`."""
         given = self.recipe.fp_range if dtype.is_float else self.recipe.int_range

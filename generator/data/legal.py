@@ -1,5 +1,6 @@
 """Changes a recipe's values as little as it can, so that they break no REQUIRE and are fair."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -180,6 +181,17 @@ def _dot_product(x: Operands) -> None:
         _finite(x)
 
 
+def _float_avg_pool(x: Operands) -> None:
+    """The bound looks only at the mean, but the sum before it must not overflow either."""
+    _dot_product(x)
+    call = x.filling.call
+    assert call.attributes.acc_type
+    most = call.attributes.acc_type.max / 2 ** (math.prod(call.attributes.kernel) - 1).bit_length()
+    most = call.dtype.round(np.array([min(most, call.dtype.max)]), np.floor).item()
+    if RECIPES[x.filling.recipe.name].data_set < 0:
+        x.mend(0, np.isfinite(x[0]) & (np.abs(x[0]) > most), np.sign(x[0]) * most)
+
+
 _CONTRACTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL")
 _FOR_INTEGERS: dict[str, Callable[[Operands], None]] = {
     **dict.fromkeys(("ADD", "SUB"), _sum),
@@ -193,8 +205,9 @@ _FOR_INTEGERS: dict[str, Callable[[Operands], None]] = {
     "RESCALE": _rescale,
 }
 _FOR_FLOATS: dict[str, Callable[[Operands], None]] = {
-    **dict.fromkeys((*_CONTRACTIONS, "REDUCE_SUM", "AVG_POOL2D", "FFT2D", "RFFT2D"), _dot_product),
+    **dict.fromkeys((*_CONTRACTIONS, "REDUCE_SUM", "FFT2D", "RFFT2D"), _dot_product),
     **dict.fromkeys(("CLAMP", "REDUCE_MAX", "REDUCE_MIN", "ARGMAX", "MAX_POOL2D"), _quiet_nans),
+    "AVG_POOL2D": _float_avg_pool,
     "POW": _pow,
     "CAST": _cast,
     "RESIZE": _finite,

@@ -9,13 +9,12 @@ from tosavec.generator.data.filling import Filling, from_lanes, lanes_of, recipe
 from tosavec.generator.numbers import from_ordinal, ordinal
 from tosavec.schemas.dtypes import Array, DType
 
-_DIRECTIONS = {
-    "REDUCE_MAX": 1, "ARGMAX": 1, "MAX_POOL2D": 1, "REDUCE_ANY": 1, "REDUCE_MIN": -1, "REDUCE_ALL": -1,
-}  # fmt: skip
+_MAXIMA = ("REDUCE_MAX", "ARGMAX", "MAX_POOL2D", "REDUCE_ANY")
+_MINIMA = ("REDUCE_MIN", "REDUCE_ALL")
 _THRESHOLDS = (16, 64, 256, 4096, 65536)
 
 
-@recipe(lambda operator, dtype: operator.name in _DIRECTIONS)
+@recipe(lambda operator, dtype: operator.name in _MAXIMA + _MINIMA)
 def planted(f: Filling) -> list[Array]:
     """Each background crossed with each deciding value, at each position; the tail comes first."""
     (tensor,) = f.operands
@@ -51,7 +50,25 @@ def planted(f: Filling) -> list[Array]:
     else:
         values = from_ordinal(dtype, places)
         mirrored = dtype.min + dtype.max - values
-    return [from_lanes(values if _DIRECTIONS[f.op] > 0 else mirrored, tensor, axes)]
+    return [from_lanes(values if f.op in _MAXIMA else mirrored, tensor, axes)]
+
+
+@recipe(
+    lambda operator, dtype: dtype.is_float and operator.name in ("REDUCE_PRODUCT", "AVG_POOL2D"),
+    non_finite=True,
+)
+def absorbing(f: Filling) -> list[Array]:
+    """One NaN, or in a product a zero: it decides even where a long axis has no useful bound."""
+    (tensor,) = f.operands
+    axes = list(lanes_of(f.call, 0))
+    length = math.prod(tensor.shape[axis] for axis in axes)
+    lane, is_product = np.arange(tensor.size // length), f.op == "REDUCE_PRODUCT"
+    values = (
+        f.draw.signs((len(lane), length)) * 1.0 if is_product else np.zeros((len(lane), length))
+    )
+    deciding = np.where((lane % 2 == 1) & is_product, 0, np.nan)
+    values[lane, np.resize(_positions(length), len(lane))] = deciding
+    return [from_lanes(values, tensor, axes)]
 
 
 _NON_FINITE = {"nan": np.nan, "inf": np.inf, "-inf": -np.inf}

@@ -39,12 +39,17 @@ def _multiplier(draw: Draw, call: Call, tensor: Tensor) -> Array:
     """Channels take turns: a power of two gives exact ties, and the others are the hard cases."""
     shape, one = tensor.shape, 1 << tensor.dtype.bits - 2
     normal = draw.integers(shape, one, 2 * one - 1)
-    kinds = [normal, one, 2 * one - 1, normal >> draw.integers(shape, 1, tensor.dtype.bits - 1)]
+    kinds: list[Array] = [
+        normal,
+        one,
+        2 * one - 1,
+        normal >> draw.integers(shape, 1, tensor.dtype.bits - 1),
+    ]
     return np.choose(np.arange(tensor.size) % len(kinds), kinds)
 
 
 def _shift(draw: Draw, call: Call, tensor: Tensor) -> Array:
-    """Every shift where there are the channels for it; elsewhere those that keep results in range."""
+    """Every shift, if there are channels enough; otherwise those that keep results in range."""
     channel = np.arange(tensor.size)
     fitting = call["multiplier"].dtype.bits - 1 + call.dtype.bits - call.output.dtype.bits
     near = np.clip(fitting + draw.integers(tensor.shape, -2, 1), call.dtype.bits, 62)

@@ -23,16 +23,11 @@ def _small(f: Filling, shape: Shape, bits: Array | int) -> Array:
     return f.draw.integers(shape, -(1 << 46), (1 << 46) - 1) >> 46 - f.draw.integers(shape, 0, bits)
 
 
-def _like_first(f: Filling, values: Array) -> Array:
-    """The second operand's values that meet each element of the first."""
-    return np.broadcast_to(values, f.call.output.shape)[*map(slice, f.operands[0].shape), ...]
-
-
 def _intdiv(f: Filling) -> list[Array]:
     """Exact quotients, half-way ones, and those one off."""
     first, second = f.operands
     b = _small(f, second.shape, 30)
-    divisor = _like_first(f, b)
+    divisor = f.meeting(b, first)
     quotient = _small(f, first.shape, 31 - np.frexp(divisor)[1].clip(max=31))
     half = f.draw.picks(first.shape, (0, 0, 1)) * (divisor // 2)
     return [quotient * divisor + half + _beside(f, first.shape), b]
@@ -42,7 +37,7 @@ def _shift(f: Filling) -> list[Array]:
     first, second = f.operands
     bits = first.dtype.bits
     b = f.draw.integers(second.shape, 0, bits - 1)
-    shift = _like_first(f, b)
+    shift = f.meeting(b, first)
     halves = (2 * _small(f, first.shape, bits - 1 - shift) + 1) << shift >> 1
     return [halves + _beside(f, first.shape), b]
 
@@ -56,7 +51,7 @@ def _mul(f: Filling) -> list[Array]:
     for tensor, zeros in zip(f.operands, (low, (shift - 1 - low).clip(0, bits)), strict=True):
         odd = 2 * _small(f, shape, (bits - 1 - zeros).clip(0, 15)) + 1
         nudged = (odd << zeros) + f.draw.picks(shape, (0, 0, 0, 0, -1, 1))
-        operands.append(nudged[*map(slice, tensor.shape), ...])
+        operands.append(f.meeting(nudged, tensor))
     return operands
 
 
@@ -66,9 +61,7 @@ def _pow(f: Filling) -> list[Array]:
     dtype = base.dtype
     near_one = from_ordinal(dtype, ordinal(dtype, 1.0) + _small(f, base.shape, dtype.fraction_bits))
     x = np.where(f.draw.signs(base.shape) > 0, np.abs(any_magnitude(f, base)), near_one)
-    mantissa, power = np.frexp(
-        np.broadcast_to(x, f.call.output.shape)[*map(slice, exponent.shape), ...]
-    )
+    mantissa, power = np.frexp(f.meeting(x, exponent))
     log2 = np.abs(power - 2 + 2 * mantissa).clip(dtype.subnormal_min)  # roughly
     most = exponents(dtype)[-1] + 2
     return [x, dtype.widen(uniform(f, exponent, (-most, most))) / log2]

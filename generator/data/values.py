@@ -30,7 +30,10 @@ def uniform(f: Filling, tensor: Tensor, default: tuple[float, float] | None = No
             words >>= 32 - dtype.bits + spare_bit
             return words.astype(dtype.storage, copy=False)
         low, high = f.span(dtype, default)
-        return f.draw.integers(tensor.shape, int(low), int(high))
+        values = np.asarray(f.draw.integers(tensor.shape, int(low), int(high)))
+        if not values.flat[-1] and not (f.subject and f.subject.operator.elementwise):
+            values.flat[-1] = high  # a lost tail would look like a zero
+        return values
     low, high = f.span(dtype, default or DEFAULT_FP_RANGE)
     scale, middle = np.float32((high - low) / 2), np.float32((high + low) / 2)
     values = np.empty(tensor.size, dtype.storage)
@@ -70,10 +73,10 @@ def landmarks(dtype: DType) -> Array:
         return np.array(sorted(v for v in values if dtype.min <= v <= dtype.max), np.int64)
     whole, root = 2.0**dtype.fraction_bits, 2.0 ** ((exponents(dtype)[-1] + 1) // 2)
     plain = [0, 0.5, 1.5, 2, 3, 0.5 / whole, whole, 2 * whole, root, 1 / root, dtype.max / 2]
-    edges = ordinal(dtype, np.array([2 * dtype.subnormal_min, dtype.normal_min, 1, dtype.max]))
-    near = from_ordinal(dtype, (edges[:, None] + [-1, 0, 1]).ravel())
-    sizes = np.unique([*plain, *near, *[np.inf] * dtype.has_infinity])
-    return np.concatenate([sizes, -sizes, [np.nan, np.nan]])
+    places = ordinal(dtype, np.array([2 * dtype.subnormal_min, dtype.normal_min, 1, dtype.max]))
+    near = from_ordinal(dtype, (places[:, None] + [-1, 0, 1]).ravel())
+    positive = np.unique([*plain, *near, *[np.inf] * dtype.has_infinity])
+    return np.concatenate([positive, -positive, [np.nan, np.nan]])
 
 
 @recipe()
@@ -152,9 +155,17 @@ def neighbours(f: Filling) -> list[Array]:
     """The second operand is within two steps of the first, or of its negative."""
     first, second = f.operands
     a = any_magnitude(f, first)
-    near = np.broadcast_to(a, f.call.output.shape)[*map(slice, second.shape), ...]
+    near = f.meeting(a, second)
     places = ordinal(first.dtype, near) * f.draw.picks(second.shape, (1, 1, -1))
     return [a, from_ordinal(second.dtype, places + f.draw.integers(second.shape, -2, 2))]
+
+
+@recipe(lambda operator, dtype: operator.group == "comparison")
+def two_values(f: Filling) -> list[Array]:
+    """Two neighbouring values only, so that operands are often equal however they broadcast."""
+    dtype = f.operands[-1].dtype
+    place = ordinal(dtype, 1.0 if dtype.is_float else dtype.max - 1)
+    return [from_ordinal(t.dtype, place + f.draw.integers(t.shape, 0, 1)) for t in f.operands]
 
 
 @recipe()

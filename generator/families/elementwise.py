@@ -1,6 +1,6 @@
 """Arguments for elementwise operators, reductions, constants and conversions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,7 @@ def _table(draft: Draft) -> Call:
 
 # For each pattern: which inputs have size 1 along axis `i` of `rank`. Of SELECT's three inputs,
 # 0 and 1 are the values and 2 is the condition.
-_BROADCASTS = {
+_BROADCASTS: dict[str, Callable[[int, int], tuple[int, ...]]] = {
     "none": lambda i, rank: (),
     "first_inner": lambda i, rank: (0,) * (i == rank - 1),
     "second_inner": lambda i, rank: (1,) * (i == rank - 1),

@@ -70,7 +70,11 @@ def _while_loop(builder: Builder, state: State, count: Tensor, nest: str) -> Sta
 def _control_ranges(setting: Setting) -> Ranges:
     ranges: Ranges = {"count": (3,), "nest": ("none",), "constant_control": BOTH_WAYS}
     if setting.operator.name == "COND_IF":
-        return ranges | {"condition": BOTH_WAYS[::-1], "condition_rank": (0, 1)}
+        return ranges | {
+            "condition": BOTH_WAYS[::-1],
+            "condition_rank": (0, 1),
+            "side_effect": (False,),
+        }
     return ranges | {"iterations": (3, 0, 1)}
 
 
@@ -100,7 +104,10 @@ def _control_flow(draft: Draft) -> Composite:
     else:
         value, rank = draft.flag("condition"), draft.integer("condition_rank")
         condition = place(scalar(BOOL, value, (1,) * rank))
-        if count:
+        if draft.flag("side_effect"):
+            outputs = _branch_writes(builder, condition, payload)
+            words.append("writes")
+        elif count:
             outputs = _cond_if(builder, state(count), condition, value, nest)
         else:
             outputs = _constant_branches(builder, condition, payload)
@@ -121,6 +128,25 @@ def _constant_branches(builder: Builder, condition: Tensor, like: Tensor) -> Sta
     )
 
 
+def _branch_writes(builder: Builder, condition: Tensor, like: Tensor) -> State:
+    """Only the then branch writes a variable. A second COND_IF, which needs the first, reads it."""
+    variable = builder.add("variable", like)
+    results = [builder.input(like), *builder.apply("IDENTITY", [variable])]
+    for accesses in (("w", ""), ("r", "r")):
+        names = []
+        for branch, access in zip(("then", "else"), accesses, strict=True):
+            inner, (x, before) = builder.subgraph(branch, results)
+            if access:
+                inner.tensors[variable.name] = variable
+            if access == "w":
+                inner.node("IDENTITY", [x], [variable])
+            value = inner.apply("IDENTITY", [variable if access == "r" else x])
+            names.append(inner.finish([*value, before]))
+        attributes = Attributes(then_graph=names[0], else_graph=names[1])
+        results = builder.apply("COND_IF", [condition, *results], results, attributes)
+    return results
+
+
 _ACCESSES = {"VARIABLE": "r", "VARIABLE_WRITE": "wr", "VARIABLE_READ": "rwr"}
 
 
@@ -130,7 +156,7 @@ def _variable_ranges(setting: Setting) -> Ranges:
 
 @family(" ".join(_ACCESSES), _variable_ranges)
 def _variables(draft: Draft) -> Composite:
-    """`accesses` has a letter for each read and write, made in turn to each of `count` variables."""
+    """`accesses` has a letter for each read and write of each of the `count` variables."""
     accesses = str(draft["accesses"]).lower()
     if accesses.strip("rw") or "r" not in accesses:
         raise BadInput(f"accesses takes letters r and w, with an r, such as wwr, not {accesses!r}")

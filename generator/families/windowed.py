@@ -114,6 +114,8 @@ def _windows(draft: Draft) -> list[Window]:
 def _fit(draft: Draft, window: Window) -> Window:
     if window.transposed:
         before, after = (max(pad, 1 - window.kernel) for pad in (window.before, window.after))
+        if window.kernel >= MAX_KERNEL // 2 and not draft.exact:
+            before = 3 - window.kernel  # only the last taps: every output would be slow
         window = replace(window, before=before, after=after)
         if window.stride >= MAX_STRIDE // 2 and not draft.exact:
             return replace(window, size=2)

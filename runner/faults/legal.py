@@ -216,6 +216,18 @@ def resize_with_8_bit_weights(call: Call, x: Array, *geometry: Array) -> Array:
     )
 
 
+@fault(Kind.LEGAL, "RESIZE", FLOATS)
+def resize_with_8_bit_fractions(call: Call, x: Array, *geometry: Array) -> Array:
+    """Sample positions are rounded to 1/256, as texture units do."""
+    if call.attributes.mode is ResizeMode.NEAREST:
+        return right(call, x, *geometry)
+    for axis, sampling in enumerate(samplings(call), 1):
+        before, after, rest = sampling.neighbours()
+        part = np.rint(256 * rest / sampling.n).reshape(-1, *[1] * (3 - axis)) / 256
+        x = x.take(before, axis) * (1 - part) + x.take(after, axis) * part
+    return x
+
+
 @fault(Kind.LEGAL, COMPUTING, ALL_FLOATS, gives(*ALL_FLOATS))
 def another_nan(call: Call, *operands: Array) -> Any:
     """Every NaN result has its sign and its whole payload set."""

@@ -1,0 +1,62 @@
+# Each target makes the environment that it needs. Only Python 3.11 or later and make are required.
+PYTHON ?= python3
+TIER ?= standard
+
+# The newest releases of our dependencies, and the development tools.
+BIN := .venv/bin
+# Arm's tools and the real backends, at the versions in constraints.txt. They hold NumPy at 2.1.
+PEERS := .venv-peers/bin
+BACKENDS := refmodel iree onnxruntime openvino xla
+
+.PHONY: demo test crosscheck test-backends bench generated clean
+
+demo: .venv/installed
+	$(BIN)/tosavec generate out/demo/suite --tier smoke
+	$(BIN)/tosavec run out/demo/suite --backend builtin --results out/demo/results > /dev/null
+	$(BIN)/tosavec verify out/demo/suite --results out/demo/results --html out/demo/report.html
+	@echo; echo "Now with a planted fault, a division that rounds down. The suite must catch it:"
+	$(BIN)/tosavec run out/demo/suite --op intdiv --backend builtin --fault intdiv_floors; test $$? = 1
+
+test: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q -n auto
+
+crosscheck: .venv-peers/installed
+	$(PEERS)/tosavec generate out/crosscheck --tier $(TIER)
+	$(PEERS)/python benchmarks/crosscheck.py out/crosscheck
+
+# The tests that `make test` skips for want of a backend run here, and all of them on NumPy 2.1.
+test-backends: .venv-peers/installed
+	$(PEERS)/pytest -q -n auto
+	for backend in $(BACKENDS); do \
+	    $(PEERS)/tosavec run --tier smoke --backend $$backend \
+	        --expect tests/expectations/$$backend.json || exit 1; \
+	done
+
+bench: .venv-peers/installed
+	$(PEERS)/python benchmarks/speed.py out/bench
+
+# The schemas and docs pages that come from the records. Tests check that they are current.
+generated: .venv/installed-dev
+	UPDATE_GENERATED=1 $(BIN)/pytest -q -k is_current
+
+clean:
+	rm -rf .venv .venv-peers out
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+.venv-peers/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-peers
+	$(PEERS)/pip install -q -c constraints.txt -e '.[refmodel,iree,onnxruntime,openvino,xla]' \
+	    hypothesis pytest pytest-xdist
+	touch $@

@@ -1,0 +1,38 @@
+"""Ends an elementwise test on a result that is plainly not zero, so that a lost tail shows."""
+
+import numpy as np
+
+from tosavec.generator.data.filling import Filling
+from tosavec.operators import Unpredictable
+from tosavec.operators.step import Step
+from tosavec.schemas.dtypes import Array
+from tosavec.schemas.errors import BadInput
+
+_SEARCHED = 64
+_PLAIN = 0.3
+"""No function is exactly this on our data, so the last bit of a platform's maths cannot matter."""
+
+
+def end_tellingly(filling: Filling, stored: dict[str, Array]) -> bool:
+    """Swap such an element to the end. False if there is none, so that other data might do."""
+    call = filling.call
+    is_aligned = call.operator.elementwise and all(
+        tensor.shape == call.output.shape and tensor.name not in filling.recipe.fixed
+        for tensor in filling.operands
+    )
+    if not is_aligned or call.attributes.per_channel:
+        return True
+    tails = {
+        tensor.name: stored[tensor.name].reshape(-1)[-_SEARCHED:] for tensor in filling.operands
+    }
+    operands = tuple(tails.get(tensor.name, tensor.data) for tensor in call.inputs)
+    out_t = call.output.dtype
+    try:
+        results = out_t.widen(out_t.store(Step(call, operands).exact[0]))
+    except Unpredictable as error:  # only a shift or a scale from the profile can do this
+        raise BadInput(f"its arguments break a rule: {error}") from None
+    telling = np.flatnonzero((np.abs(results) > _PLAIN) & np.isfinite(results))
+    if telling.size:
+        for tail in tails.values():
+            tail[[telling[-1], -1]] = tail[[-1, telling[-1]]]
+    return bool(telling.size)

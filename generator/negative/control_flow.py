@@ -1,0 +1,57 @@
+"""Control-flow graphs with one thing wrong. Their subgraphs only give constants."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from tosavec.generator.builder import Builder
+from tosavec.generator.families.stateful import scalar
+from tosavec.generator.negative.changes import reshaped, retyped
+from tosavec.operators.rules import MAX_NESTING
+from tosavec.operators.support import BOOL, I8
+from tosavec.schemas.dtypes import DType
+from tosavec.schemas.graph import Attributes, Graph, Tensor
+
+Parts = dict[str, Tensor]
+"""The tensors at the boundaries, by role."""
+
+
+def broken_graphs(op: str, dtype: DType) -> Iterator[tuple[str, Graph]]:
+    value, false = scalar(dtype, 1, (2, 3)), scalar(BOOL, 0)
+    if op == "COND_IF":
+        roles = dict.fromkeys(("then_in", "else_in", "then_out", "else_out"), value)
+        roles["condition"] = false
+    else:
+        roles = dict.fromkeys(("cond_in", "body_in", "body_out", "output"), value)
+        roles["cond_out"] = false
+    parts = {"input": value, "output": value} | roles
+    for role, tensor in roles.items():
+        yield f"{role}_shape", _graph(op, parts | {role: reshaped(tensor, (*tensor.shape[:-1], 2))})
+        if tensor is false:
+            yield f"{role}_type", _graph(op, parts | {role: retyped(tensor, I8)})
+    yield "depth", _graph(op, parts, MAX_NESTING)
+    if op == "COND_IF":
+        graph = _graph(op, parts)
+        *constants, node = graph.main.nodes
+        main = replace(graph.main, nodes=(*constants, replace(node, inputs=())))
+        yield "no_inputs", Graph({**graph.blocks, main.name: main})
+
+
+def _graph(op: str, parts: Parts, nesting: int = 0) -> Graph:
+    builder = Builder()
+    x = builder.input(parts["input"].holding(None))
+    return builder.graph(_operator(builder, x, op, parts, nesting))
+
+
+def _operator(builder: Builder, x: Tensor, op: str, parts: Parts, nesting: int) -> list[Tensor]:
+    """Nested operators go in the subgraph that always runs: the else branch, or the condition."""
+    names: dict[str, Any] = {}
+    for role in ("then", "else") if op == "COND_IF" else ("cond", "body"):
+        inner, (argument,) = builder.subgraph(role, [parts[f"{role}_in"]])
+        results = [inner.constant(parts[f"{role}_out"])]
+        if nesting and role in ("else", "cond"):
+            nested = _operator(inner, argument, op, parts, nesting - 1)
+            results = nested if role == "else" else results
+        names[f"{role}_graph"] = inner.finish(results)
+    inputs = [builder.constant(parts["condition"]), x] if op == "COND_IF" else [x]
+    return builder.apply(op, inputs, [parts["output"]], Attributes(**names))

@@ -1,0 +1,56 @@
+"""What an audit finds out about a suite."""
+
+from msgspec import Struct
+
+from tosavec.schemas import TOOL_VERSION
+
+AUDIT_FORMAT = 1
+
+
+class Planting(Struct, frozen=True):
+    """One fault in one type row."""
+
+    op: str
+    types: str
+    caught_by: str | None
+    """The first test that it fails."""
+
+
+class FaultFinding(Struct, frozen=True):
+    name: str
+    kind: str
+    summary: str
+    rows: tuple[Planting, ...]
+
+    @property
+    def missed(self) -> list[Planting]:
+        return [row for row in self.rows if not row.caught_by]
+
+
+class Note(Struct, frozen=True, order=True):
+    """Something about a test or an operator: a variant, a way of spoiling, a type row or a rule."""
+
+    subject: str
+    detail: str
+
+
+class Audit(Struct, frozen=True, kw_only=True):
+    format: int = AUDIT_FORMAT
+    tool_version: str = TOOL_VERSION
+    tests: int
+    faults: tuple[FaultFinding, ...]
+    variants: tuple[str, ...]
+    """The legal variants that ran."""
+    unfair: tuple[Note, ...]
+    """Tests that a legal variant fails."""
+    lenient: tuple[Note, ...]
+    """Tests that accept zeroed, negated or rolled output, though it is not the right answer."""
+    untested_rows: tuple[Note, ...]
+    untested_rules: tuple[Note, ...]
+    errors: tuple[Note, ...]
+    """Tests that could not be audited."""
+
+    @property
+    def passed(self) -> bool:
+        gaps = self.unfair, self.lenient, self.untested_rows, self.untested_rules, self.errors
+        return not any(gaps) and not any(fault.missed for fault in self.faults)
