@@ -27,12 +27,15 @@ from tosavec.schemas.dtypes import DType
 from tosavec.schemas.results import Status
 
 NEEDS_SIZE = {
-    "accumulator_in_24_bits": "an int8 sum needs 129 terms or more to pass 2^23",
+    "accumulator_in_24_bits": "int8 products reach 2^23 only in 130 terms or more",
+    "int48_accumulator_in_32_bits": "int16 by int8 products reach 2^31 only in 258 terms or more",
     "any_counts_in_8_bits": "it needs 256 true values",
     "all_counts_in_8_bits": "it needs 256 values",
     "argmax_takes_later_block": "it needs two blocks of 256",
 }
 """Faults that are not of Kind.SIZE, but that no small test can show."""
+LONG_ROWS = {("average_sum_in_16_bits", DType.INT8)}
+"""The same for one type: int8 values reach 2^15 only in 129 terms or more, but int16 in two."""
 
 
 @cache
@@ -53,7 +56,7 @@ def failing_case(fault: Fault, runner: Runner, first_row: int) -> Case | None:
     start = first_row % len(fault.rows)
     rows = fault.rows[start:] + fault.rows[:start]
     for op, dtype in dict.fromkeys((op, data_type(row) if row.types else None) for op, row in rows):
-        for case in cases_of(op, dtype):
+        for case in () if (fault.name, dtype) in LONG_ROWS else cases_of(op, dtype):
             if runner.run_one(case).status is Status.FAIL:
                 return case
     return None

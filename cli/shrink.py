@@ -88,7 +88,7 @@ class _Progress:
     def __call__(self, best: Failing, runs: int) -> None:
         if self.last is None:
             click.echo(visible(_failure(best, one_line(best.result.name))) + "\n")
-        shapes = listed([str(tensor) for tensor in best.specimen.operands], 4)
+        shapes = listed([str(tensor) for tensor in best.specimen.operands or best.test.outputs], 4)
         if shapes != self.last:
             click.echo(f"  run {runs:>3}: {shapes}")
         self.last = shapes

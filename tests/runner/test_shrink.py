@@ -1,7 +1,5 @@
 import json
-import os
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -27,7 +25,7 @@ from tosavec.cli.main import main
 from tosavec.generator import select_cases
 from tosavec.operators import OPERATORS
 from tosavec.operators.evaluator import bind
-from tosavec.runner.backends import BackendSpec, Rejected, Unsupported
+from tosavec.runner.backends import BackendSpec
 from tosavec.runner.backends.builtin import compute
 from tosavec.runner.faults import CATALOGUE
 from tosavec.runner.run import Runner
@@ -39,67 +37,6 @@ from tosavec.schemas.compliance import DotProductInfo, ReduceProductInfo, Relati
 from tosavec.schemas.results import Status
 from tosavec.schemas.testcase import EDITED_TAG, write_test
 from tosavec.verify import grade, load_test
-
-
-class Misbehaving:
-    """The reference, but for what it does when an input holds 77."""
-
-    def __init__(self, deed, log=os.devnull):
-        self.deed, self.log, self.runs = deed, log, 0
-
-    def run(self, test):
-        with open(self.log, "a") as file:
-            print(os.getpid(), file=file)
-        self.runs += 1
-        outputs = compute(test)
-        if any((x == 77).any() for x in test.inputs.values()):
-            return getattr(self, self.deed)(outputs)
-        return outputs
-
-    def wrong(self, outputs):
-        return [output + 1 for output in outputs]
-
-    def once(self, outputs):
-        return self.wrong(outputs) if self.runs == 1 else outputs
-
-    def crash(self, outputs):
-        os._exit(7)
-
-    def hang(self, outputs):
-        subprocess.run([sys.executable, "-c", "import time; time.sleep(600)"])
-
-    def unsupported(self, outputs):
-        raise Unsupported("no such unit")
-
-    def reject(self, outputs):
-        raise Rejected("tiling is impossible" if outputs[0].size > 2 else "too short a vector")
-
-    def crash_when_small(self, outputs):
-        return self.wrong(outputs) if outputs[0].size > 2 else self.crash(outputs)
-
-
-class Biased:
-    """Sums are high by half of what their absolute bound allows."""
-
-    def run(self, test):
-        (x,) = test.inputs.values()
-        sums, sizes = x.sum(1, float, keepdims=True), np.abs(x).sum(1, float, keepdims=True)
-        return [(sums + sizes * x.shape[1] * 2.0**-24).astype(np.float32)]
-
-
-class AlwaysWrong:
-    def run(self, test):
-        return [~x if x.dtype == bool else np.where(x == 0, 1, -x) for x in compute(test)]
-
-
-class BadFolder:
-    def run(self, test):
-        return [x + any(node.is_constant for node in test.graph.main.nodes) for x in compute(test)]
-
-
-@pytest.fixture(autouse=True)
-def _this_module_as_a_backend(monkeypatch):
-    monkeypatch.setitem(sys.modules, "shrinking", sys.modules[__name__])
 
 
 def own(name, **options):
@@ -340,7 +277,7 @@ def test_the_failure_stays_of_its_kind(deed, size, message):
 
 
 def test_a_hang_is_shrunk():
-    done = shrunk(identity([77, 1, 2]), own("Misbehaving", deed="hang"), timeout=0.5)
+    done = shrunk(identity([77, 1, 2]), own("Misbehaving", deed="hang"), timeout=1)
     assert values(done.test) == [[77]]
 
 
