@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tosavec.operators.rules import MAX_KERNEL, MAX_RANK, MAX_TENSOR_LIST_SIZE
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.generator_args import Value
-from tosavec.schemas.limits import MAX_ELEMENTS
+from tosavec.schemas.limits import MAX_ELEMENTS, MAX_ITERATIONS
 
 _INT16 = (-(1 << 15), (1 << 15) - 1)
 _MAX_LETTERS = 16
@@ -112,7 +112,8 @@ ARGUMENTS = {
     "constant_control": _switch("Whether the condition or the counter is a constant."),
     "condition": _switch("Which branch is taken."),
     "condition_rank": Argument("The condition's rank.", numbers=(0, MAX_RANK)),
-    "iterations": Argument("How often the body runs.", numbers=(0, 10_000)),
+    "side_effect": _switch("Whether the branches write to a variable."),
+    "iterations": Argument("How often the body runs.", numbers=(0, MAX_ITERATIONS)),
     "accesses": Argument("Reads and writes in turn, such as wwr.", form="letters"),
 }
 

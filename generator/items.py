@@ -104,11 +104,11 @@ def checked(item: Item) -> GeneratorArgs | None:
     shapes = item.kept("target_shape", lambda shape: _has_shape(item, shape))
     ranks = item.kept("target_rank", lambda rank: _has_rank(item, rank))
     types = [data_type(row) for row in chosen_rows(item.operator, dtypes)]
+    lost_types = args.target_dtype and not dtypes
     _check_scopes(item)
     _check_choices(item)
     _check_arguments(item)
-    _check_data(item, dict.fromkeys(types if dtypes or not args.target_dtype else ()))
-    lost_types = args.target_dtype and not dtypes
+    _check_data(item, dict.fromkeys(types))
     lost_shapes = (args.target_shape or args.target_rank) and not (shapes or ranks)
     if lost_types or lost_shapes or item.place.has_mistakes:
         return None
@@ -193,6 +193,8 @@ def _check_choices(item: Item) -> None:
         choose(args.negative_tests, DEPTHS, "depth of negative tests")
     item.kept("constants", lambda kind: choose(kind, CONSTANTS, "kind of constants"))
     if _is_convolution(item.operator):
+        if args.conv_kernel and any(name.lower().startswith("kernel") for name in args.arguments):
+            item.at("conv_kernel").fail("arguments gives the kernel too; keep one of them")
         for kernel in args.conv_kernel:
             if len(kernel) != legal_ranks(item.operator)[0] - 2:
                 item.has_no_effect("conv_kernel", ",".join(map(str, kernel)))
@@ -224,7 +226,7 @@ def _check_data(item: Item, types: Collection[DType]) -> None:
 
     def check_recipe(name: str) -> None:
         applies = RECIPES[choose(name, RECIPES, "data recipe")].applies
-        if types and not any(applies(operator, dtype) for dtype in types):
+        if not any(applies(operator, dtype) for dtype in types):
             suited = [k for k, r in RECIPES.items() if any(r.applies(operator, t) for t in types)]
             raise BadInput(
                 f"{name} has no meaning for {operator.name} of {', '.join(types)}; "
@@ -237,7 +239,7 @@ def _check_data(item: Item, types: Collection[DType]) -> None:
             choose(name, data_inputs(operator), "input")
     for option, is_float in (("fp_values_range", True), ("int_values_range", False)):
         spans = {t: s for t in types if t.is_float == is_float and (s := value_span(args, t))}
-        if getattr(args, option) and types and not spans:
+        if getattr(args, option) and not spans:
             item.has_no_effect(option)
         with item.at(option).checking():
             for dtype, span in spans.items():

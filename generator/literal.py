@@ -138,7 +138,10 @@ def _operands(
         value = [value]
     is_unsigned = _is_unsigned(arg.name, attributes)
     values = value if arg.is_list else [value]
-    return [tensor_of(arg.name, dtype, one, is_unsigned) for one in values]
+    tensors = [tensor_of(arg.name, dtype, one, is_unsigned) for one in values]
+    if dtype is DType.SHAPE and tensors[0].rank != 1:
+        raise BadInput("takes a flat list of whole numbers")
+    return tensors
 
 
 def _is_unsigned(name: str, attributes: Attributes) -> bool:
@@ -148,12 +151,12 @@ def _is_unsigned(name: str, attributes: Attributes) -> bool:
 
 
 def _check_result(origin: Origin, call: Call, expected: Mapping[str, Any]) -> None:
-    operands = tuple(tensor.data for tensor in call.inputs)
+    step = Step(call, tuple(tensor.data for tensor in call.inputs))
     try:
-        results = Step(call, operands).outputs if operands else (call.output.data,)
+        results = step.outputs if call.inputs else (call.output.data,)
     except (IllegalGraph, Unpredictable) as error:
         raise BadInput(f"TOSA defines no result for these values: {error}") from None
-    if origin.tolerance.mode is Mode.RELATIVE and not np.isfinite(operands[0]).all():
+    if origin.tolerance.mode is Mode.RELATIVE and not np.isfinite(step.wide[0]).all():
         raise BadInput(f"{call.operator.name} has no bound for infinite or NaN inputs")
     names = [arg.name for arg in call.operator.outputs]
     with blaming("expected"):

@@ -18,6 +18,7 @@ _ALIASES = {
     "output_dtype": "out_type",
     "accum_type": "acc_type",
     "perm": "perms",
+    "rounding": "round",
     "pad": "out_pad padding",
     "scale": "scale32",
 }
@@ -63,8 +64,8 @@ def is_spelled(value: object, text: object) -> bool:
     text = str(text).strip().lower()
     if isinstance(value, DType):
         return text.removeprefix("acc").removeprefix("out").split("x")[0] in (value, value.short)
-    if isinstance(value, str | bool) or value is None:
+    if isinstance(value, str) or value is None or text in ("true", "false"):
         return text == str(value).lower()
     given = re.findall(r"-?\d+", text)
-    numbers = [str(item) for item in (value if isinstance(value, tuple) else (value,))]
+    numbers = [f"{item:.15g}" for item in (value if isinstance(value, tuple) else (value,))]
     return given in (numbers, ["".join(numbers)])

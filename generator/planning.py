@@ -10,6 +10,7 @@ from tosavec.generator.batches import Collected, collect_generated, collect_lite
 from tosavec.generator.case import Case
 from tosavec.generator.cases import Origin
 from tosavec.generator.entries import Batch, checked_batches, origin_of, trusted_batches
+from tosavec.generator.families import FAMILIES
 from tosavec.generator.items import NO_EFFECT, Item, checked
 from tosavec.generator.profiles import Profile, digest, read_profiles
 from tosavec.generator.survey import MAX_CASES, survey
@@ -75,7 +76,8 @@ def plan(
 
 
 def _is_builtin(profiles: Sequence[Profile]) -> bool:
-    return digest(profiles) == digest(read_profiles(None, Findings()))
+    is_complete = len(profiles) == len(FAMILIES)
+    return is_complete and digest(profiles) == digest(read_profiles(None, Findings()))
 
 
 def _matches(case: Case, selection: Selection) -> bool:

@@ -17,7 +17,7 @@ from tosavec.generator.shapes import layouts
 from tosavec.operators import Call
 from tosavec.operators.evaluator import bind
 from tosavec.operators.support import BOTH, EXT_DYNAMIC, Support, TypeRow
-from tosavec.schemas.errors import choose
+from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.generator_args import GeneratorArgs
 from tosavec.schemas.graph import Graph
 
@@ -64,6 +64,8 @@ def _case(
 
 
 def _graph_case(origin: Origin, draft: Draft, built: Composite) -> Case:
+    if not built.graph.main.outputs:
+        raise BadInput("these arguments leave the graph with no output")
     words = [naming.shape_word(draft.shape), draft.dtype.short, *built.words, *_data_words(draft)]
     support = draft.row.support & _needs_of(built.graph)
     return _case(origin, draft, words, support, built.graph, fixed_values(built.fixed))

@@ -45,7 +45,7 @@ def profile_schema() -> Schema:
     defs |= {f"Argument.{k}": _argument(v) for k, v in {**ARGUMENTS, "size_of": DIMENSION}.items()}
     operators = [operator for operator in OPERATORS.values() if operator.name in FAMILIES]
     return {
-        "$schema": "http://json-schema.org/draft-07/schema#",
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"A tosavec profile: the tests and the tolerance of TOSA {SPEC_VERSION} operators",
         "type": "object",
         "additionalProperties": False,

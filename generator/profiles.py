@@ -82,12 +82,16 @@ def _read_entry(key: str, value: Any, place: Place) -> Profile | None:
             place.skip(outside, key.lower())
             return None
         operator = OPERATORS[choose(key, (name.lower() for name in OPERATORS), "operator").upper()]
-        if operator.name not in FAMILIES:
-            raise BadInput(f"{operator.name} has no tests of its own")
     except BadInput as error:
         place.give_up(str(error))
         return None
-    return Profile(operator, entry, place)
+    if operator.name in FAMILIES:
+        return Profile(operator, entry, place)
+    if entry.generation and all(group.is_arms for group in entry.generation.values()):
+        place.skip("skipped operators that have no tests of their own", key.lower())
+    else:
+        place.fail(f"{operator.name} has no tests of its own")
+    return None
 
 
 def copy_builtin(folder: Path) -> int:

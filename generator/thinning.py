@@ -41,7 +41,7 @@ def check_criteria(operator: Operator, criteria: Criteria, place: Place, is_arms
     for index, text in enumerate(criteria.exclude_patterns):
         with (place / "exclude_patterns" / index).checking():
             pattern(text, _WHOLE_WORDS)
-    for key in ("all", "missing_errorifs"):
+    for key in ("all", "full_sparsity", "missing_errorifs"):
         with (place / key).checking():
             is_on(getattr(criteria, key))
     if criteria.errorifs or criteria.missing_errorifs:
@@ -76,7 +76,7 @@ class Thinning:
             kept = ordered[: self.criteria.maximum]
         else:
             kept = [c for c in ordered if c.case.broken] + self._permuted(positive)
-        for read in self._covered():
+        for read in self._covered(positive):
             have = {read(candidate) for candidate in kept if not candidate.case.broken}
             kept += [same[0] for v, same in _grouped(positive, read).items() if v not in have]
         return [*kept, *self._named(positive)]
@@ -106,12 +106,7 @@ class Thinning:
         return [candidate for candidate in kept if candidate not in surplus]
 
     def _permuted(self, positive: list[Candidate]) -> list[Candidate]:
-        sparsity = {name.lower(): step for name, step in self.criteria.sparsity.items()}
-        keys = [
-            _coarse(positive, read, sparsity.get(name.lower(), 1))
-            for name in self.permutes
-            for read in self._known([name])
-        ]
+        keys = self._sparse(self.permutes, positive)
         most = self.criteria.maximum or (1 if self.criteria.permutes else ARMS_MAXIMUM)
         combinations = _grouped(positive, _together(keys)).values()
         return [c for turn, same in enumerate(combinations) for c in self._some(same, most, turn)]
@@ -119,11 +114,21 @@ class Thinning:
     def _some(self, candidates: list[Candidate], most: int, turn: int) -> list[Candidate]:
         return _in_turn(candidates, self._variety, turn)[:most]
 
-    def _covered(self) -> Iterator[Parameter]:
+    def _sparse(self, names: Iterable[str], positive: list[Candidate]) -> list[Parameter]:
+        steps = {name.lower(): step for name, step in self.criteria.sparsity.items()}
+        return [
+            _coarse(positive, read, steps.get(name.lower(), 1))
+            for name in names
+            for read in self._known([name])
+        ]
+
+    def _covered(self, positive: list[Candidate]) -> Iterator[Parameter]:
         """The parameters that keep a test for each value, beyond the maximum."""
         criteria, kind = self.criteria, self._variety[0]
-        yield from self._known(criteria.full_params)
-        yield from self._known(name for name, values in criteria.params.items() if not values)
+        full = [*criteria.full_params, *(k for k, values in criteria.params.items() if not values)]
+        yield from (
+            self._sparse(full, positive) if is_on(criteria.full_sparsity) else self._known(full)
+        )
         implied = () if criteria.maximum else ("shape", "data")
         yield from (_together([kind, read]) for read in self._known((*criteria.groups, *implied)))
 

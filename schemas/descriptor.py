@@ -91,4 +91,6 @@ def _check_files(descriptor: Descriptor) -> None:
     if len(set(outputs)) < len(outputs):
         raise BadInput("ofm_file names one file twice")
     if set(outputs) & set(map(PureWindowsPath, own)):
-        raise BadInput("ofm_file names one of the test's own files")
+        lazy = "; if the suite is lazy, generate it again without --lazy-data-generation"
+        hint = lazy if descriptor.meta.data_gen else ""  # Arm's lazy CONST tests do this
+        raise BadInput(f"ofm_file names one of the test's own files{hint}")

@@ -30,8 +30,8 @@ def read_document(path: Path, place: Place) -> Any:
 
     def from_pairs(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         nonlocal has_repeats
-        values = {key: value for key, value in pairs if key != COMMENT}
-        keys = [key.lower() for key, _ in pairs if key != COMMENT]
+        values = {key: value for key, value in pairs if key.lower() != COMMENT}
+        keys = [key.lower() for key, _ in pairs if key in values]
         if len(set(keys)) == len(keys):
             return values
         has_repeats, marked = True, _Object(values)

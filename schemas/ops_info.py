@@ -80,6 +80,9 @@ class Criteria(_Record, frozen=True):
     sparsity: Annotated[
         dict[str, Count], _about("In permutes, this many values of a parameter count as one.")
     ] = {}
+    full_sparsity: Annotated[Switch, _about("Apply sparsity to params and full_params too.")] = (
+        False
+    )
     exclude_patterns: Annotated[
         Names, _about("Drop tests whose name has one of these regexes.")
     ] = ()

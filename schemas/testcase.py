@@ -151,22 +151,20 @@ def read_test(folder: Path) -> Test:
         return test
     descriptor, main = test.descriptor, test.graph.main
     paths = [folder / _present(folder, file) for file in descriptor.ifm_file]
-    if descriptor.meta.data_gen:
-        if not all(map(Path.exists, paths)):
-            raise BadInput(f"{folder / DESCRIPTOR_FILE}: {_ARM_LAZY}{_ARM_RUN}")
-        test = _with_constants(test, folder)
+    if descriptor.meta.data_gen and not all(map(Path.exists, paths)):
+        raise BadInput(f"{folder / DESCRIPTOR_FILE}: {_ARM_LAZY}")
     inputs = {
         name: read_tensor(path, main.tensors[name], test.is_unsigned(name))
         for name, path in zip(descriptor.ifm_name, paths, strict=True)
     }
-    return replace(test, inputs=inputs)
+    test = replace(test, inputs=inputs)
+    return _with_constants(test, folder) if descriptor.meta.data_gen else test
 
 
 _ARM_LAZY = (
     "data is missing from this test of Arm's. If the suite is lazy, generate it again without"
-    " --lazy-data-generation"
+    " --lazy-data-generation, or write its data with `tosa_verif_run_tests -r -t SUITE`"
 )
-_ARM_RUN = ", or write its data with `tosa_verif_run_tests -r -t SUITE`"
 
 
 def _present(folder: Path, file: str) -> str:
@@ -176,20 +174,25 @@ def _present(folder: Path, file: str) -> str:
 
 
 def _with_constants(test: Test, folder: Path) -> Test:
-    """Arm's runner leaves a lazy test's constants beside its graph, and not in it."""
-    main, filled = test.graph.main, {}
-    for name in (name for node in main.nodes if node.is_constant for name in node.outputs):
-        if (tensor := main.tensors.get(name)) and tensor.data is None:
-            path = folder / f"{name}.npy"
-            if path.name in test.descriptor.ofm_file:  # the output would be graded against itself
-                raise BadInput(f"{folder / DESCRIPTOR_FILE}: {_ARM_LAZY}")
-            if not os.path.isfile(path):
-                raise BadInput(f"{folder / DESCRIPTOR_FILE}: {_ARM_LAZY}{_ARM_RUN}")
-            filled[name] = tensor.holding(read_tensor(path, tensor, test.is_unsigned(name)))
-    if not filled:
+    """A lazy test of Arm's lists its constants as inputs, and its graph lacks their data."""
+    main, descriptor = test.graph.main, test.descriptor
+    constants = (main.tensors.get(n) for x in main.nodes if x.is_constant for n in x.outputs)
+    empty = {t.name: t for t in constants if t and (t.data is None or t.name in test.inputs)}
+    if not empty:
         return test
-    whole = replace(main, tensors={**main.tensors, **filled})
-    return replace(test, graph=Graph({**test.graph.blocks, main.name: whole}), folder=None)
+    if not empty.keys() <= test.inputs.keys():
+        raise BadInput(f"{folder / DESCRIPTOR_FILE}: {_ARM_LAZY}")
+    files = dict(zip(descriptor.ifm_name, descriptor.ifm_file, strict=True))
+    inputs = {name: data for name, data in test.inputs.items() if name not in empty}
+    main = replace(
+        main,
+        tensors={**main.tensors, **{n: t.holding(test.inputs[n]) for n, t in empty.items()}},
+        inputs=tuple(name for name in main.inputs if name not in empty),
+    )
+    descriptor = structs.replace(
+        descriptor, ifm_name=tuple(inputs), ifm_file=tuple(files[name] for name in inputs)
+    )
+    return Test(test.name, Graph({**test.graph.blocks, main.name: main}), descriptor, inputs)
 
 
 def write_test(test: Test, folder: Path) -> None:
