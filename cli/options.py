@@ -117,7 +117,7 @@ generation_options = grouped(
     "generation",
     _generation,
     option("--ops-info", type=PATH, help="A profile, or a folder of them. Default: built in."),
-    option("--seed", type=click.IntRange(min=0), help="Changes the data, not the names. Default: 0."),
+    option("--seed", type=click.IntRange(min=0), help="Changes data, not names. Default: 0."),
     *(
         option(*flag.spellings, flag.name, help=flag.help, **(
             {"multiple": True, "metavar": flag.metavar} if flag.metavar else {"is_flag": True}

@@ -55,6 +55,10 @@ def ksb(call: Call) -> int:
     return math.ceil(call.operator.kernel_size(call) / 2.0 ** (spare_bits // 2)) + has_bias
 
 
+def _length(call: Call) -> int:
+    return call.operator.kernel_size(call) if call.operator.kernel_size else 0
+
+
 def dot_product_info(
     call: Call, tolerance: Tolerance, data_set: int = -1, exact_data: bool = False
 ) -> DotProductInfo:
@@ -63,7 +67,7 @@ def dot_product_info(
     limit = math.ceil(tolerance.abs_bound * roundings)
     data_set = data_set if call.output.size >= MIN_DOT_PRODUCTS else -1
     # Exact sums may still be rounded a few times, by an average or a narrow output.
-    if data_set >= 0 or (exact_data and roundings >= 128):
+    if data_set >= 0 or (exact_data and roundings >= 8 and _length(call) >= 128):
         return DotProductInfo(data_set, roundings, limit, tolerance.variance_bound * roundings)
     return DotProductInfo(-1, roundings, limit, float(limit) ** 2)
 

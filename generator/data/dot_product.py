@@ -139,6 +139,8 @@ def sparse(f: Filling) -> list[Array]:
     for position, tensor in enumerate(f.operands):
         is_weight = position == 1 and f.op != "FFT2D"
         x = _whole(f, tensor, 2) if is_weight else 4 * _whole(f, tensor, 4)
+        if f.op == "AVG_POOL2D":  # one sign for each channel: a mean of both is lost in its bound
+            x = np.abs(x) * np.resize([1, -1], tensor.shape[-1])
         for axis, period in lanes_of(f.call, position).items() if is_long and position < 2 else ():
             if period > 4:
                 size, kept = tensor.shape[axis], np.zeros(tensor.shape[axis])
@@ -159,14 +161,26 @@ def non_finite(f: Filling) -> list[Array]:
     kinds = (np.nan, np.inf, -np.inf, np.inf) if is_direct(call) else (np.nan,)
     values = []
     for position, tensor in enumerate(f.operands):
-        x = (_whole(f, tensor, 3) * (f.draw.integers(tensor.shape, 0, 5) > 0) + 0.0).ravel()
-        rarity = 8 if position == 2 else (2 + 2 * position) * _kernel_size(call)
-        is_planted = f.draw.integers(x.shape, 1, rarity) == 1
-        is_planted[-1] |= position < 2
-        if "FFT" in f.op:  # placed so that a fast transform spreads it as far
-            plane, y, column = np.indices(tensor.shape).reshape(3, -1)
-            is_planted = (plane % 2 == 0) & (y + column <= 1)
-        planted = f.draw.picks(x.shape, kinds)
-        planted[-1] = kinds[-1] if position == 0 else np.nan
-        values.append(np.where(is_planted, planted, x).reshape(tensor.shape))
+        x = _whole(f, tensor, 3) * (f.draw.integers(tensor.shape, 0, 5) > 0) + 0.0
+        if "FFT" in f.op:  # placed so that a fast transform spreads them as far as the pseudocode
+            plane, row, column = np.indices(tensor.shape)
+            x[(plane % 2 == 0) & (row + column <= 1)] = np.nan
+        elif position == 0:
+            is_planted = f.draw.integers(x.shape, 1, 2 * _kernel_size(call)) == 1
+            x = np.where(is_planted, f.draw.picks(x.shape, kinds), x)
+            x.flat[-1] = kinds[-1]
+        else:
+            x = x + _one_in_some_lanes(f, position, kinds)
+        values.append(x)
     return values
+
+
+def _one_in_some_lanes(f: Filling, position: int, kinds: tuple[float, ...]) -> Array:
+    """Every third filter has one in its weights, and the next has one in its bias."""
+    tensor = f.operands[position]
+    axes = list(lanes_of(f.call, position)) if position == 1 else []
+    length = math.prod(tensor.shape[axis] for axis in axes)
+    lanes = np.zeros((tensor.size // length, length))
+    chosen = np.arange(position, len(lanes), 3)
+    lanes[chosen, f.draw.integers(chosen.shape, 0, length - 1)] = np.resize(kinds, len(chosen))
+    return from_lanes(lanes, tensor, axes)

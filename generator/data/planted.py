@@ -22,11 +22,11 @@ def planted(f: Filling) -> list[Array]:
     length = math.prod(tensor.shape[axis] for axis in axes)
     lane = np.arange(tensor.size // length)
     positions = _positions(length)
-    turn, slot = np.divmod(lane, len(positions))
-    position = positions[slot]
     backgrounds, plants = _backgrounds(dtype), _plants(dtype)
     scenes = _scenes(list(backgrounds), plants)
-    background, plant = np.array(scenes)[(turn + slot) % len(scenes)].T
+    turn, scene = np.divmod(lane, len(scenes))
+    background, plant = np.array(scenes)[scene].T
+    position = positions[(turn + scene) % len(positions)]
 
     # Everything is built for a maximum, in ordinals, and mirrored at the end for a minimum.
     low, high = (np.array([backgrounds[name][end] for name in background]) for end in (0, 1))

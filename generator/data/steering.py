@@ -9,16 +9,23 @@ from tosavec.schemas.graph import Tensor
 
 
 def _indices(draw: Draw, call: Call, tensor: Tensor) -> Array:
-    """Any order, always with the last row and, where there is room, the first."""
+    """Even batches are in any order, with the first and last rows. Odd ones are nearly a run."""
     (batch, width), rows = tensor.shape, call.inputs[0].shape[1]
     if call.operator.name == "GATHER":
         indices = draw.integers(tensor.shape, 0, rows - 1)
-        indices[::2, width // 2], indices[::2, -1] = 0, rows - 1
-        return indices
-    keys = draw.words((batch, rows)).astype(np.int64)
-    keys[::2, 0], keys[::2, -1] = -(1 << 32), -(1 << 33)
-    chosen = keys.argsort(axis=1, kind="stable")[:, :width]
-    return np.take_along_axis(chosen, draw.words(tensor.shape).argsort(axis=1, kind="stable"), 1)
+        indices[:, width // 2], indices[:, -1] = 0, rows - 1
+    else:
+        keys = draw.words((batch, rows)).astype(np.int64)
+        keys[:, 0], keys[:, -1] = -(1 << 32), -(1 << 33)
+        chosen = keys.argsort(axis=1, kind="stable")[:, :width]
+        indices = np.take_along_axis(chosen, draw.words(tensor.shape).argsort(1, kind="stable"), 1)
+    if 1 < width <= rows:
+        run = np.arange(rows - width, rows)
+        indices[1::6] = np.concatenate([run[:1], run[-2:0:-1], run[-1:]])
+        indices[3::6], indices[5::6] = run, run[::-1]
+    else:
+        indices[1::2] = rows - 1 - indices[1::2]
+    return indices
 
 
 def _table(draw: Draw, call: Call, tensor: Tensor) -> Array:

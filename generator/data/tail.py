@@ -8,7 +8,7 @@ from tosavec.operators.step import Step
 from tosavec.schemas.dtypes import Array
 from tosavec.schemas.errors import BadInput
 
-_SEARCHED = 64
+_SEARCHED = 256
 _PLAIN = 0.3
 """No function is exactly this on our data, so the last bit of a platform's maths cannot matter."""
 
@@ -32,6 +32,9 @@ def end_tellingly(filling: Filling, stored: dict[str, Array]) -> bool:
     except Unpredictable as error:  # only a shift or a scale from the profile can do this
         raise BadInput(f"its arguments break a rule: {error}") from None
     telling = np.flatnonzero((np.abs(results) > _PLAIN) & np.isfinite(results))
+    if call.dtype.is_float and call.operator.bound:  # its bound grows with the input
+        sizes = np.abs(call.dtype.widen(operands[0]))[telling]
+        telling = telling[sizes < 4] if (sizes < 4).any() else telling
     if telling.size:
         for tail in tails.values():
             tail[[telling[-1], -1]] = tail[[-1, telling[-1]]]

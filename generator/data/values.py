@@ -169,6 +169,20 @@ def two_values(f: Filling) -> list[Array]:
 
 
 @recipe()
+def runs(f: Filling) -> list[Array]:
+    """Stretches of one value, often zero, and a long one first: for what compresses or skips."""
+    values = []
+    for tensor in f.operands:
+        flat = np.asarray(any_magnitude(f, tensor)).ravel() * (f.draw.signs((tensor.size,)) > 0)
+        starts = f.draw.integers(flat.shape, 0, 7) == 0
+        starts[: tensor.size // 2], starts[-1] = False, True
+        flat[-1] = flat[0] == 0  # never one value throughout
+        run = np.maximum.accumulate(np.where(starts, np.arange(tensor.size), 0))
+        values.append(flat[run].reshape(tensor.shape))
+    return values
+
+
+@recipe()
 def ones(f: Filling) -> list[Array]:
     """1 everywhere, which breaks no REQUIRE whatever else is wrong with the graph."""
     return [np.ones(tensor.shape, np.int64) for tensor in f.operands]

@@ -93,7 +93,7 @@ class Draft(Setting):
         if str(value).lower() != "random":
             return number(dtype, value)
         if dtype.is_float:
-            return self.draw.number(1, 7) * self.draw.one_of((-0.25, 0.25))
+            return self.draw.one_of((1, 3, 5, 7)) * self.draw.one_of((-0.25, 0.25))
         return self.draw.number(int(dtype.min), int(dtype.max))
 
     def type_of(self, arg: Arg) -> DType:

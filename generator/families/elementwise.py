@@ -183,6 +183,8 @@ def _multiplier(draft: Draft, mul_t: DType) -> float:
 
 def _shift(draft: Draft, mul_t: DType) -> int:
     """`fit` maps the input's range onto the output's, as nearly as the REQUIREs allow."""
+    if str(draft["shift"]).lower() == "one":  # with the multiplier of that name, a scale of 1
+        return mul_t.bits - 2
     if str(draft["shift"]).lower() != "fit":
         return draft.integer("shift")
     in_t, out_t = draft.row.types.values()

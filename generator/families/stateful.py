@@ -49,20 +49,25 @@ def _cond_if(builder: Builder, state: State, condition: Tensor, value: bool, nes
     return builder.apply("COND_IF", [condition, *operands], state, attributes)
 
 
-def _while_loop(builder: Builder, state: State, count: Tensor, nest: str) -> State:
-    """Counts down to zero. Gives the counter and then the state."""
-    operands, dtype = [count, *state], count.dtype
-    cond, (counter, *_) = builder.subgraph("cond", operands)
-    going = cond.apply("GREATER", [counter, cond.constant(scalar(dtype, 0))], [scalar(BOOL, 0)])
-    body, (counter, *carried) = builder.subgraph("body", operands)
+def _while_loop(
+    builder: Builder, state: State, count: Tensor, nest: str, up: bool = False
+) -> State:
+    """Counts down to zero, or `up` to a limit that it carries first. Gives all that it carries."""
+    dtype = count.dtype
+    operands = [count, *([builder.constant(scalar(dtype, 0))] if up else []), *state]
+    cond, (first, *rest) = builder.subgraph("cond", operands)
+    end = rest[0] if up else cond.constant(scalar(dtype, 0))
+    going = cond.apply("GREATER", [first, end], [scalar(BOOL, 0)])
+    body, inputs = builder.subgraph("body", operands)
+    limit, counter, carried = inputs[:up], inputs[up], inputs[up + 1 :]
     carried = _marked(body, carried, counter)
     one = body.constant(scalar(dtype, 1))
-    if nest.startswith("i"):  # true but for the last iteration
+    if nest.startswith("i"):  # true in some iterations only
         more = body.apply("GREATER", [counter, one], [scalar(BOOL, 0)])[0]
         carried = _cond_if(body, carried, more, True, nest[1:])
     elif nest:
         carried = _while_loop(body, carried, body.constant(scalar(dtype, 2)), nest[1:])[1:]
-    results = [*body.apply("SUB", [counter, one]), *carried]
+    results = [*limit, *body.apply("ADD" if up else "SUB", [counter, one]), *carried]
     attributes = Attributes(cond_graph=cond.finish(going), body_graph=body.finish(results))
     return builder.apply("WHILE_LOOP", operands, operands, attributes)
 
@@ -75,7 +80,7 @@ def _control_ranges(setting: Setting) -> Ranges:
             "condition_rank": (0, 1),
             "side_effect": (False,),
         }
-    return ranges | {"iterations": (3, 0, 1)}
+    return ranges | {"iterations": (3, 0, 1), "count_up": (False,)}
 
 
 @family("COND_IF WHILE_LOOP", _control_ranges)
@@ -99,8 +104,11 @@ def _control_flow(draft: Draft) -> Composite:
 
     if draft.operator.name == "WHILE_LOOP":
         iterations = draft.integer("iterations")
-        outputs = _while_loop(builder, state(count - 1), place(scalar(counter_t, iterations)), nest)
-        words.append(f"iter{iterations}")
+        up = draft.flag("count_up")
+        outputs = _while_loop(
+            builder, state(count - 1 - up), place(scalar(counter_t, iterations)), nest, up
+        )
+        words.append(f"{'upto' if up else 'iter'}{iterations}")
     else:
         value, rank = draft.flag("condition"), draft.integer("condition_rank")
         condition = place(scalar(BOOL, value, (1,) * rank))

@@ -13,6 +13,22 @@ from tosavec.schemas.dtypes import Shape
 _SIDES = {"d": ("d0", "d1"), "y": ("top", "bottom"), "x": ("left", "right")}
 _OVERSIZE = {"kernel": 9, "stride": 8, "pad": 7, "dilation": 7}
 
+# The geometries that networks are made of, and that implementations have fast paths for. Each is
+# the same on every axis: kernel, stride, padding before and after, dilation. Kernel 0 is the input.
+_LAYERS = {
+    "same3": (3, 1, 1, 1, 1),
+    "dilated3": (3, 1, 2, 2, 2),
+    "causal3": (3, 1, 2, 0, 1),
+    "down3": (3, 2, 0, 1, 1),
+    "down1": (1, 2, 0, 0, 1),
+    "patch2": (2, 2, 0, 0, 1),
+    "global": (0, 1, 0, 0, 1),
+    "global_padded": (0, 1, 1, 1, 1),
+    "cropped3": (3, 1, -1, -1, 1),
+    "up3": (3, 2, 0, -1, 1),
+    "up4": (4, 2, -1, -1, 1),
+}
+
 
 def _axes(setting: Setting) -> str:
     return "dyx" if setting.operator.name == "CONV3D" else "yx"
@@ -55,7 +71,11 @@ def _conv_ranges(setting: Setting) -> Ranges:
     if kernels := [k for k in args.conv_kernel if len(k) == len(_axes(setting))]:
         ranges = {k: v for k, v in ranges.items() if not k.startswith("kernel")}
         ranges["kernel"] = kernels
-    ranges |= {"m" if name == "DEPTHWISE_CONV2D" else "oc": (), "bias": ("each", "one")}
+    ranges |= {
+        "layer": (),
+        "m" if name == "DEPTHWISE_CONV2D" else "oc": (),
+        "bias": ("each", "one"),
+    }
     ranges |= setting.zero_points(input_zp="in_t", weight_zp="weight_t")
     return ranges | setting.for_floats(local_bound=BOTH_WAYS)
 
@@ -69,6 +89,7 @@ def _pool_ranges(setting: Setting) -> Ranges:
         stride=_up_to(1, args.max_pooling_stride, 2),
         pad=_up_to(0, args.max_pooling_padding, 1),
     )
+    ranges["layer"] = ()
     if setting.operator.name == "MAX_POOL2D":
         return ranges | setting.for_floats(nan_mode=NAN_MODES)
     return ranges | setting.zero_points(input_zp="in_out_t", output_zp="in_out_t")
@@ -104,9 +125,13 @@ def _windows(draft: Draft) -> list[Window]:
         )
         before, after = (draft.integer(f"{pad}_{side}") for side in _SIDES[axis])
         stride, dilation = draft.integer(f"stride_{axis}"), draft.integer(f"dilation_{axis}", 1)
-        window = Window(
-            draft.shape[1 + position], kernel, stride, before, after, dilation, transposed
-        )
+        size = draft.shape[1 + position]
+        if "layer" in draft.values:
+            kernel, stride, before, after, dilation = _LAYERS[draft.word("layer", tuple(_LAYERS))]
+            if not kernel:
+                fitted.append(Window(size, size, stride, before, after, dilation, transposed))
+                continue
+        window = Window(size, kernel, stride, before, after, dilation, transposed)
         fitted.append(window if min(kernel, stride, dilation) < 1 else _fit(draft, window))
     return fitted
 

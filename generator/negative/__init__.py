@@ -23,7 +23,12 @@ from tosavec.schemas.graph import Graph
 
 DEPTHS = ("none", "one", "rules", "positions")
 _MOST_POSITIONS = 6
-_FEWER_POSITIONS = {"WrongInputList": 1, "WrongOutputList": 1, "WrongRank": 1, "WrongType": 2}
+_LISTS = ("WrongInputList", "WrongOutputList")
+_FEWER_POSITIONS = {
+    **dict.fromkeys((*_LISTS, "WrongRank", "RankMismatch", "BroadcastShapesMismatch"), 1),
+    "WrongType": 2,
+    "DimensionMismatch": 3,
+}
 """The positions of these share one check in any implementation."""
 
 

@@ -160,7 +160,7 @@ def _type_changes(call: Call) -> Iterator[Change]:
             tuple(retyped(t, dtype) if t.dtype is call.dtype else t for t in side)
             for side in (call.inputs, call.outputs)
         ]
-        yield "types", replace(call, inputs=sides[0], outputs=sides[1])
+        yield f"as_{dtype.short}", replace(call, inputs=sides[0], outputs=sides[1])
     for dtype in (_OTHER_TYPE.get(call.output.dtype, F16), I48):
         yield "out0_type", replace(call, outputs=tuple(retyped(t, dtype) for t in call.outputs))
     for position, tensor in enumerate(call.inputs):
