@@ -2,7 +2,9 @@
 
 from tosavec.runner.faults import (  # noqa: F401  (each module registers its family)
     accumulation,
+    approximation,
     binary,
+    bitwise,
     cast,
     comparison,
     control_flow,

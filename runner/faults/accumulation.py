@@ -185,3 +185,37 @@ def fp32_bias_held_as_fp16(call: Call, *operands: Array) -> Array:
     """The bias alone is packed as fp16."""
     dot = Dot.of(call, *operands)
     return dot.result(bias=rounded(F16, dot.bias))
+
+
+@fault(Kind.ACCUMULATOR, CONVOLUTIONS, when=lambda row: row.types["weight_t"] is I8)
+def centred_weight_in_8_bits(call: Call, *operands: Array) -> Array:
+    """The weights are packed less their zero point, and wrap to 8 bits."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=rounded(I8, dot.weight))
+
+
+@fault(Kind.ACCUMULATOR, "CONV2D CONV3D MATMUL", [I16])
+def int48_accumulator_in_40_bits(call: Call, *operands: Array) -> Array:
+    """The sum of products wraps in a signal processor's 40-bit accumulator."""
+    dot = Dot.of(call, *operands)
+    return (dot.sums() + 2**39) % 2**40 - 2**39 + dot.bias
+
+
+@fault(Kind.ACCUMULATOR, "MATMUL", [I8])
+def zero_point_term_in_24_bits(call: Call, a: Array, b: Array, a_zp: Array, b_zp: Array) -> Array:
+    """The constant term, the depth times both zero points, wraps at 24 bits."""
+    term = a.shape[2] * a_zp * b_zp
+    return Dot.of(call, a, b, a_zp, b_zp).result() - term + (term + 2**23) % 2**24 - 2**23
+
+
+@fault(Kind.NAN, CONVOLUTIONS, ALL_FLOATS)
+def nan_bias_taken_as_zero(call: Call, *operands: Array) -> Array:
+    """The bias is added only where its magnitude is above zero, which a NaN's is not."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=nan_as(0, dot.bias))
+
+
+@fault(Kind.SIGNEDNESS, CONVOLUTIONS, when=lambda row: row.types["weight_t"] is I4)
+def int4_weight_as_sign_and_magnitude(call: Call, x: Array, weight: Array, *rest: Array) -> Array:
+    """int4 weights are repacked as a sign and three bits, so -8 becomes zero."""
+    return Dot.of(call, x, np.where(weight == I4.min, 0, weight), *rest).result()

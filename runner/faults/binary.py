@@ -1,21 +1,21 @@
-"""Faults of the elementwise binary operators, TABLE and SELECT."""
+"""Faults of the elementwise binary arithmetic, TABLE and SELECT."""
 
 import numpy as np
 
 from tosavec.operators import Call
 from tosavec.operators.binary import round_shift
 from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
-from tosavec.runner.faults.families import COMPARISONS, FLOATS, INTS
+from tosavec.runner.faults.families import COMPARISONS, FLOATS
 from tosavec.runner.faults.mistakes import (
     right_or_zeros,
     saturated,
     shift_away,
+    shift_to_even,
     through_fp32,
+    with_guard_bits,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array, unsigned
-
-_SHIFTS = "ARITHMETIC_RIGHT_SHIFT LOGICAL_LEFT_SHIFT LOGICAL_RIGHT_SHIFT"
 
 
 @fault(Kind.THROUGH_FLOAT, "ADD SUB MUL MAXIMUM MINIMUM SELECT ABS NEGATE", [I32])
@@ -194,78 +194,6 @@ def mul_second_operand_unsigned(call: Call, a: Array, b: Array, shift: Array) ->
     return a * unsigned(call.dtype, b)
 
 
-@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
-def shift_round_ignored(call: Call, a: Array, b: Array) -> Array:
-    """The round attribute is ignored."""
-    return a >> b
-
-
-@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
-def shift_ties_away_from_zero(call: Call, a: Array, b: Array) -> Array:
-    """With round set, negative ties round down."""
-    return np.where((b > 0) & call.attributes.round, shift_away(a, np.maximum(b, 1)), a >> b)
-
-
-@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
-def shift_by_zero_rounds(call: Call, a: Array, b: Array) -> Array:
-    """With round set, a shift of 0 takes the sign bit as its rounding bit."""
-    return right(call, a, b) + ((b == 0) & (a < 0) & call.attributes.round)
-
-
-@fault(Kind.ACCUMULATOR, "ARITHMETIC_RIGHT_SHIFT")
-def shift_rounding_add_wraps(call: Call, a: Array, b: Array) -> Array:
-    """The rounding constant is added first, in the operand's own width."""
-    return rounded(call.dtype, a + ((1 << b) >> 1) * call.attributes.round) >> b
-
-
-@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
-def shift_as_division(call: Call, a: Array, b: Array) -> Array:
-    """Without round, the shift is a division that rounds toward zero."""
-    return right(call, a, b) if call.attributes.round else np.sign(a) * (np.abs(a) >> b)
-
-
-@fault(Kind.SIGNEDNESS, "LOGICAL_RIGHT_SHIFT")
-def logical_shift_extends_sign(call: Call, a: Array, b: Array) -> Array:
-    """The logical shift is an arithmetic one."""
-    return a >> b
-
-
-@fault(Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT")
-def left_shift_saturates(call: Call, a: Array, b: Array) -> Array:
-    """Bits shifted out of the top saturate the result."""
-    return saturated(call.dtype, a << b)
-
-
-@fault(Kind.SIGNEDNESS, _SHIFTS)
-def largest_shift_one_short(call: Call, a: Array, b: Array) -> Array:
-    """The shift is limited to the width less two."""
-    return right(call, a, np.minimum(b, call.dtype.bits - 2))
-
-
-@fault(Kind.SIGNEDNESS, "BITWISE_AND BITWISE_OR BITWISE_XOR BITWISE_NOT", INTS)
-def bitwise_drops_sign_bit(call: Call, *operands: Array) -> Array:
-    """The result is masked with the type's maximum."""
-    return right(call, *operands) & int(call.dtype.max)
-
-
-@fault(Kind.SIGNEDNESS, "LOGICAL_XOR")
-def logical_xor_as_sum(call: Call, a: Array, b: Array) -> Array:
-    """Exclusive or is a sum cast to bool, so two trues give true."""
-    return a | b
-
-
-@fault(Kind.SIGNEDNESS, "LOGICAL_OR")
-def logical_or_as_low_bit_of_sum(call: Call, a: Array, b: Array) -> Array:
-    """Or is a sum cut to one bit, so two trues give false."""
-    return a ^ b
-
-
-@fault(Kind.SIGNEDNESS, "LOGICAL_AND")
-def logical_and_as_equality(call: Call, a: Array, b: Array) -> Array:
-    """And is an equality test, so two falses give true."""
-    return a == b
-
-
 @fault(Kind.NAN, "POW")
 def pow_of_zero_is_nan(call: Call, x: Array, y: Array) -> Array:
     """A zero base falls outside the logarithm's domain."""
@@ -350,24 +278,45 @@ def intdiv_magic_number_too_short(call: Call, a: Array, b: Array) -> Array:
     return np.sign(a * b) * (np.abs(a) * magic >> 32)
 
 
-@fault(Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT", [I8])
-def byte_shift_leaks_into_neighbour(call: Call, a: Array, b: Array) -> Array:
-    """A single shift count runs on 16-bit lanes, so each even byte spills into the next."""
-    if b.size > 1:
-        return right(call, a, b)
-    lanes = unsigned(I8, a).ravel() << b.item()
-    lanes[1::2] |= lanes[:-1:2] >> 8
-    return lanes.reshape(call.output.shape)
-
-
-@fault(Kind.SIGNEDNESS, "BITWISE_AND BITWISE_OR BITWISE_XOR", [I32])
-def immediate_mask_sign_extended(call: Call, a: Array, b: Array) -> Array:
-    """A single mask that fits 16 unsigned bits becomes an immediate, which is sign-extended."""
-    return right(call, a, rounded(I16, b) if b.size == 1 and 0 <= b.item() < 2**16 else b)
-
-
 @fault(Kind.ACCUMULATOR, "TABLE", [I16])
 def table_slope_in_15_bits(call: Call, x: Array, table: Array) -> Array:
     """The slopes are stored ahead of time, and saturate at 15 bits."""
     index = (x + 32768) >> 7
     return (table[index] << 7) + np.diff(table).clip(-(2**14), 2**14 - 1)[index] * (x & 127)
+
+
+@fault(Kind.ROUNDING, "MUL", FLOATS)
+def multiplier_has_no_sticky_bit(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The product is cut to six bits below its last place before it is rounded."""
+    return with_guard_bits(6, call.dtype, a * b)
+
+
+@fault(Kind.ROUNDING, "MUL", [I32])
+def mul_ties_to_even(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The shift sends ties to even, not up."""
+    return shift_to_even(a * b, shift[0])
+
+
+@fault(Kind.NAN, "ADD SUB MUL", FLOATS)
+def infinity_tested_before_nan(call: Call, a: Array, b: Array, *shift: Array) -> Array:
+    """An infinite operand decides the result, even beside a NaN."""
+    infinite = np.isinf(a) | np.isinf(b)
+    return right(call, *(np.where(infinite & np.isnan(x), 1, x) for x in (a, b)), *shift)
+
+
+@fault(Kind.SIGNEDNESS, "INTDIV")
+def intdiv_by_minimum_is_zero(call: Call, a: Array, b: Array) -> Array:
+    """The minimum integer, which has no magnitude, is taken to exceed every dividend."""
+    return np.where(b == I32.min, 0, right(call, a, b))
+
+
+@fault(Kind.APPROXIMATION, "POW", [F32])
+def pow_base_near_one_taken_as_one(call: Call, x: Array, y: Array) -> Array:
+    """A base within 1e-6 of 1 gives 1, however large the exponent."""
+    return right(call, np.where(np.abs(x - 1) < 1e-6, 1, x), y)
+
+
+@fault(Kind.STATE, "MUL", [I32])
+def mul_by_ones_drops_shift(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """A multiplication by all ones is removed, and its shift with it."""
+    return a * b if (b == 1).all() else right(call, a, b, shift)

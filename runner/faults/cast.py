@@ -14,6 +14,7 @@ from tosavec.runner.faults.mistakes import (
     rint_away,
     saturated,
     through_fp32,
+    with_guard_bits,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array, DType, unsigned
@@ -222,3 +223,21 @@ def cast_rounding_carry_lost(call: Call, x: Array) -> Array:
     exact = right(call, x)
     result = rounded(call.output.dtype, exact)
     return np.where(np.frexp(result)[1] > np.frexp(exact)[1], result / 2, result)
+
+
+@fault(Kind.ROUNDING, "CAST", INTS, _drops_integer_bits)
+def cast_has_no_sticky_bit(call: Call, x: Array) -> Array:
+    """Only three bits below the last place are seen, so a value just past a tie is a tie."""
+    return with_guard_bits(3, call.output.dtype, right(call, x))
+
+
+@fault(Kind.ZERO, "CAST", FP8S)
+def fp8_subnormal_exponent_one_low(call: Call, x: Array) -> Array:
+    """An exponent field of zero is unbiased like any other, which halves a subnormal input."""
+    return np.where(np.abs(x) < call.dtype.normal_min, x / 2, x)
+
+
+@fault(Kind.INFINITY, "CAST", FLOATS, _TO_INT)
+def cast_of_infinity_ignores_sign(call: Call, x: Array) -> Array:
+    """The highest exponent gives the maximum integer, for -inf too."""
+    return right(call, np.where(np.isinf(x), np.inf, x))

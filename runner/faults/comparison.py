@@ -3,7 +3,7 @@
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.support import I32
+from tosavec.operators.support import F16, F32, I32
 from tosavec.runner.faults.families import COMPARISONS, FLOATS
 from tosavec.runner.faults.mistakes import (
     through_fp32,
@@ -96,3 +96,22 @@ def single_bound_compared_as_integer(call: Call, a: Array, b: Array) -> Array:
 def comparison_flushes_difference(call: Call, a: Array, b: Array) -> Array:
     """The difference decides and is flushed, so close and tiny normal values are equal."""
     return right(call, np.where(np.abs(a - b) < call.dtype.normal_min, b, a), b)
+
+
+@fault(Kind.NAN, "MAXIMUM MINIMUM " + COMPARISONS, [F16, F32])
+def negative_nan_not_recognised(call: Call, a: Array, b: Array) -> Array:
+    """The test for NaN does not mask the sign bit, so a NaN with it set is ordered as -inf."""
+    return right(call, *(np.where(np.isnan(x) & np.signbit(x), -np.inf, x) for x in (a, b)))
+
+
+@fault(Kind.STATE, "MAXIMUM MINIMUM", FLOATS)
+def neutral_infinity_folded(call: Call, a: Array, b: Array) -> Array:
+    """A second operand of only the losing infinity is removed, so an ignored NaN survives."""
+    neutral = -np.inf if call.operator.name == "MAXIMUM" else np.inf
+    return np.broadcast_to(a, call.output.shape) if (b == neutral).all() else right(call, a, b)
+
+
+@fault(Kind.INFINITY, "MAXIMUM MINIMUM", FLOATS)
+def equal_infinities_give_nan(call: Call, a: Array, b: Array) -> Array:
+    """The difference both orders the operands and detects NaN, which equal infinities give."""
+    return np.where(np.isinf(a) & (a == b), np.nan, right(call, a, b))

@@ -254,3 +254,39 @@ def bias_added_for_each_depth_block(call: Call, *operands: Array) -> Array:
     """Input channels are split into passes of 512, and every pass adds the bias."""
     dot = Dot.of(call, *operands)
     return dot.result(bias=dot.bias * -(-dot.x.shape[-1] // 512))
+
+
+@fault(Kind.GEOMETRY, "CONV3D")
+def width_takes_height_dilation(call: Call, *operands: Array) -> Array:
+    """The dilation is read as a pair, for the depth and for the plane."""
+    depth, height, _ = call.attributes.dilation
+    return _moved(call, operands, dilation=(depth, height, height))
+
+
+@fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
+def depthwise_of_one_channel_keeps_layout(call: Call, *operands: Array) -> Array:
+    """One input channel becomes a CONV2D, whose weights are reshaped and not transposed."""
+    dot = Dot.of(call, *operands)
+    height, width, channels, _ = dot.weight.shape
+    misread = dot.weight.reshape(-1, height, width, channels).transpose(1, 2, 3, 0)
+    return dot.result(weight=misread if channels == 1 else dot.weight)
+
+
+@fault(Kind.GEOMETRY, "MATMUL")
+def outer_product_path_shares_first_a(call: Call, *operands: Array) -> Array:
+    """A depth of 1 takes an outer-product path that has no batch stride for A."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=dot.x[:1] if dot.x.shape[2] == 1 else dot.x)
+
+
+@fault(Kind.SIZE, FORWARD_CONVOLUTIONS)
+def convolution_pad_in_8_bits(call: Call, *operands: Array) -> Array:
+    """The padding before each axis wraps at 256."""
+    return _moved(call, operands, pad=tuple(pad % 256 for pad in call.attributes.pad))
+
+
+@fault(Kind.PADDING, FORWARD_CONVOLUTIONS, [I8], lambda row: row.types["weight_t"] is I8)
+def padding_is_weight_zero_point(call: Call, x: Array, *rest: Array) -> Array:
+    """The border is filled with the weights' zero point, not the input's."""
+    weight, bias, input_zp, fill = rest
+    return padding_is_stored_zero(call, x - fill, weight, bias, input_zp - fill, fill)

@@ -164,3 +164,28 @@ def resize_step_in_fixed_point(call: Call, x: Array, *_: Array) -> Array:
         return at - ((np.arange(s.outputs) * ((s.d << 16) % s.n) + 2**15) >> 16)
 
     return _resampled(call, x, position)
+
+
+@fault(Kind.ACCUMULATOR, "RESIZE", when=gives(I32))
+def bilinear_first_pass_in_16_bits(call: Call, x: Array, *_: Array) -> Array:
+    """The pass along the height is kept in int16, which wraps for a scale_n above 256."""
+    for axis, s in enumerate(samplings(call), 1):
+        index, rest = np.divmod(np.arange(s.outputs) * s.d + s.offset, s.n)
+        rest = rest.reshape(-1, *[1] * (3 - axis))
+        low, high = (rounded(I16, x.take(index + i, axis, mode="clip")) for i in (0, 1))
+        x = low * (s.n - rest) + high * rest
+    return x
+
+
+@fault(Kind.GEOMETRY, "RESIZE")
+def resize_equal_numerators_share_step(call: Call, x: Array, scale: Array, *rest: Array) -> Array:
+    """Equal numerators are taken for a uniform scale, so the width uses the height's step."""
+    if scale[0] != scale[2]:
+        return right(call, x, scale, *rest)
+    return _resampled(call, x, lambda s, at: np.arange(s.outputs) * scale[1] + s.offset)
+
+
+@fault(Kind.SIZE, "RESIZE")
+def resize_source_limited_to_4096(call: Call, x: Array, *_: Array) -> Array:
+    """The image is sampled as a texture, whose coordinates stop at 4095."""
+    return _resampled(call, x, inside=lambda s, index: index.clip(0, min(s.size, 4096) - 1))

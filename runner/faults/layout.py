@@ -298,3 +298,36 @@ def scatter_skips_zero_rows(call: Call, values: Array, indices: Array, updates: 
     """A row of zeros is taken for no update, as it would be when adding."""
     old = np.take_along_axis(values, indices[..., None], 1)
     return right(call, values, indices, np.where(updates.any(2, keepdims=True), updates, old))
+
+
+@fault(Kind.SIZE, "PAD")
+def pad_amount_in_8_bits(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
+    """The padding before each axis wraps at 256, and the rest lands after it."""
+    before, after = padding.reshape(-1, 2).T
+    wrapped = np.column_stack([before % 256, after + before - before % 256])
+    return right(call, x, wrapped.ravel(), pad_const)
+
+
+@fault(Kind.SIZE, "CONCAT")
+def concat_offset_in_16_bits(call: Call, *inputs: Array) -> Array:
+    """Each input's starting place along the axis wraps at 65536."""
+    axis, start = call.attributes.axis, 0
+    result = np.zeros(call.output.shape, inputs[0].dtype)
+    for x in inputs:
+        np.moveaxis(result, axis, 0)[start : start + x.shape[axis]] = np.moveaxis(x, axis, 0)
+        start = (start + x.shape[axis]) % 65536
+    return result
+
+
+@fault(Kind.PADDING, "PAD", [I32])
+def pad_const_fills_by_halfwords(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
+    """The fill pattern is 16 bits wide, so pad_const's low half is written twice."""
+    return right(call, x, padding, rounded(I32, (pad_const & 0xFFFF) * 0x10001))
+
+
+@fault(Kind.STATE, "GATHER")
+def gather_row_cached_across_batches(call: Call, values: Array, indices: Array) -> Array:
+    """A repeated index reuses the row just fetched, even if that came from the batch before."""
+    flat = indices.ravel()
+    fetched = np.maximum.accumulate(np.arange(flat.size) * (np.diff(flat, prepend=-1) != 0))
+    return right(call, values, indices).reshape(flat.size, -1)[fetched].reshape(call.output.shape)

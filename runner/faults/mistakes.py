@@ -96,3 +96,16 @@ def with_geometry(call: Call, taps: Shape, **attributes: Any) -> Call:
 
 def ends_swapped(pad: Shape) -> Shape:
     return tuple(pad[index ^ 1] for index in range(len(pad)))
+
+
+def shift_to_even(values: Array, shift: Array) -> Array:
+    """A rounding right shift whose ties go to even."""
+    whole, half = values >> shift, 1 << np.maximum(shift - 1, 0)
+    rest = values - (whole << shift)
+    return whole + (rest > half) + ((rest == half) & whole)
+
+
+def with_guard_bits(count: int, dtype: DType, values: Array) -> Array:
+    """Values cut toward zero, `count` bits below the last place of a floating-point type."""
+    step = dtype.spacing(values) / 2**count
+    return np.where(np.isfinite(values), np.trunc(values / step) * step, values)

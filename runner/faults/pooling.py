@@ -17,6 +17,7 @@ from tosavec.runner.faults.mistakes import (
     nan_as,
     right_or_zeros,
     saturated,
+    through_fp32,
     with_geometry,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
@@ -222,3 +223,34 @@ def average_of_one_value_removed(call: Call, x: Array, *zero_points: Array) -> A
     """A 1 by 1 pool at stride 1 is taken for an identity, whatever its zero points."""
     is_removed = call.attributes.kernel == call.attributes.stride == (1, 1)
     return x if is_removed else right(call, x, *zero_points)
+
+
+@fault(Kind.ACCUMULATOR, "AVG_POOL2D", [I16])
+def average_sum_saturates_at_24_bits(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The window's sum has only 8 guard bits, and saturates beyond them."""
+    input_zp, output_zp = zero_points
+    sums = _sums(call, x, input_zp).clip(-(2**23), 2**23 - 1)
+    return _average(call, sums, window_counts(call), output_zp)
+
+
+@fault(Kind.THROUGH_FLOAT, "AVG_POOL2D", [I16])
+def average_sum_through_fp32(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The window's sum passes through fp32, which moves a large one across a tie."""
+    return _average(call, through_fp32(_sums(call, x, input_zp)), window_counts(call), output_zp)
+
+
+@fault(Kind.GEOMETRY, POOLS)
+def pool_pad_limited_to_half_kernel(call: Call, *operands: Array) -> Array:
+    """Padding stops at half the kernel, the most that some frameworks allow."""
+    halves = np.repeat(call.attributes.kernel, 2) // 2
+    return _moved(call, operands, pad=tuple(np.minimum(call.attributes.pad, halves).tolist()))
+
+
+@fault(Kind.PADDING, "AVG_POOL2D")
+def average_count_trims_one_end(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """A window that overhangs both left and right counts the padding on the right."""
+    width, kernel = x.shape[2], call.attributes.kernel[1]
+    start = np.arange(call.output.shape[2]) * call.attributes.stride[1] - call.attributes.pad[2]
+    counted = np.where(start < 0, np.maximum(start + kernel, width), width)
+    counts = window_counts(call) * counted[:, None] // width
+    return _average(call, _sums(call, x, input_zp), counts, output_zp)

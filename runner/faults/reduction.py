@@ -326,3 +326,30 @@ def argmax_index_packed_into_value(call: Call, x: Array) -> Array:
     """The lane's number replaces a value's four lowest bits, so close values tie."""
     step = F32.spacing(x) * 16
     return right(call, np.trunc(x / step) * step)
+
+
+@fault(Kind.NAN, _EXTREMES, FLOATS)
+def scalar_tail_ignores_nan(call: Call, x: Array) -> Array:
+    """Full vectors of 16 propagate NaN, but the loop over what is left skips it."""
+    vectors = _of_first(whole_vectors(axis_length(call), 16), call, x)
+    return np.where(np.isnan(vectors), right(call, x), nan_always_ignored(call, x))
+
+
+@fault(Kind.NAN, "ARGMAX", ALL_FLOATS)
+def argmax_of_only_nans_is_last(call: Call, x: Array) -> Array:
+    """An ignored NaN is replaced by whatever follows, so an axis of them gives its last index."""
+    ignored = np.isnan(x).all(call.attributes.axis) & (call.attributes.nan_mode is NanMode.IGNORE)
+    return np.where(ignored, axis_length(call) - 1, right(call, x))
+
+
+@fault(Kind.INFINITY, "REDUCE_MAX ARGMAX", WITH_INFINITY)
+def maximum_stops_at_infinity(call: Call, x: Array) -> Array:
+    """The search ends at +inf, so a NaN after it is missed."""
+    ended = np.logical_or.accumulate(x == np.inf, call.attributes.axis)
+    return right(call, np.where(ended, np.inf, x))
+
+
+@fault(Kind.THROUGH_FLOAT, "ARGMAX", [F16])
+def argmax_index_through_fp16(call: Call, x: Array) -> Array:
+    """The index travels as fp16 beside its value, which rounds it above 2048."""
+    return rounded(F16, saturated(F16, right(call, x))).astype(np.int64)

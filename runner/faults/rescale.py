@@ -13,7 +13,9 @@ from tosavec.runner.faults.mistakes import (
     altered,
     saturated,
     shift_away,
+    shift_to_even,
     through_fp32,
+    whole_vectors,
 )
 from tosavec.runner.faults.record import Kind, fault, rounded
 from tosavec.schemas.dtypes import Array
@@ -204,3 +206,47 @@ def scale16_rounding_constant_in_32_bits(call: Call, *operands: Array) -> Array:
         return np.where(shift > 32, (value * multiplier) >> shift, exact)
 
     return _rescale(call, *operands, scale=None if call.attributes.scale32 else scale)
+
+
+@fault(Kind.ACCUMULATOR, "RESCALE", [I48])
+def rescale_int48_input_in_40_bits(call: Call, x: Array, *rest: Array) -> Array:
+    """The input keeps its low 40 bits."""
+    return _rescale(call, (x + 2**39) % 2**40 - 2**39, *rest)
+
+
+@fault(Kind.ROUNDING, "RESCALE")
+def rescale_ties_to_even(call: Call, *operands: Array) -> Array:
+    """SINGLE_ROUND sends ties to even, not up."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        return shift_to_even(value * multiplier, shift)
+
+    return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE", INTS)
+def double_round_on_magnitude(call: Call, *operands: Array) -> Array:
+    """Both roundings act on the magnitude, so the first one's negative ties go down."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        mirrored = np.sign(value) * _scaled(call, np.abs(value), multiplier, shift)
+        return np.where(shift > 31, mirrored, _scaled(call, value, multiplier, shift))
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.SIGNEDNESS, "RESCALE", [I8, I16], gives(I8, I16))
+def rescale_output_zero_point_sign_extended(call: Call, *operands: Array) -> Array:
+    """An unsigned output is clipped as such, but its zero point is still sign-extended."""
+    x, multiplier, shift, input_zp, output_zp = operands
+    scaled = _scaled(call, centred_input(call, x, input_zp), multiplier, shift)
+    return _output(call, scaled + output_zp, np.zeros_like(output_zp))
+
+
+@fault(Kind.SIZE, "RESCALE")
+def rescale_tail_keeps_last_shifts(call: Call, *operands: Array) -> Array:
+    """Channels after the last full block of 64 keep the shifts loaded for that block."""
+    x, multiplier, shift, *zero_points = operands
+    channel = np.arange(shift.size)
+    stale = channel - 64 * (channel >= whole_vectors(shift.size, 64))
+    return _rescale(call, x, multiplier, shift[stale], *zero_points)

@@ -162,3 +162,11 @@ def broadcast_of_one_side_only(call: Call, *operands: Array) -> Array:
 def smaller_operand_moved_second(call: Call, a: Array, b: Array) -> Array:
     """A first operand that broadcasts is swapped with the second, as if the two commuted."""
     return right_or_zeros(call, b, a) if a.size < b.size else right(call, a, b)
+
+
+@fault(Kind.GEOMETRY, BROADCASTING)
+def equal_sizes_skip_broadcast(call: Call, a: Array, b: Array, *rest: Array) -> Any:
+    """Two operands with as many elements are walked flat, though their shapes differ."""
+    if a.size == b.size and a.shape != b.shape:
+        a, b = (np.resize(x, call.output.shape) for x in (a, b))
+    return right_or_zeros(call, a, b, *rest)

@@ -114,121 +114,6 @@ def exponential_overflow_saturates(call: Call, *operands: Array) -> Array:
     return np.where(np.isinf(operands[0]), result, saturated(call.dtype, result))
 
 
-@fault(Kind.APPROXIMATION, "EXP", [F16, F32])
-def exp_input_clamped_early(call: Call, x: Array) -> Array:
-    """The input's clamp is too tight, so the top binade overflows."""
-    return np.where(np.exp(x) > call.dtype.max / 2, np.inf, np.exp(x))
-
-
-@fault(Kind.APPROXIMATION, "EXP SIGMOID", [F16, F32])
-def underflow_starts_early(call: Call, x: Array) -> Array:
-    """Results in the two lowest normal binades become zero."""
-    result = right(call, x)
-    return np.where(result < 4 * call.dtype.normal_min, 0, result)
-
-
-@fault(Kind.APPROXIMATION, "EXP")
-def exp_exponent_wraps(call: Call, x: Array) -> Array:
-    """The power of two is kept in 16 bits, so inputs far out of range wrap back."""
-    power = x / np.log(2)
-    wrapped = np.exp2((power + 32768) % 65536 - 32768)
-    return np.where(np.isfinite(x) & (np.abs(power) >= 32768), wrapped, np.exp(x))
-
-
-@fault(Kind.APPROXIMATION, "LOG", [F32])
-def log_cancels_near_one(call: Call, x: Array) -> Array:
-    """Just below 1, the exponent's and the fraction's terms cancel and leave a small error."""
-    return np.log(x) + ((x > 0.99) & (x < 1)) * 2.0**-21
-
-
-@fault(Kind.APPROXIMATION, "LOG RSQRT RECIPROCAL")
-def epsilon_added_to_input(call: Call, x: Array) -> Array:
-    """A guard of 1e-6 is added to each non-zero input's magnitude."""
-    return right(call, np.where(x == 0, x, x + np.copysign(1e-6, x)))
-
-
-@fault(Kind.APPROXIMATION, "RECIPROCAL", [BF16, F32])
-def reciprocal_of_large_is_zero(call: Call, x: Array) -> Array:
-    """The estimate is zero from 2^125, two binades before the result is subnormal."""
-    return np.where(np.abs(x) >= 2.0**125, np.copysign(0.0, x), 1 / x)
-
-
-@fault(Kind.APPROXIMATION, "RSQRT", [F32])
-def rsqrt_two_newton_steps(call: Call, x: Array) -> Array:
-    """The integer-subtraction estimate gets two Newton steps where it needs three."""
-    y = (0x5F3759DF - (F32.store(x).view(np.int32) >> 1)).view(np.float32).astype(np.float64)
-    for _ in range(2):
-        y = y * (1.5 - 0.5 * x * y * y)
-    return np.where(np.isfinite(x) & (x >= F32.normal_min), y, right(call, x))
-
-
-@fault(Kind.APPROXIMATION, "SIN COS", [F16, F32])
-def angle_not_reduced(call: Call, x: Array) -> Array:
-    """The polynomial covers one turn either way, and larger angles are clamped to it."""
-    return right(call, np.where(np.isfinite(x), np.clip(x, -2 * np.pi, 2 * np.pi), x))
-
-
-@fault(Kind.APPROXIMATION, "SIN COS", [F32])
-def turn_count_in_8_bits(call: Call, x: Array) -> Array:
-    """Range reduction saturates its count of quarter turns at 127, and gives zero beyond."""
-    return right(call, x) * (np.abs(x) < 127 * np.pi / 2)
-
-
-@fault(Kind.APPROXIMATION, "SIN", [BF16, F32])
-def sin_in_fixed_point(call: Call, x: Array) -> Array:
-    """The result has 12 fixed fraction bits, so small angles lose theirs."""
-    return np.rint(np.sin(x) * 4096) / 4096
-
-
-@fault(Kind.APPROXIMATION, "COS")
-def cos_from_sin_loses_sign(call: Call, x: Array) -> Array:
-    """The cosine is the root of 1 - sin^2, and is never negative."""
-    return np.abs(np.cos(x))
-
-
-@fault(Kind.APPROXIMATION, "TANH")
-def tanh_exponential_overflows(call: Call, x: Array) -> Array:
-    """The quotient of exponentials is NaN once exp(2x) overflows."""
-    return np.where(np.isfinite(x) & (np.exp(2 * x) > call.dtype.max), np.nan, np.tanh(x))
-
-
-@fault(Kind.APPROXIMATION, "SIGMOID")
-def sigmoid_exponential_overflows(call: Call, x: Array) -> Array:
-    """exp(x) / (1 + exp(x)) is NaN once exp(x) overflows."""
-    return np.where(np.isfinite(x) & (np.exp(x) > call.dtype.max), np.nan, right(call, x))
-
-
-@fault(Kind.APPROXIMATION, "SIGMOID")
-def sigmoid_from_tanh(call: Call, x: Array) -> Array:
-    """(1 + tanh(x / 2)) / 2 cancels for negative inputs."""
-    return (1 + rounded(call.dtype, np.tanh(x / 2))) / 2
-
-
-@fault(Kind.APPROXIMATION, "TANH", [F32])
-def tanh_saturates_at_5(call: Call, x: Array) -> Array:
-    """Magnitudes above 5 give exactly 1."""
-    return np.where(np.abs(x) > 5, np.sign(x), np.tanh(x))
-
-
-@fault(Kind.APPROXIMATION, "ERF", [F32])
-def erf_saturates_at_3(call: Call, x: Array) -> Array:
-    """Magnitudes above 3 give exactly 1."""
-    return np.where(np.abs(x) > 3, np.sign(x), right(call, x))
-
-
-@fault(Kind.APPROXIMATION, "ERF")
-def erf_from_its_complement(call: Call, x: Array) -> Array:
-    """1 - erfc(x) cancels for small inputs."""
-    return np.copysign(1 - rounded(call.dtype, 1 - right(call, np.abs(x))), x)
-
-
-@fault(Kind.APPROXIMATION, "TANH ERF")
-def linear_region_too_wide(call: Call, x: Array) -> Array:
-    """Below a magnitude of 1/2 the function is taken as its tangent at zero."""
-    slope = 1 if call.operator.name == "TANH" else 2 / np.sqrt(np.pi)
-    return np.where(np.abs(x) < 0.5, slope * x, right(call, x))
-
-
 @fault(Kind.ROUNDING, "CEIL FLOOR")
 def whole_part_truncated(call: Call, x: Array) -> Array:
     """The value rounds toward zero."""
@@ -336,18 +221,6 @@ def whole_part_guard_one_binade_late(call: Call, x: Array) -> Array:
     return np.where((np.abs(x) >= 2**23) & (np.abs(x) < 2**24), np.rint(x / 2) * 2, right(call, x))
 
 
-@fault(Kind.APPROXIMATION, "EXP", [F32])
-def small_input_gives_one(call: Call, x: Array) -> Array:
-    """The early exit for magnitudes below 2^-10 was chosen for fp16."""
-    return np.where(np.abs(x) < 2.0**-10, 1.0, right(call, x))
-
-
-@fault(Kind.APPROXIMATION, "LOG")
-def log_exponent_overflows(call: Call, x: Array) -> Array:
-    """Centring the fraction on 1 carries into the exponent, so the largest inputs give infinity."""
-    return np.where(x > call.dtype.max / np.sqrt(2), np.inf, right(call, x))
-
-
 @fault(Kind.SIGNEDNESS, "CLZ")
 def clz_smear_one_step_short(call: Call, x: Array) -> Array:
     """The top bit is smeared over only 16 places before the ones are counted."""
@@ -369,3 +242,22 @@ def negate_cancels_equal_zero_points(call: Call, x: Array, *zero_points: Array) 
     """Equal zero points are dropped as if they cancelled, when they add up."""
     input_zp, output_zp = zero_points
     return saturated(I8, -x) if input_zp == output_zp else right(call, x, *zero_points)
+
+
+@fault(Kind.SIGNEDNESS, "CLAMP", [I8, I16])
+def clamp_maximum_zero_extended(call: Call, x: Array) -> Array:
+    """max_val is zero-extended, so a negative one bounds nothing."""
+    result = right(call, x)
+    return np.where(result < 0, np.maximum(result, x), result)
+
+
+@fault(Kind.ZERO, "LOG RSQRT")
+def domain_tested_by_sign_bit(call: Call, x: Array) -> Array:
+    """Any input with its sign bit set gives NaN, -0 included."""
+    return np.where(np.signbit(x), np.nan, right(call, x))
+
+
+@fault(Kind.ZERO, "ABS NEGATE CEIL FLOOR LOG RECIPROCAL RSQRT", FLOATS)
+def smallest_normal_flushed(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The test for a subnormal input takes in the smallest normal value as well."""
+    return right(call, np.where(np.abs(x) == call.dtype.normal_min, x * 0, x), *zero_points)

@@ -1,0 +1,116 @@
+"""Faults of the shifts and of the bitwise and logical binary operators."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.support import I8, I16, I32
+from tosavec.runner.faults.families import INTS
+from tosavec.runner.faults.mistakes import (
+    saturated,
+    shift_away,
+    shift_to_even,
+)
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array, unsigned
+
+_SHIFTS = "ARITHMETIC_RIGHT_SHIFT LOGICAL_LEFT_SHIFT LOGICAL_RIGHT_SHIFT"
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_round_ignored(call: Call, a: Array, b: Array) -> Array:
+    """The round attribute is ignored."""
+    return a >> b
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_ties_away_from_zero(call: Call, a: Array, b: Array) -> Array:
+    """With round set, negative ties round down."""
+    return np.where((b > 0) & call.attributes.round, shift_away(a, np.maximum(b, 1)), a >> b)
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_by_zero_rounds(call: Call, a: Array, b: Array) -> Array:
+    """With round set, a shift of 0 takes the sign bit as its rounding bit."""
+    return right(call, a, b) + ((b == 0) & (a < 0) & call.attributes.round)
+
+
+@fault(Kind.ACCUMULATOR, "ARITHMETIC_RIGHT_SHIFT")
+def shift_rounding_add_wraps(call: Call, a: Array, b: Array) -> Array:
+    """The rounding constant is added first, in the operand's own width."""
+    return rounded(call.dtype, a + ((1 << b) >> 1) * call.attributes.round) >> b
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_as_division(call: Call, a: Array, b: Array) -> Array:
+    """Without round, the shift is a division that rounds toward zero."""
+    return right(call, a, b) if call.attributes.round else np.sign(a) * (np.abs(a) >> b)
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_RIGHT_SHIFT")
+def logical_shift_extends_sign(call: Call, a: Array, b: Array) -> Array:
+    """The logical shift is an arithmetic one."""
+    return a >> b
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT")
+def left_shift_saturates(call: Call, a: Array, b: Array) -> Array:
+    """Bits shifted out of the top saturate the result."""
+    return saturated(call.dtype, a << b)
+
+
+@fault(Kind.SIGNEDNESS, _SHIFTS)
+def largest_shift_one_short(call: Call, a: Array, b: Array) -> Array:
+    """The shift is limited to the width less two."""
+    return right(call, a, np.minimum(b, call.dtype.bits - 2))
+
+
+@fault(Kind.SIGNEDNESS, "BITWISE_AND BITWISE_OR BITWISE_XOR BITWISE_NOT", INTS)
+def bitwise_drops_sign_bit(call: Call, *operands: Array) -> Array:
+    """The result is masked with the type's maximum."""
+    return right(call, *operands) & int(call.dtype.max)
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_XOR")
+def logical_xor_as_sum(call: Call, a: Array, b: Array) -> Array:
+    """Exclusive or is a sum cast to bool, so two trues give true."""
+    return a | b
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_OR")
+def logical_or_as_low_bit_of_sum(call: Call, a: Array, b: Array) -> Array:
+    """Or is a sum cut to one bit, so two trues give false."""
+    return a ^ b
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_AND")
+def logical_and_as_equality(call: Call, a: Array, b: Array) -> Array:
+    """And is an equality test, so two falses give true."""
+    return a == b
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT", [I8])
+def byte_shift_leaks_into_neighbour(call: Call, a: Array, b: Array) -> Array:
+    """A single shift count runs on 16-bit lanes, so each even byte spills into the next."""
+    if b.size > 1:
+        return right(call, a, b)
+    lanes = unsigned(I8, a).ravel() << b.item()
+    lanes[1::2] |= lanes[:-1:2] >> 8
+    return lanes.reshape(call.output.shape)
+
+
+@fault(Kind.SIGNEDNESS, "BITWISE_AND BITWISE_OR BITWISE_XOR", [I32])
+def immediate_mask_sign_extended(call: Call, a: Array, b: Array) -> Array:
+    """A single mask that fits 16 unsigned bits becomes an immediate, which is sign-extended."""
+    return right(call, a, rounded(I16, b) if b.size == 1 and 0 <= b.item() < 2**16 else b)
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_ties_to_even(call: Call, a: Array, b: Array) -> Array:
+    """With round set, ties go to even, not up."""
+    return shift_to_even(a, b) if call.attributes.round else a >> b
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT")
+def left_shift_keeps_sign_bit(call: Call, a: Array, b: Array) -> Array:
+    """The shift is an arithmetic one that leaves the sign bit in place."""
+    return ((a << b) & int(call.dtype.max)) | (a & int(call.dtype.min))
