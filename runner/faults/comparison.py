@@ -3,7 +3,7 @@
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.support import F16, F32, I32
+from tosavec.operators.support import F32, I32
 from tosavec.runner.faults.families import COMPARISONS, FLOATS
 from tosavec.runner.faults.mistakes import (
     through_fp32,
@@ -98,7 +98,7 @@ def comparison_flushes_difference(call: Call, a: Array, b: Array) -> Array:
     return right(call, np.where(np.abs(a - b) < call.dtype.normal_min, b, a), b)
 
 
-@fault(Kind.NAN, "MAXIMUM MINIMUM " + COMPARISONS, [F16, F32])
+@fault(Kind.NAN, "MAXIMUM MINIMUM " + COMPARISONS, [F32])
 def negative_nan_not_recognised(call: Call, a: Array, b: Array) -> Array:
     """The test for NaN does not mask the sign bit, so a NaN with it set is ordered as -inf."""
     return right(call, *(np.where(np.isnan(x) & np.signbit(x), -np.inf, x) for x in (a, b)))
