@@ -2,13 +2,13 @@
 
 import glob
 import shlex
-import signal
 from contextlib import closing
 from pathlib import Path
 
 import click
 
 from tosavec.cli.backend import backend_options
+from tosavec.cli.execution import Execution, execution_options
 from tosavec.cli.expect import Expect, expect_options
 from tosavec.cli.options import PATH, Generation, generation_options, jobs_option, selection_options
 from tosavec.cli.reports import Reports, collect, report_options
@@ -26,19 +26,7 @@ from tosavec.schemas.selection import Selection
     type=click.Path(file_okay=False, path_type=Path),
     help="Keep the outputs here, in the suite's layout.",
 )
-@click.option(
-    "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
-    default=120.0,
-    show_default=True,
-    help="Seconds that the implementation may take for one test.",
-)
-@click.option(
-    "--memory",
-    type=click.FloatRange(min=0, max=1e6, min_open=True),
-    metavar="GIB",
-    help="Resident memory for one worker and its children. Default: 2 to 8, by the machine's size.",
-)
+@execution_options
 @click.option(
     "--repeat",
     type=click.IntRange(min=1),
@@ -55,8 +43,7 @@ def run(
     suite: Path | None,
     backend: BackendSpec,
     results: Path | None,
-    timeout: float,
-    memory: float | None,
+    execution: Execution,
     repeat: int,
     selection: Selection,
     reports: Reports,
@@ -68,17 +55,18 @@ def run(
 
     SUITE is a suite or one test's folder, ours or Arm's. Without it, tests are made in memory.
     """
-    from tosavec.runner.executor import GIB, LocalPool, cores
+    from tosavec.runner.parcels import portable
     from tosavec.runner.run import Runner
 
     tests, provenance = generation.tests(suite, selection)
+    if execution.scheduler is not None:
+        if results:
+            raise BadInput("--results cannot go with --scheduler: the outputs stay on the workers")
+        tests = portable(tests)
     if results:
         results.mkdir(parents=True, exist_ok=True)
-    # A CI server ends a late job with SIGTERM, and the finished tests are still worth a report.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
-    pool = LocalPool(jobs or cores(), int(memory * GIB) if memory else None)
-    with closing(Runner(backend, results, timeout, repeat).run_all(tests, pool)) as outcomes:
+    runner = Runner(backend, results, execution.timeout, repeat)
+    with execution.executor(jobs) as pool, closing(runner.run_all(tests, pool)) as outcomes:
         done = collect(
             outcomes,
             len(tests),

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from tosavec.cli import audit, generate, grade, ops_info, report, show, shrink
+from tosavec.cli import audit, generate, grade, ops_info, report, show, shrink, sweep
 from tosavec.schemas import SPEC_VERSION, TOOL_VERSION
 from tosavec.schemas.errors import BadInput
 
@@ -45,6 +45,7 @@ for command in (
     grade.run,
     grade.verify,
     shrink.shrink,
+    sweep.sweep,
     report.report,
     audit.audit,
     ops_info.ops_info,

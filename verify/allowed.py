@@ -95,7 +95,9 @@ class Allowed:
         if not self.dtype.is_float:
             return np.flatnonzero(~inside)
         # Most values are plainly inside; only the rest needs the rules for the edges.
-        rest = np.flatnonzero(~inside | (got == 0) | np.isnan(self.reference))
+        signed_right = (got != 0) | (np.signbit(got) == np.signbit(self.reference))
+        is_nan = np.isnan(self.reference)
+        rest = np.flatnonzero(~((inside & signed_right & ~is_nan) | (is_nan & np.isnan(got))))
         if not rest.size:
             return rest
         edge, got = self.take(rest), got[rest]

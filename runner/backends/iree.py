@@ -5,8 +5,9 @@ import shlex
 import subprocess
 import tempfile
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -78,13 +79,18 @@ class Iree:
                 raise BadInput(f"IREE compiles nothing with these options: {error}") from None
 
     def run(self, test: Test) -> list[Array]:
+        return self.compile_once(test)(test)
+
+    def compile_once(self, test: Test) -> Callable[[Test], list[Array]]:
         try:
             binary = self._compile(definitions(test, "test0"))
         except _NotCompiled as error:
             if test.negative:
                 raise (Crashed if error.is_silent else Rejected)(str(error)) from None
             raise Unsupported(f"IREE cannot compile it: {error}") from None
-        return [] if test.negative else self._invoke(self._load(binary), "test0", test)
+        if test.negative:
+            return lambda test: []
+        return partial(self._invoke, self._load(binary), "test0")
 
     def run_batch(self, tests: Sequence[Test]) -> list[Answer]:
         """Valid graphs share a module. Only a compilation of its own can blame a test."""

@@ -2,6 +2,9 @@
 
 import ctypes
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,18 +26,32 @@ _FATAL_ONLY = 4
 
 class OnnxRuntime:
     def run(self, test: Test) -> list[Array]:
+        return self.compile_once(test)(test)
+
+    def compile_once(self, test: Test) -> Callable[[Test], list[Array]]:
         model = to_onnx(test)
-        feeds = {name: _to_value(array) for name, array in test.inputs.items()}
-        try:
+        with _translated_errors():
             session = onnxruntime.InferenceSession(
                 model, _options(), ["CPUExecutionProvider"], enable_fallback=False
             )
-            values = session.run_with_ort_values(None, feeds)
-        except Exception as error:  # its exceptions share no base class
-            kind = Unsupported if "NOT_IMPLEMENTED" in str(error) else Crashed
-            raise kind(str(error).strip()) from None
-        pairs = zip(values, test.outputs, strict=True)
-        return [_to_array(value, tensor.dtype.storage) for value, tensor in pairs]
+        return partial(_infer, session)
+
+
+def _infer(session: Any, test: Test) -> list[Array]:
+    feeds = {name: _to_value(array) for name, array in test.inputs.items()}
+    with _translated_errors():
+        values = session.run_with_ort_values(None, feeds)
+    pairs = zip(values, test.outputs, strict=True)
+    return [_to_array(value, tensor.dtype.storage) for value, tensor in pairs]
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # its exceptions share no base class
+        kind = Unsupported if "NOT_IMPLEMENTED" in str(error) else Crashed
+        raise kind(str(error).strip()) from None
 
 
 def _options() -> Any:

@@ -2,7 +2,9 @@
 
 import re
 import sys
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
 from typing import Any
 
 from tosavec.generator.lowering.onnx import to_onnx
@@ -31,21 +33,35 @@ class OpenVino:
         return openvino.Core()
 
     def run(self, test: Test) -> list[Array]:
+        return self.compile_once(test)(test)
+
+    def compile_once(self, test: Test) -> Callable[[Test], list[Array]]:
         model = to_onnx(test)
-        try:
+        with _translated_errors():
             compiled = self._core.compile_model(self._core.read_model(model), "CPU", _CONFIG)
-            request = compiled.create_infer_request()
-            # Tensors cross as bits, because its NumPy bridge has no bf16 or fp8.
-            for tensor, array in zip(request.input_tensors, test.inputs.values(), strict=True):
-                tensor.data.view(array.dtype)[...] = array
-            request.infer()
-        except (RuntimeError, openvino.frontend.OpConversionFailure) as error:
-            message = " ".join(_SOURCE_LINE.sub("", str(error)).split())
-            raise (Unsupported if _LACKS.search(message) else Crashed)(message) from None
-        for tensor, (name, array) in zip(request.input_tensors, test.inputs.items(), strict=True):
-            if tensor.data.tobytes() != array.tobytes():  # a copy, which the runner cannot check
-                raise Overwrote(name)
-        return [
-            output.data.view(tensor.dtype.storage).copy()
-            for output, tensor in zip(request.output_tensors, test.outputs, strict=True)
-        ]
+        return partial(_infer, compiled)
+
+
+def _infer(compiled: Any, test: Test) -> list[Array]:
+    with _translated_errors():
+        request = compiled.create_infer_request()
+        # Tensors cross as bits, because its NumPy bridge has no bf16 or fp8.
+        for tensor, array in zip(request.input_tensors, test.inputs.values(), strict=True):
+            tensor.data.view(array.dtype)[...] = array
+        request.infer()
+    for tensor, (name, array) in zip(request.input_tensors, test.inputs.items(), strict=True):
+        if tensor.data.tobytes() != array.tobytes():  # a copy, which the runner cannot check
+            raise Overwrote(name)
+    return [
+        output.data.view(tensor.dtype.storage).copy()
+        for output, tensor in zip(request.output_tensors, test.outputs, strict=True)
+    ]
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, openvino.frontend.OpConversionFailure) as error:
+        message = " ".join(_SOURCE_LINE.sub("", str(error)).split())
+        raise (Unsupported if _LACKS.search(message) else Crashed)(message) from None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 if TYPE_CHECKING:  # `tosavec --help` reaches this module, and should not wait for NumPy
@@ -39,3 +39,11 @@ class BatchBackend(Backend, Protocol):
 
     def run_batch(self, tests: Sequence[Test]) -> Sequence[Sequence[ArrayLike] | Exception]:
         """For each test, what `run` would return or raise. If this raises, the batch is split."""
+
+
+@runtime_checkable
+class CompilingBackend(Backend, Protocol):
+    """A backend that can run one graph on many inputs, as a sweep does, and compile it once."""
+
+    def compile_once(self, test: Test) -> Callable[[Test], Sequence[ArrayLike]]:
+        """What `run` would be for tests that differ from this one only in their inputs."""

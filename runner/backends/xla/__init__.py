@@ -1,6 +1,7 @@
 """XLA, on the CPU or a GPU, through jax.lax."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -34,6 +35,12 @@ class Xla:
             raise CannotStart(f"jax finds no {self.platform}: {error}") from None
 
     def run(self, test: Test) -> list[Array]:
+        return self.compile_once(test)(test)
+
+    def compile_once(self, test: Test) -> Callable[[Test], list[Array]]:
+        return partial(self._call, jax.jit(partial(lower, _TARGET, test)))
+
+    def _call(self, jitted: Any, test: Test) -> list[Array]:
         # On a GPU, the default precision would round fp32 operands to 10 bits.
         with (
             jax.default_device(self._device),
@@ -41,7 +48,7 @@ class Xla:
             jax.default_matmul_precision("highest"),
         ):
             try:
-                outputs = jax.jit(partial(lower, _TARGET, test))(dict(test.inputs))
+                outputs = jitted(dict(test.inputs))
                 return [np.asarray(output) for output in outputs]
             except jax.errors.JaxRuntimeError as error:
                 kind = Unsupported if "UNIMPLEMENTED" in str(error) else Crashed

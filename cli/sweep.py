@@ -1,0 +1,104 @@
+"""`sweep`."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from tosavec.cli.backend import backend_options
+from tosavec.cli.execution import Execution, execution_options
+from tosavec.cli.options import jobs_option, with_progress
+from tosavec.cli.reports import FILE, _check_writable, _print, _write
+from tosavec.runner.backends import BackendSpec
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.jsonfile import to_json
+from tosavec.schemas.selection import Selection
+from tosavec.schemas.sweep import DEFAULT_CHUNK
+
+
+@click.command()
+@click.option("--op", multiple=True, required=True, metavar="NAME", help="One or more operators.")
+@click.option("--dtype", multiple=True, required=True, metavar="TYPE", help="Their input types.")
+@click.option("--to", multiple=True, metavar="TYPE", help="CAST's output types. Default: all.")
+@click.option(
+    "--attribute",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="An attribute or a constant input, such as nan_mode=ignore or input1_zp=-128.",
+)
+@backend_options
+@click.option("--shard", metavar="I/N", help="Every N-th input, starting at the I-th; I from 1.")
+@click.option("--state", type=FILE, help="Keep the progress here until the end; resume from it.")
+@click.option(
+    "--chunk",
+    type=click.IntRange(1, 1 << 24),
+    default=DEFAULT_CHUNK,
+    show_default=True,
+    metavar="N",
+    help="Elements in each tensor that the implementation gets.",
+)
+@click.option("--json", type=FILE, help="Write the findings as JSON.")
+@click.option("--html", type=FILE, help="Write one self-contained page, with the error by binade.")
+@execution_options
+@jobs_option
+def sweep(
+    op: tuple[str, ...],
+    dtype: tuple[str, ...],
+    to: tuple[str, ...],
+    attribute: tuple[str, ...],
+    backend: BackendSpec,
+    shard: str | None,
+    state: Path | None,
+    chunk: int,
+    json: Path | None,
+    html: Path | None,
+    execution: Execution,
+    jobs: int | None,
+) -> None:
+    """Grade an implementation on every input value of an operator.
+
+    It takes unary operators, activations and CAST up to 32 bits, and binary operators up to 16.
+    """
+    from tosavec.report import sweep as report
+    from tosavec.runner.sweep import Sweeper, subjects
+
+    chosen, outputs = Selection.of(op=op, dtype=dtype, shard=shard), Selection.of(dtype=to).dtype
+    if not chosen.op or not chosen.dtype:
+        raise BadInput("--op and --dtype each need a name")
+    settings = dict(map(_setting, attribute))
+    planned = subjects(chosen.op, chosen.dtype, outputs, settings, chosen.shard, chunk)
+    _check_files([path for path in (state, json, html) if path])
+    sweeper, interrupted = Sweeper(backend, planned, state), False
+    try:
+        with (
+            execution.executor(jobs) as executor,
+            closing(sweeper.run(executor, execution.timeout)) as chunks,
+        ):
+            for _ in with_progress(chunks, len(sweeper.pending()), "Sweeping"):
+                pass
+    except KeyboardInterrupt:
+        interrupted = True
+    found = sweeper.result(interrupted)
+    _print(report.lines(found))
+    if json:
+        _write(json, to_json(found).decode())
+    if html:
+        _write(html, report.render(found))
+    sweeper.forget_if_finished()
+    if not found.passed:
+        click.get_current_context().exit(1)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not name or not value:
+        raise BadInput(f"--attribute {text} is not NAME=VALUE")
+    return name.replace("-", "_"), value
+
+
+def _check_files(paths: list[Path]) -> None:
+    if len(set(map(os.path.realpath, paths))) < len(paths):
+        raise BadInput("--state, --json and --html each need a file of their own")
+    for path in paths:
+        _check_writable(path)

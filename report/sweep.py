@@ -1,0 +1,166 @@
+"""What sweeps found: lines for a terminal, and a page with the error in each binade."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+from click import style
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tosavec.report.text import counted, one_line, shortened
+from tosavec.schemas.results import Status
+from tosavec.schemas.sweep import Binade, Example, Finding, Gap, Span, SweepRun
+
+_RANGES = 8
+_MESSAGE = 800
+_COLOURS = {Status.PASS: "green", Status.FAIL: "red", Status.ERROR: "red"}
+_SUBNORMALS = {"kept": "subnormal inputs kept", "flushed": "subnormal inputs flushed"}
+
+
+def lines(run: SweepRun) -> Iterator[str]:
+    for found in run.sweeps:
+        status = style(found.status.upper(), _COLOURS.get(found.status, "yellow"), bold=True)
+        yield f"{status} {one_line(found.name)}   {_counts(found)}"
+        for span in found.ranges[:_RANGES]:
+            yield f"  {_extent(span)}: {span.wrong:,} wrong"
+            if len(found.ranges) > 1:
+                yield f"    {_example(span.worst)}"
+        if (more := len(found.ranges) - _RANGES) > 0:
+            yield f"  and {counted(more, 'more range')}: see --html or --json"
+        yield from (f"  {line}" for line in _details(found))
+    if run.interrupted:
+        yield style("Interrupted: these are the results so far.", "yellow", bold=True)
+    yield style(_total(run), "green" if run.passed else "red", bold=True)
+
+
+def _total(run: SweepRun) -> str:
+    tally = ", ".join(
+        f"{run.summary[status]} {status}" for status in Status if status in run.summary
+    )
+    resumed = f" ({counted(run.resumed, 'chunk')} from an earlier run)" if run.resumed else ""
+    return f"{counted(len(run.sweeps), 'sweep')}: {tally}{resumed}"
+
+
+def _counts(found: Finding) -> str:
+    parts = [f"{found.wrong:,} wrong of {found.checked:,} checked"]
+    if found.left_out:
+        parts.append(f"{found.left_out:,} left out for breaking a REQUIRE")
+    if found.unchecked:
+        parts.append(f"{found.unchecked:,} not checked")
+    if found.subnormals in _SUBNORMALS:
+        parts.append(_SUBNORMALS[found.subnormals])
+    return "; ".join(parts)
+
+
+def _details(found: Finding) -> Iterator[str]:
+    by_ulps, by_share = found.worst_ulps, found.worst_share
+    if by_ulps and by_share and by_ulps != by_share and by_share.share is not None:
+        yield f"worst in ulps: {_example(by_ulps)}"
+        yield f"worst by the bound: {_example(by_share)}"
+    elif by_ulps:
+        yield f"worst: {_example(by_ulps)}"
+    yield from map(_gap, found.gaps)
+
+
+def _gap(gap: Gap) -> str:
+    place = f"{counted(gap.chunks, 'chunk')} from {_values(gap.first)} to {_values(gap.last)}"
+    return f"{gap.status} in {place}: {one_line(shortened(gap.message, _MESSAGE))}"
+
+
+def _values(values: Sequence[str]) -> str:
+    return values[0] if len(values) == 1 else f"({', '.join(values)})"
+
+
+def _between(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
+def _extent(span: Span) -> str:
+    names = ["input"] if len(span.low) == 1 else ["input1", "input2"]
+    ranges = map(_between, span.low, span.high)
+    return ", ".join(f"{name} {text}" for name, text in zip(names, ranges, strict=True))
+
+
+def _error(ulps: float | None, share: float | None) -> str:
+    parts = [f"{ulps:.4g} ulp"] if ulps else []
+    if share and share < 0.001:
+        parts.append("under 0.1% of the bound")
+    elif share:
+        parts.append(f"{share:.1%} of the bound" if share < 2 else f"{share:.4g} times the bound")
+    return ", ".join(parts)
+
+
+def _example(example: Example) -> str:
+    given = f"{_values(example.inputs)} [{' '.join(example.bits)}]"
+    error = _error(example.ulps, example.share)
+    return f"{given} -> got {example.got}, expected {example.expected}" + f": {error}" * bool(error)
+
+
+@dataclass(frozen=True)
+class _Plot:
+    """Bars on a logarithmic axis. Heights are from 0 to 1."""
+
+    title: str
+    bars: list[tuple[float, Binade]]
+    ticks: list[tuple[float, str]]
+    limit: float | None
+
+
+def _plot(found: Finding, measure: str) -> _Plot:
+    values = [getattr(binade, measure) for binade in found.binades]
+    largest = max((value for value in values if value), default=1)
+    # An error of 1e30 ulps would flatten the rest, so the axis ends at 1e8.
+    bottom, top = -3, min(8, max(1, math.floor(math.log10(largest)) + 1))
+
+    def height(value: float | None) -> float:
+        power = top if value is None else math.log10(value) if value else bottom
+        return (min(max(power, bottom), top) - bottom) / (top - bottom)
+
+    is_share = measure == "share"
+    return _Plot(
+        "Largest error as a share of the bound" if is_share else "Largest error in ulps",
+        list(zip(map(height, values), found.binades, strict=True)),
+        [(height(10.0**power), f"{10.0**power:g}") for power in range(bottom, top + 1)],
+        height(1) if is_share else None,
+    )
+
+
+def _labels(binades: Sequence[Binade]) -> list[tuple[int, str]]:
+    """Some binades by their end that is nearer to zero, evenly spaced around the middle."""
+    step, middle = math.ceil(len(binades) / 12), len(binades) // 2
+    labels = []
+    for position in range(middle % step, len(binades), step):
+        binade = binades[position]
+        text = binade.high if binade.low.startswith("-") else binade.low
+        labels.append((position, text if len(text) < 7 else f"{float(text):.2g}"))
+    return labels
+
+
+def _tooltip(binade: Binade) -> str:
+    counts = f"{binade.wrong:,} wrong of {binade.checked:,}"
+    error = _error(binade.ulps, binade.share)
+    return f"{_between(binade.low, binade.high)}: {counts}" + f"; {error}" * bool(error)
+
+
+def render(run: SweepRun) -> str:
+    environment = Environment(
+        loader=PackageLoader("tosavec.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("sweep.html").render(
+        run=run,
+        css=files("tosavec.report").joinpath("templates", "report.css").read_text("utf-8"),
+        text=one_line,
+        total=_total(run),
+        counts=_counts,
+        details=_details,
+        extent=_extent,
+        example=_example,
+        plot=_plot,
+        labels=_labels,
+        tooltip=_tooltip,
+    )
