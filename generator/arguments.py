@@ -9,6 +9,7 @@ from tosavec.schemas.limits import MAX_ELEMENTS, MAX_ITERATIONS
 
 _INT16 = (-(1 << 15), (1 << 15) - 1)
 _MAX_LETTERS = 16
+_SIDES = ("d", "y", "x", "d0", "d1", "top", "bottom", "left", "right")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,11 @@ ARGUMENTS = {
         " first_scalar second_scalar both both_swapped condition_scalar values_scalar same",
     ),
     "round": _switch("Whether the shift rounds."),
-    "shift": Argument("The right shift. RESCALE's fit maps range onto range.", "fit", (0, 63)),
+    "shift": Argument(
+        "The right shift. For RESCALE, fit maps range onto range, and one undoes that multiplier.",
+        "fit one",
+        (0, 63),
+    ),
     "min_val": _value("The lower limit."),
     "max_val": _value("The upper limit."),
     **dict.fromkeys(
@@ -89,6 +94,10 @@ ARGUMENTS = {
     "dilation": Argument("The dilation.", numbers=(1, MAX_KERNEL)),
     "pad": Argument("The padding.", numbers=(0, MAX_KERNEL)),
     "out_pad": Argument("The output's padding.", numbers=(-MAX_KERNEL, MAX_KERNEL)),
+    "layer": Argument(
+        "A geometry that networks use, in place of kernel, stride, padding and dilation.",
+        "same3 dilated3 causal3 down3 down1 patch2 global global_padded cropped3 up3 up4",
+    ),
     "bias": Argument("A bias for each channel, or one for all.", "each one"),
     "local_bound": _switch("Whether the error bound is the local one."),
     "inverse": _switch("Whether the transform is the inverse."),
@@ -114,14 +123,15 @@ ARGUMENTS = {
     "condition_rank": Argument("The condition's rank.", numbers=(0, MAX_RANK)),
     "side_effect": _switch("Whether the branches write to a variable."),
     "iterations": Argument("How often the body runs.", numbers=(0, MAX_ITERATIONS)),
+    "count_up": _switch("Whether the counter rises to a limit, or falls to zero."),
     "accesses": Argument("Reads and writes in turn, such as wwr.", form="letters"),
 }
 
 
 def stem(name: str) -> str:
     """stride_y and stride_x share the meaning of stride."""
-    general = name.rpartition("_")[0]
-    return general if name not in ARGUMENTS and general in ARGUMENTS else name
+    general, _, side = name.rpartition("_")
+    return general if general and side in _SIDES else name
 
 
 def argument(name: str) -> Argument:

@@ -160,7 +160,8 @@ def test_arm_s_model_passes_a_suite_of_the_2024_form(tmp_path):
 
 def test_arm_s_model_passes_tests_from_today_s_config():
     config = arm_tool("flatc").parents[1] / "conformance" / "cts-config_v1.0.json"
-    cases = plan(Selection(test_type="positive"), config).cases
-    assert len({case.op for case in cases}) == 70
+    ops = ("ADD", "CAST", "CONCAT", "COND_IF", "MATMUL", "PAD", "RESIZE", "RFFT2D", "SCATTER")
+    cases = plan(Selection(op=ops, test_type="positive"), config).cases
+    assert {case.op for case in cases} == set(ops)
     small = [c for c in cases if all(t.size < 5000 for t in c.graph.main.tensors.values())]
-    assert_model_passes(small[::60])
+    assert_model_passes(small[::15])

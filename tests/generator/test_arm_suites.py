@@ -52,7 +52,7 @@ def test_names_in_a_descriptor_may_have_any_letter_case(tmp_path):
     assert outcome.statuses == {"a": "pass"}
 
 
-def test_a_json_suite_from_arm_s_generator_runs_and_verifies(tmp_path):
+def test_a_json_suite_from_arm_s_generator_runs_and_verifies(tmp_path, monkeypatch):
     arm_tool("tosa_reference_model")
     scripts = os.path.dirname(sys.executable)
     words = [
@@ -65,8 +65,8 @@ def test_a_json_suite_from_arm_s_generator_runs_and_verifies(tmp_path):
         "-j",
         "1",
     ]
-    program = os.path.join(scripts, "tosa_verif_conformance_generator")
-    subprocess.run([program, *words], cwd=tmp_path, check=True, capture_output=True)
+    monkeypatch.setenv("PATH", scripts, prepend=os.pathsep)  # it starts its siblings by name
+    subprocess.run(["tosa_verif_conformance_generator", *words], cwd=tmp_path, check=True)
     suite, results = tmp_path / "conformance", tmp_path / "results"
     assert list(suite.rglob("input-0.json"))
     assert tosavec("run", suite, "--backend", "refmodel", "--results", results).code == 0

@@ -16,6 +16,7 @@ FILTER = {"input": [[[[1, 2]]]], "weight": [[[[3, 4]]]], "bias": [5]}
 UPSCALE = {"input": [[[[1], [3]]]], "scale": [1, 1, 2, 1], "offset": [0, 0], "border": [0, 0]}
 HALVE = {"multiplier": 1 << 30, "shift": 31}
 ROUNDING = {"scale32": True, "rounding_mode": "single_round"}
+UNSIGNED = {**ROUNDING, "input_unsigned": True}
 
 
 def profile(op, dtype, inputs, attributes=None, **keys):
@@ -34,7 +35,7 @@ def loaded(folder, *words, **keys):
         ("add", "int32", {"input1": 2, "input2": -5}, {}, "int32", -3),
         ("mul", "int8", {"input1": [100], "input2": ["min"]}, {}, "int32", [-12800]),
         ("negate", "int8", {"input1": [3], "input1_zp": 1}, {}, "int8", [-2]),
-        ("select", "fp16", {"input1": [True, False], "input2": [1], "input3": [2]}, {}, "fp16", [1, 2]),
+        ("select", "fp16", {"input1": False, "input2": 1, "input3": 2}, {}, "fp16", 2),
         ("clamp", "fp32", {"input": ["-inf", 9]}, {"min_val": 0, "max_val": 6}, "fp32", [0, 6]),
         ("concat", "int8", {"input1": [[1], [2, 3], [4]]}, {"axis": 0}, "int8", [1, 2, 3, 4]),
         ("const", "int48", {}, {"values": [[1 << 40]]}, "int48", [[1 << 40]]),
@@ -51,7 +52,7 @@ def loaded(folder, *words, **keys):
         ("resize", "int8", UPSCALE, {"mode": "nearest"}, "int8", [[[[1], [3], [3]]]]),
         ("rescale", "int32", {"input": [-1, 5], **HALVE}, ROUNDING, "int32", [0, 3]),
         ("rescale", "int32", {"input": [4], "output_zp": 1, **HALVE}, ROUNDING, "int8", [3]),
-        ("rescale", "int8", {"input": [200], **HALVE}, {**ROUNDING, "input_unsigned": True}, "int16", [100]),
+        ("rescale", "int8", {"input": [200], **HALVE}, UNSIGNED, "int16", [100]),
     ],
 )  # fmt: skip
 def test_a_case_has_its_values_and_types(tmp_path, op, dtype, inputs, attributes, out_type, output):
@@ -72,7 +73,7 @@ def test_open_types_can_be_given(tmp_path):
 @pytest.mark.parametrize(
     ("op", "dtype", "inputs", "keys", "message"),
     [
-        ("abs", "int32", {"input1": [-2]}, {"expected": {"output": [3]}}, "is 3 at [0], but the reference gives 2"),
+        ("abs", "int32", {"input1": -2}, {"expected": {"output": 3}}, "the reference gives 2"),
         ("abs", "int32", {"input1": [-2]}, {"expected": {"output": 2}}, "the output is int32[1]"),
         ("abs", "int32", {"input1": [[]]}, {}, "TOSA forbids a dimension below 1"),
         ("abs", "int32", {"input1": [[1], 2]}, {}, "differ in length or depth"),
