@@ -172,8 +172,9 @@ def two_values(f: Filling) -> list[Array]:
 def runs(f: Filling) -> list[Array]:
     """Stretches of one value, often zero, and a long one first: for what compresses or skips."""
     values = []
-    for tensor in f.operands:
+    for position, tensor in enumerate(f.operands):
         flat = np.asarray(any_magnitude(f, tensor)).ravel() * (f.draw.signs((tensor.size,)) > 0)
+        flat[0] = position == 0
         starts = f.draw.integers(flat.shape, 0, 7) == 0
         starts[: tensor.size // 2], starts[-1] = False, True
         flat[-1] = flat[0] == 0  # never one value throughout

@@ -14,7 +14,8 @@ _SIDES = {"d": ("d0", "d1"), "y": ("top", "bottom"), "x": ("left", "right")}
 _OVERSIZE = {"kernel": 9, "stride": 8, "pad": 7, "dilation": 7}
 
 # The geometries that networks are made of, and that implementations have fast paths for. Each is
-# the same on every axis: kernel, stride, padding before and after, dilation. Kernel 0 is the input.
+# the same on every axis: kernel, stride, padding before and after, dilation.
+# A kernel below 1 is as large as the input, and that much larger.
 _LAYERS = {
     "same3": (3, 1, 1, 1, 1),
     "dilated3": (3, 1, 2, 2, 2),
@@ -24,6 +25,7 @@ _LAYERS = {
     "patch2": (2, 2, 0, 0, 1),
     "global": (0, 1, 0, 0, 1),
     "global_padded": (0, 1, 1, 1, 1),
+    "overhang": (-2, 1, 2, 2, 1),
     "cropped3": (3, 1, -1, -1, 1),
     "up3": (3, 2, 0, -1, 1),
     "up4": (4, 2, -1, -1, 1),
@@ -128,8 +130,10 @@ def _windows(draft: Draft) -> list[Window]:
         size = draft.shape[1 + position]
         if "layer" in draft.values:
             kernel, stride, before, after, dilation = _LAYERS[draft.word("layer", tuple(_LAYERS))]
-            if not kernel:
-                fitted.append(Window(size, size, stride, before, after, dilation, transposed))
+            if kernel < 1:
+                fitted.append(
+                    Window(size, size - kernel, stride, before, after, dilation, transposed)
+                )
                 continue
         window = Window(size, kernel, stride, before, after, dilation, transposed)
         fitted.append(window if min(kernel, stride, dilation) < 1 else _fit(draft, window))
