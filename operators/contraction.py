@@ -3,6 +3,7 @@
 Integers go through fp64 too, which is exact because no legal sum leaves 48 bits.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -18,9 +19,12 @@ BLOCK = 1 << 16
 """Elements gathered at a time: small enough for the cache."""
 
 
-def multiply(rows: Array, weights: Array, acc: DType, present: Array | None = None) -> Array:
-    """[G, P, K] times [G, K, M]. Products where `present` [P, K] is false are skipped."""
-    if present is None and not (acc.is_int and _may_overflow(rows, weights, acc)):
+def multiply(rows: Array, weights: Array, acc: DType | None, present: Array | None = None) -> Array:
+    """[G, P, K] times [G, K, M]. Products where `present` [P, K] is false are skipped.
+
+    `acc` is the accumulator, where its partial sums are still to be checked.
+    """
+    if present is None and not (acc and _may_overflow(rows, weights, acc, closely=True)):
         return rows @ weights
     # Only the pseudocode's own order says what a skipped product or a partial sum does.
     sums = np.empty((*rows.shape[:2], weights.shape[2]))
@@ -28,13 +32,15 @@ def multiply(rows: Array, weights: Array, acc: DType, present: Array | None = No
         products = rows[:, block, :, None] * weights[:, None]
         if present is not None:
             products = np.where(present[block, :, None], products, 0)
-        sums[:, block] = in_range(acc, products.cumsum(axis=2))[:, :, -1]
+        partial = products.cumsum(axis=2)
+        sums[:, block] = (in_range(acc, partial) if acc else partial)[:, :, -1]
     return sums
 
 
-def _may_overflow(rows: Array, weights: Array, acc: DType) -> bool:
-    largest = max(rows.max(), -rows.min()) * np.abs(weights).sum(axis=1).max()
-    return bool(largest > acc.max and (np.abs(rows) @ np.abs(weights)).max() > acc.max)
+def _may_overflow(x: Array, weights: Array, acc: DType, closely: bool = False) -> bool:
+    if acc.is_float or max(x.max(), -x.min()) * np.abs(weights).sum(axis=1).max() <= acc.max:
+        return False
+    return not closely or bool((np.abs(x) @ np.abs(weights)).max() > acc.max)
 
 
 def _blocks(count: int, elements_each: int) -> Iterator[slice]:
@@ -56,6 +62,8 @@ def convolve(
     """
     groups, batch, channels, filters = x.shape[0], x.shape[1], x.shape[-1], weights.shape[-1]
     shape = (groups, batch, *(axis.outputs for axis in axes), filters)
+    if axes[0].transposed and max(axis.stride for axis in axes) > 1 and np.isfinite(weights).all():
+        return _by_phase(x, weights, axes, acc, np.zeros(shape))
     weights = np.ascontiguousarray(weights, np.float64).reshape(groups, -1, filters)
     check_work(math.prod(shape), weights.shape[1])
     values = _with_border(x).reshape(groups, -1, channels)
@@ -63,6 +71,7 @@ def convolve(
     if not extra_multiplies and not np.isfinite(weights).all():
         mask = _with_border(np.ones_like(x[:1])).reshape(-1, channels) != 0
 
+    checked = acc if _may_overflow(x, weights, acc) else None
     *outer, last = axes
     lines = _line_starts(batch, outer) * (last.size + 1)
     sums = np.empty((groups, len(lines), last.outputs, filters))
@@ -73,9 +82,17 @@ def convolve(
             index = lines[rows].repeat(last.kernel, axis=1)[:, None] + taps
             patches = values.take(index, axis=1, mode="clip").reshape(groups, -1, weights.shape[1])
             present = None if mask is None else mask[index].reshape(patches.shape[1:])
-            block = multiply(patches, weights, acc, present)
+            block = multiply(patches, weights, checked, present)
             sums[:, rows, columns] = block.reshape(groups, -1, len(taps), filters)
     return sums.reshape(shape)
+
+
+def _by_phase(x: Array, weights: Array, axes: Sequence[Window], acc: DType, sums: Array) -> Array:
+    """Most taps of a strided, transposed kernel fall between the inputs: leave them out."""
+    for phases in itertools.product(*(axis.phases() for axis in axes)):
+        outputs, taps, windows = zip(*phases, strict=True)
+        sums[:, :, *outputs] = convolve(x, weights[:, *taps], windows, acc)
+    return sums
 
 
 def _with_border(x: Array) -> Array:

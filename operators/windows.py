@@ -1,6 +1,6 @@
 """The geometry that pools and convolutions share: which input each kernel tap reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +32,18 @@ class Window:
         if self.transposed:
             return (self.size - 1) * self.stride + self.before + self.after + self.kernel
         return self.travel // self.stride + 1
+
+    def phases(self) -> Iterator[tuple[slice, slice, "Window"]]:
+        """Of a transposed window: outputs a stride apart, the only taps that they use, and the
+        window of stride 1 that gives them."""
+        for first in range(min(self.stride, self.outputs)):
+            shift, tap = divmod(first - self.before, self.stride)
+            if tap < self.kernel:
+                kernel = len(range(tap, self.kernel, self.stride))
+                outputs = len(range(first, self.outputs, self.stride))
+                after = outputs - (self.size - 1) + shift - kernel
+                window = Window(self.size, kernel, 1, -shift, after, transposed=True)
+                yield slice(first, None, self.stride), slice(tap, None, self.stride), window
 
     def taps(self, start: int = 0, stop: int | None = None) -> Array:
         """[output, tap]: the input's index, or `size` where the tap meets padding."""
