@@ -13,10 +13,10 @@ from tosavec.generator.entries import Batch, checked_batches, origin_of, trusted
 from tosavec.generator.families import FAMILIES
 from tosavec.generator.items import NO_EFFECT, Item, checked
 from tosavec.generator.profiles import Profile, digest, read_profiles
-from tosavec.generator.survey import MAX_CASES, survey
+from tosavec.generator.survey import MAX_CASES, note_unused, survey
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.findings import Findings, Place
-from tosavec.schemas.generator_args import GeneratorArgs
+from tosavec.schemas.generator_args import GeneratorArgs, Value
 from tosavec.schemas.ops_info import Group
 from tosavec.schemas.profiles import DEFAULT_TIER, TIERS
 from tosavec.schemas.selection import Selection
@@ -113,11 +113,13 @@ def _affordable(batches: Sequence[Batch]) -> list[Batch]:
     """The batches without their items that ask for too much; or none, if all together do."""
     counts, kept = [], []
     for batch in batches:
-        items = []
+        items, used = [], set[tuple[str, Value]]()
         for item in batch.items:
             with item.place.checking():
-                counts.append((survey(item), item))
+                counts.append((survey(item, used), item))
                 items.append(item)
+        for item in items:
+            note_unused(item, used)
         kept.append(replace(batch, items=items))
     total = sum(count for count, _ in counts)
     if total <= MAX_CASES:

@@ -13,6 +13,7 @@ from tosavec.generator.families.draft import Ranges, Setting
 from tosavec.generator.items import Item
 from tosavec.generator.shapes import layouts
 from tosavec.schemas.errors import BadInput
+from tosavec.schemas.generator_args import Value
 
 MAX_CASES = 200_000
 """In one plan, before any thinning."""
@@ -21,23 +22,30 @@ MAX_VALUES = 500
 """Beyond these two, the search for a covering set takes too long."""
 
 
-def survey(item: Item) -> int:
-    """About how many positive cases the item gives. Notes the values that none of them can use."""
+def survey(item: Item, used: set[tuple[str, Value]]) -> int:
+    """About how many positive cases the item gives. Adds the argument values that they can use."""
     args, operator = item.args, item.operator
     family = FAMILIES[operator.name]
-    unused = {(name, value): None for name, values in args.arguments.items() for value in values}
     count = 0
     for setting, factors in _settings(item):
         count += _count(factors, args.combine.strip().lower()) * args.num_rand_permutations
         if count > MAX_CASES:
-            return count
-        for name, value in list(unused):
+            break
+        for name, value in _unused(item, used):
             for one in factors.keys() & spread(operator, name):
                 if not family.allows or family.allows(setting, {one: value}):
-                    unused.pop((name, value), None)
-    for name, value in unused:
-        item.has_no_effect("arguments", f"{name}={value}")
+                    used.add((name, value))
     return count
+
+
+def note_unused(item: Item, used: set[tuple[str, Value]]) -> None:
+    for name, value in _unused(item, used):
+        item.has_no_effect("arguments", f"{name}={value}")
+
+
+def _unused(item: Item, used: set[tuple[str, Value]]) -> list[tuple[str, Value]]:
+    given = ((name, value) for name, values in item.args.arguments.items() for value in values)
+    return [pair for pair in given if pair not in used]
 
 
 def _settings(item: Item) -> Iterator[tuple[Setting, Ranges]]:
