@@ -82,9 +82,9 @@ def _passing_peaks(allowed: Allowed, got: Array, indices: Array) -> Sequence[Pea
 
 def _wrong_peaks(allowed: Allowed, got: Array, indices: Array) -> Sequence[Peak]:
     got = got.astype(np.float64)
-    ulps, share = np.abs(got - allowed.reference), np.abs(allowed.share(got))
+    ulps, share = np.abs(got - allowed.reference), np.full(got.size, math.inf)
     if allowed.dtype.is_float:
-        ulps /= allowed.dtype.spacing(allowed.reference)
+        ulps, share = ulps / allowed.dtype.spacing(allowed.reference), np.abs(allowed.share(got))
     is_equal = got == allowed.reference  # a zero of the wrong sign
     ulps, share = (np.where(is_equal, 0, np.fmin(m, math.inf)) for m in (ulps, share))
     return _peaks(allowed, got, indices, ulps, share, True)

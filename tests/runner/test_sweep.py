@@ -9,16 +9,18 @@ import pytest
 from click.testing import CliRunner
 
 from tosavec.cli.main import main
-from tosavec.operators import Unpredictable
+from tosavec.operators import OPERATORS, Unpredictable
 from tosavec.operators.step import Step
 from tosavec.runner.backends import BackendSpec
 from tosavec.runner.sweep import subjects
+from tosavec.runner.sweep.chunks import Chunk, ChunkWork
 from tosavec.runner.sweep.space import Space, binade_starts, value_at
 from tosavec.runner.sweep.subjects import sweep_of
 from tosavec.schemas.dtypes import DType
 from tosavec.verify import grade
 
 NOT = "--op", "bitwise_not", "--dtype", "int16", "--chunk", 4096
+NO_SWEEP = "RESCALE", "SELECT"
 EVERY_INT16 = list(range(-32768, 32768))
 
 
@@ -178,6 +180,31 @@ def test_exactly_what_the_reference_refuses_is_left_out(op, dtype, shard):
     whole = sweep_of(*subjects([op], [dtype], outputs, shard=shard))
     _, defined = whole.load(whole.space.indices)
     assert defined.tolist() == list(map(is_defined, *whole.space.operands(whole.space.indices)))
+
+
+def test_a_wrong_bool_is_reported(sweep):
+    copy = "cp {dir}/input-0.npy {out}/result-0.npy"
+    code, output, found = sweep("--op", "logical_and", "--dtype", "bool", "--command", copy)
+    assert (code, found["wrong"]) == (1, 1)
+    assert "input1 true, input2 false: 1 wrong" in output
+
+
+@pytest.mark.parametrize("fault", ["", "subnormal_inputs_and_results_flushed"])
+def test_every_sweep_passes_a_legal_implementation(monkeypatch, fault):
+    # One binade for each type, or the many small ones would take a minute.
+    monkeypatch.setattr("tosavec.runner.sweep.space.binade_starts", lambda t: [0, 1 << t.bits])
+    swept = [o for o in OPERATORS.values() if o.elementwise and o.name not in NO_SWEEP]
+    backend = BackendSpec(options=(("fault", fault),))
+    for operator in swept:
+        arity = sum(not arg.constant for arg in operator.inputs)
+        bounds = {"min_val": "0", "max_val": "6"} if operator.name == "CLAMP" else {}
+        types = {next(iter(row.types.values())) for row in operator.rows}
+        for dtype in (t for t in types if t.bits * arity <= 32):
+            shard = 1, (1 << dtype.bits * arity) // 20000 | 1
+            work = ChunkWork(backend, subjects([operator.name], [dtype], (), bounds, shard))
+            for answer in work([Chunk(number, 0) for number in range(len(work.subjects))]):
+                ((kept, flushed),) = answer.tallies.values()
+                assert not (flushed if fault else kept).wrong, (operator.name, dtype)
 
 
 def test_attributes_reach_the_graph(sweep):
