@@ -96,7 +96,7 @@ ARGUMENTS = {
     "out_pad": Argument("The output's padding.", numbers=(-MAX_KERNEL, MAX_KERNEL)),
     "layer": Argument(
         "A geometry that networks use, in place of kernel, stride, padding and dilation.",
-        "same3 dilated3 causal3 down3 down1 patch2 global global_padded cropped3 up3 up4",
+        "same3 dilated3 causal3 down3 down1 patch2 global global_padded cropped3 up3 up4 overhang",
     ),
     "bias": Argument("A bias for each channel, or one for all.", "each one"),
     "local_bound": _switch("Whether the error bound is the local one."),
