@@ -39,6 +39,8 @@ def _axes(setting: Setting) -> str:
 def _per_axis(setting: Setting, **ranges: Sequence[int]) -> Ranges:
     """stride becomes stride_y and stride_x; pad becomes pad_top, pad_bottom and so on."""
     spread: Ranges = {}
+    if "layer" in map(str.lower, setting.args.arguments):
+        return spread
     for name, values in ranges.items():
         if setting.args.oversize and not _is_capped(setting, name):
             values = [*values, _OVERSIZE[name.removeprefix("out_")]]
@@ -116,28 +118,26 @@ def _window_allows(setting: Setting, values: Mapping[str, Any]) -> bool:
 
 def _windows(draft: Draft) -> list[Window]:
     """Each axis as chosen, changed as little as possible to give a whole number of outputs."""
-    transposed = "out_pad" in draft.operator.attributes
+    choose = _layer_window if "layer" in draft.values else _chosen_window
+    return [choose(draft, position) for position in range(len(_axes(draft)))]
+
+
+def _chosen_window(draft: Draft, position: int) -> Window:
+    axis, transposed = _axes(draft)[position], "out_pad" in draft.operator.attributes
+    whole = draft.values.get("kernel")
+    kernel = whole[position] if whole else draft.integer(f"kernel_{axis}")
     pad = "out_pad" if transposed else "pad"
-    fitted = []
-    for position, axis in enumerate(_axes(draft)):
-        kernel = (
-            draft["kernel"][position]
-            if "kernel" in draft.values
-            else draft.integer(f"kernel_{axis}")
-        )
-        before, after = (draft.integer(f"{pad}_{side}") for side in _SIDES[axis])
-        stride, dilation = draft.integer(f"stride_{axis}"), draft.integer(f"dilation_{axis}", 1)
-        size = draft.shape[1 + position]
-        if "layer" in draft.values:
-            kernel, stride, before, after, dilation = _LAYERS[draft.word("layer", tuple(_LAYERS))]
-            if kernel < 1:
-                fitted.append(
-                    Window(size, size - kernel, stride, before, after, dilation, transposed)
-                )
-                continue
-        window = Window(size, kernel, stride, before, after, dilation, transposed)
-        fitted.append(window if min(kernel, stride, dilation) < 1 else _fit(draft, window))
-    return fitted
+    before, after = (draft.integer(f"{pad}_{side}") for side in _SIDES[axis])
+    stride, dilation = draft.integer(f"stride_{axis}"), draft.integer(f"dilation_{axis}", 1)
+    window = Window(draft.shape[1 + position], kernel, stride, before, after, dilation, transposed)
+    return window if min(kernel, stride, dilation) < 1 else _fit(draft, window)
+
+
+def _layer_window(draft: Draft, position: int) -> Window:
+    kernel, stride, before, after, dilation = _LAYERS[draft.word("layer", tuple(_LAYERS))]
+    size, transposed = draft.shape[1 + position], "out_pad" in draft.operator.attributes
+    window = Window(size, kernel, stride, before, after, dilation, transposed)
+    return _fit(draft, window) if kernel > 0 else replace(window, kernel=size - kernel)
 
 
 def _fit(draft: Draft, window: Window) -> Window:

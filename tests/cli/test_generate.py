@@ -151,7 +151,8 @@ def test_expected_files_hold_the_reference_and_a_flushed_set(tmp_path):
     x = np.load(folder.with_name("input-0.npy"))
     tiny = (x > 0) & (x < 2.0**-126)
     assert np.array_equal(np.load(folder / "result-0.npy"), np.ceil(x), equal_nan=True)
-    assert set(np.load(folder / "result-0.low.npy")[tiny]) == {1}
+    assert set(np.load(folder / "result-0.high.npy")[tiny]) == {1}
+    assert set(np.load(folder / "result-0.low.npy")[tiny]) == {1 - 2**-24}  # half an ulp of 1.0
     assert set(np.load(folder / "result-0.flushed.high.npy")[tiny]) == {0}
     assert set(np.load(folder / "result-0.flags.npy")[np.isnan(x)]) == {3}
 
