@@ -24,8 +24,10 @@ def magnitude(call: Call, values: Array) -> Array:
 
 def input_magnitude(call: Call, values: Array) -> Array:
     """The same for the input, which fast algorithms may mix unless `local_bound` is set."""
-    local = magnitude(call, values)
-    return local if call.attributes.local_bound else np.broadcast_to(local.max(), local.shape)
+    if call.attributes.local_bound:
+        return magnitude(call, values)
+    largest = magnitude(call, np.array([values.min(), values.max()])).max()
+    return np.broadcast_to(largest, values.shape)
 
 
 def pinned(where: Array, values: ArrayLike) -> tuple[Array, Array]:

@@ -68,11 +68,22 @@ def _convolution(
 
 
 def _convolution_bound(call: Call, x: Array, weight: Array, bias: Array, *_: Array) -> Array:
-    x = input_magnitude(call, x)
-    if not call.attributes.local_bound:
-        x = x[:1]  # every batch is the same
-    sums = sum_products(call, x, magnitude(call, weight), extra_multiplies=True)
-    return np.broadcast_to(sums + magnitude(call, bias), call.output.shape)
+    x, weight = input_magnitude(call, x), magnitude(call, weight)
+    if call.attributes.local_bound or not np.isfinite(x.flat[0]):
+        sums = sum_products(call, x, weight, extra_multiplies=True)
+    else:
+        sums = _weights_in_use(call, weight * x.flat[0])
+    sums += magnitude(call, bias)
+    return np.broadcast_to(sums, call.output.shape)
+
+
+def _weights_in_use(call: Call, weight: Array) -> Array:
+    """The convolution of an input of ones: the sum of the weights whose taps meet no padding."""
+    kernel = kernel_shape(call)
+    sums = weight.reshape(*kernel, -1) if is_depthwise(call) else np.moveaxis(weight.sum(-1), 0, -1)
+    for window in reversed(windows.windows(call, kernel)):
+        sums = np.tensordot(window.taps() < window.size, sums, (1, len(kernel) - 1))
+    return sums
 
 
 _TYPES = {

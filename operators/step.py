@@ -14,7 +14,7 @@ from tosavec.operators.record import Call, Reference
 from tosavec.schemas.dtypes import Array, Shape
 
 PIECE = 1 << 15
-"""Elements computed at a time by an elementwise operator: its fp64 arrays stay in the cache."""
+"""Elements computed, rounded or graded at a time: their fp64 arrays stay in the cache."""
 
 Region = tuple[slice, ...]
 
@@ -28,9 +28,14 @@ class Step:
     """Computes the outputs in place of the operator's reference."""
     flushed: bool = False
     """Whether subnormal operands were replaced by zeros."""
+    whole: Step | None = None
+    region: Region = ()
+    """For a piece of an operator that cannot run in pieces: its part of the whole's results."""
 
     @cached_property
     def wide(self) -> tuple[Array, ...]:
+        if self.whole:
+            return self.whole.wide
         pairs = zip(self.call.inputs, self.operands, strict=True)
         return tuple(tensor.dtype.widen(operand) for tensor, operand in pairs)
 
@@ -46,6 +51,8 @@ class Step:
     @cached_property
     def exact(self) -> tuple[Array, ...]:
         """The results before rounding: wide, or as stored where the operator only moves data."""
+        if self.whole:
+            return tuple(result[self.region] for result in self.whole.exact)
         operator = self.call.operator
         if operator.domain and not self.flushed:
             self.apply(operator.domain)
@@ -55,23 +62,28 @@ class Step:
     @cached_property
     def bounds(self) -> tuple[Array, ...]:
         """The operator's `bound` for each output."""
+        if self.whole:
+            return tuple(bound[self.region] for bound in self.whole.bounds)
         assert self.call.operator.bound
         return self.each_output(self.call.operator.bound)
 
     @cached_property
     def outputs(self) -> tuple[Array, ...]:
         """The results in the outputs' types."""
+        tensors = self.call.outputs
         if not self.is_split:
-            pairs = zip(self.call.outputs, self.exact, strict=True)
-            return tuple(tensor.dtype.store(result) for tensor, result in pairs)
-        whole = np.empty(self.call.output.shape, self.call.output.dtype.storage)
+            return tuple(t.dtype.store(x) for t, x in zip(tensors, self.exact, strict=True))
+        outputs = tuple(np.empty(tensor.shape, tensor.dtype.storage) for tensor in tensors)
         for region, piece in self.pieces():
-            whole[region] = self.call.output.dtype.store(piece.exact[0])
-        return (whole,)
+            for output, tensor, result in zip(outputs, tensors, piece.exact, strict=True):
+                output[region] = tensor.dtype.store(result)
+        return outputs
 
     @property
     def is_split(self) -> bool:
-        return self.call.operator.elementwise and not self.patch and self.call.output.size > PIECE
+        operator = self.call.operator
+        computes = operator.elementwise or not operator.moves_data
+        return computes and not self.patch and any(t.size > PIECE for t in self.call.outputs)
 
     def pieces(self) -> Iterator[tuple[Region, Step]]:
         """Regions of the output, each with a step whose `exact` result fills it."""
@@ -80,8 +92,11 @@ class Step:
             return
         rank = self.call.output.rank
         for region in _regions(self.call.output.shape):
-            operands = tuple(_part(operand, region, rank) for operand in self.operands)
-            yield region, replace(self, operands=operands)
+            if self.call.operator.elementwise:
+                operands = tuple(_part(operand, region, rank) for operand in self.operands)
+                yield region, replace(self, operands=operands)
+            else:
+                yield region, replace(self, whole=self, region=region)
 
 
 def _regions(shape: Shape) -> Iterator[Region]:

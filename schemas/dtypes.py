@@ -148,7 +148,10 @@ class DType(StrEnum):
             return str(int(value))
         with np.errstate(over="ignore"):
             single = np.float32(value)
-        return str(single) if float(single) == value else repr(float(value))
+        is_large_integer = 2**24 <= abs(value) < 1e16  # its short form would be another integer
+        return (
+            str(single) if float(single) == value and not is_large_integer else repr(float(value))
+        )
 
 
 @cache

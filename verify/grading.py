@@ -16,8 +16,9 @@ from tosavec.schemas.npy import conform
 from tosavec.schemas.results import Failure
 from tosavec.schemas.testcase import Test
 from tosavec.verify.evidence import Evidence
-from tosavec.verify.modes import statistics
+from tosavec.verify.modes import allowed_values
 from tosavec.verify.oracle import Oracle, no_result, readings
+from tosavec.verify.statistics import Statistics
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ def _grade_output(
         if np.array_equal(expected.view(dtype.raw), stored.view(dtype.raw)):
             return None, 0.0
     is_unsigned = mode is Mode.RESCALE_INEXACT and oracle.step.call.attributes.output_unsigned
+    info = oracle.compliance.dot_product_info
+    statistics = Statistics(info) if info and mode is Mode.DOT_PRODUCT else None
     evidence, used = Evidence(oracle), 0.0
     for region, piece, allowed in oracle.pieces():
         got = as_read(dtype, is_unsigned, dtype.widen(stored[region].ravel()))
@@ -107,10 +110,13 @@ def _grade_output(
             elif mode is not Mode.EXACT:
                 share = allowed.share(got)  # above 1 only for a flushed or overflowed result
                 used = max(used, float(share.max(where=share <= 1, initial=0)))
-                if mode is Mode.DOT_PRODUCT:
-                    assert oracle.compliance.dot_product_info
-                    together, broken = statistics(allowed, got, oracle.compliance.dot_product_info)
-                    if broken:
-                        return evidence.statistical_failure(allowed, got, broken), together
-                    used = max(used, together)
-    return evidence.failure(), used
+                if statistics:
+                    statistics.add(allowed, got)
+    if evidence.count or not statistics:
+        return evidence.failure(), used
+    if statistics.broken:
+        with np.errstate(all="ignore"):
+            allowed = allowed_values(oracle.step, oracle.index, oracle.compliance)
+            got = dtype.widen(stored.ravel())
+            return evidence.statistical_failure(allowed, got, statistics.broken), math.inf
+    return None, max(used, statistics.share)

@@ -1,6 +1,5 @@
 """One small function for each compliance mode: from a step's reference to its allowed values."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
@@ -173,20 +172,3 @@ def allowed_values(step: Step, index: int, compliance: Compliance) -> Allowed:
         allowed = replace(allowed.within(low, high), tabled=low == high)
     # An integer has no signed zero to keep.
     return replace(allowed, zero=operator.zero if step.call.dtype.is_float else Zero.EITHER)
-
-
-def statistics(allowed: Allowed, got: Array, info: DotProductInfo) -> tuple[float, str]:
-    """The share of a dot product's bias and variance limits that is used, and what breaks one."""
-    assert allowed.unit is not None
-    errors = (got - allowed.reference) / allowed.unit
-    errors = errors[np.isfinite(errors)]
-    variance = 1.6 * info.ksb if info.variance_error_bound is None else info.variance_error_bound
-    checks = [("variance", float(errors @ errors), variance * got.size, 0.5)]
-    if 3 <= info.s <= 5:
-        checks.append(("bias", abs(float(errors.sum())), math.sqrt(10 * variance * got.size), 1))
-    for name, measured, limit, _ in checks:
-        if measured > limit:
-            return math.inf, f"the errors' {name} is {measured:.4g}, above the limit of {limit:.4g}"
-    return max(
-        (measured / limit) ** root if limit else 0 for _, measured, limit, root in checks
-    ), ""
