@@ -66,6 +66,7 @@ class Iree:
             "--iree-hal-local-target-device-backends=llvm-cpu",
             f"--iree-llvmcpu-target-cpu={cpu}",
             f"--iree-llvmcpu-embedded-linker-path={find_tool('iree-lld')}",
+            "--iree-llvmcpu-debug-symbols=false",
             "--mlir-print-op-on-diagnostic=false",
             "--mlir-disable-threading",  # the workers already fill the cores
             *shlex.split(flags),
