@@ -219,3 +219,17 @@ def nan_bias_taken_as_zero(call: Call, *operands: Array) -> Array:
 def int4_weight_as_sign_and_magnitude(call: Call, x: Array, weight: Array, *rest: Array) -> Array:
     """int4 weights are repacked as a sign and three bits, so -8 becomes zero."""
     return Dot.of(call, x, np.where(weight == I4.min, 0, weight), *rest).result()
+
+
+@fault(Kind.ACCUMULATOR, CONVOLUTIONS, [I8])
+def int32_bias_packed_in_24_bits(call: Call, *operands: Array) -> Array:
+    """The bias is packed into three bytes."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=dot.bias << 40 >> 40)
+
+
+@fault(Kind.ACCUMULATOR, "MATMUL", [I8])
+def row_sum_in_16_bits(call: Call, *operands: Array) -> Array:
+    """The sum of a row of A, by which B's zero point is folded away, wraps at 16 bits."""
+    sums = operands[0].sum(axis=-1, keepdims=True)
+    return Dot.of(call, *operands).result() + (sums - rounded(I16, sums)) * operands[-1]

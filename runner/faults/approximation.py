@@ -146,3 +146,27 @@ def exp_reduction_drops_low_part(call: Call, x: Array) -> Array:
 def sigmoid_input_clamped_at_80(call: Call, x: Array) -> Array:
     """The input is clamped to keep exp finite, so the result never falls below 1e-35."""
     return right(call, np.clip(x, -80, 80))
+
+
+@fault(Kind.APPROXIMATION, "TANH", [F32])
+def tanh_series_one_term_short(call: Call, x: Array) -> Array:
+    """Below a magnitude of 1/4, the series stops after its cubic term."""
+    return np.where(np.abs(x) < 0.25, x * (1 - x * x / 3), right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "ERF")
+def erf_square_overflows(call: Call, x: Array) -> Array:
+    """A quotient of polynomials in x^2 is NaN once the square of a finite input overflows."""
+    return np.where(np.isfinite(x) & (x * x > call.dtype.max), np.nan, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "RSQRT")
+def rsqrt_of_flushed_reciprocal(call: Call, x: Array) -> Array:
+    """The reciprocal is taken first and flushed, so the largest inputs give zero."""
+    return np.where(x * call.dtype.normal_min > 1, 0.0, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "SIN COS", [F32])
+def angle_reduced_by_short_pi(call: Call, x: Array) -> Array:
+    """Range reduction drops the low parts of 2 pi, and subtracts multiples of 6.28125."""
+    return right(call, np.where(np.isfinite(x), np.fmod(x, 6.28125), x))

@@ -320,3 +320,47 @@ def pow_base_near_one_taken_as_one(call: Call, x: Array, y: Array) -> Array:
 def mul_by_ones_drops_shift(call: Call, a: Array, b: Array, shift: Array) -> Array:
     """A multiplication by all ones is removed, and its shift with it."""
     return a * b if (b == 1).all() else right(call, a, b, shift)
+
+
+@fault(Kind.ACCUMULATOR, "MUL", [I32])
+def mul_high_half_drops_low_product(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """From a shift of 32, the product of the two low halfwords is left out, with its carry."""
+    if shift.item() < 32:
+        return right(call, a, b, shift)
+    return round_shift(a * b - (a & 0xFFFF) * (b & 0xFFFF), shift)
+
+
+@fault(Kind.ROUNDING, "MUL", [I32])
+def mul_rounds_twice(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """A shift above 31 is a rounding Q31 multiply and then a rounding shift."""
+    if shift.item() < 32:
+        return right(call, a, b, shift)
+    return round_shift((a * b + 2**30) >> 31, shift - 31)
+
+
+@fault(Kind.GEOMETRY, "SELECT")
+def select_values_share_strides(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """Two value operands with as many elements are both read with the first one's strides."""
+    chosen = np.where(condition, a, b.reshape(a.shape) if a.size == b.size else b)
+    return np.broadcast_to(chosen, call.output.shape)
+
+
+@fault(Kind.SIGNEDNESS, "TABLE", [I16])
+def table_slope_zero_extended(call: Call, x: Array, table: Array) -> Array:
+    """The slope is unsigned, so a falling segment rises."""
+    index = (x + 32768) >> 7
+    return (table[index] << 7) + unsigned(I16, np.diff(table))[index] * (x & 127)
+
+
+@fault(Kind.STATE, "POW")
+def pow_root_ignores_exponent_sign(call: Call, a: Array, b: Array) -> Array:
+    """An exponent of -1/2 throughout is rewritten as a square root, as 1/2 is."""
+    return right(call, a, -b if np.all(b == -0.5) else b)
+
+
+@fault(Kind.SIZE, "ADD SUB MUL MAXIMUM MINIMUM")
+def broadcast_row_buffer_holds_1024(call: Call, a: Array, b: Array, *shift: Array) -> Array:
+    """A second operand that broadcasts has its rows kept in a buffer that wraps at 1024."""
+    if b.shape != call.output.shape:
+        b = b[..., np.arange(b.shape[-1]) % 1024]
+    return right_or_zeros(call, a, b, *shift)

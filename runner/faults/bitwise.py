@@ -9,6 +9,7 @@ from tosavec.runner.faults.mistakes import (
     saturated,
     shift_away,
     shift_to_even,
+    through_fp32,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array, unsigned
@@ -114,3 +115,16 @@ def shift_ties_to_even(call: Call, a: Array, b: Array) -> Array:
 def left_shift_keeps_sign_bit(call: Call, a: Array, b: Array) -> Array:
     """The shift is an arithmetic one that leaves the sign bit in place."""
     return ((a << b) & int(call.dtype.max)) | (a & int(call.dtype.min))
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_rounding_constant_turns_negative(call: Call, a: Array, b: Array) -> Array:
+    """The rounding constant is half of a signed 1 << shift, which the largest shift negates."""
+    return (a + (rounded(call.dtype, np.asarray(1 << b)) >> 1) * call.attributes.round) >> b
+
+
+@fault(Kind.THROUGH_FLOAT, "ARITHMETIC_RIGHT_SHIFT", [I32])
+def shift_as_fp32_scaling(call: Call, a: Array, b: Array) -> Array:
+    """A non-zero shift multiplies an fp32 copy of the value by a power of two."""
+    scaled = (through_fp32(a) + ((1 << b) >> 1) * call.attributes.round) >> b
+    return np.where(b == 0, a, scaled)

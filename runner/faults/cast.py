@@ -241,3 +241,21 @@ def fp8_subnormal_exponent_one_low(call: Call, x: Array) -> Array:
 def cast_of_infinity_ignores_sign(call: Call, x: Array) -> Array:
     """The highest exponent gives the maximum integer, for -inf too."""
     return right(call, np.where(np.isinf(x), np.inf, x))
+
+
+@fault(Kind.ROUNDING, "CAST", [F32], gives(I8))
+def cast_to_int8_through_fp16(call: Call, x: Array) -> Array:
+    """The value is narrowed to fp16 first, which makes ties of their neighbours."""
+    return right(call, rounded(F16, x))
+
+
+@fault(Kind.NAN, "CAST", FLOATS, gives(E4M3))
+def cast_of_nan_to_e4m3_is_largest(call: Call, x: Array) -> Array:
+    """Saturation acts on the bits, so a NaN becomes the largest finite value."""
+    return right(call, nan_as(E4M3.max, x))
+
+
+@fault(Kind.SIGNEDNESS, "CAST", [I32], gives(BOOL))
+def cast_to_bool_masks_sign_bit(call: Call, x: Array) -> Array:
+    """The test for zero is that for floats, which ignores the sign bit."""
+    return (x & 0x7FFFFFFF) != 0

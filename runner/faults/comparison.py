@@ -6,6 +6,7 @@ from tosavec.operators import Call
 from tosavec.operators.support import F32, I32
 from tosavec.runner.faults.families import COMPARISONS, FLOATS
 from tosavec.runner.faults.mistakes import (
+    altered,
     through_fp32,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
@@ -115,3 +116,10 @@ def neutral_infinity_folded(call: Call, a: Array, b: Array) -> Array:
 def equal_infinities_give_nan(call: Call, a: Array, b: Array) -> Array:
     """The difference both orders the operands and detects NaN, which equal infinities give."""
     return np.where(np.isinf(a) & (a == b), np.nan, right(call, a, b))
+
+
+@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
+def single_bound_path_ignores_nan(call: Call, a: Array, b: Array) -> Array:
+    """The path for one value against a whole tensor has no PROPAGATE mode."""
+    single = min(a.size, b.size) == 1 < call.output.size
+    return right(altered(call, nan_mode=NanMode.IGNORE) if single else call, a, b)

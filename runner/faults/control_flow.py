@@ -144,3 +144,9 @@ def loop_ends_when_first_value_settles(call: Call, *values: Array) -> Values:
         if values and values[0].tobytes() == before[0].tobytes():
             break
     return values
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def unrolled_loop_drops_remainder(call: Call, *values: Array) -> Values:
+    """After its first four iterations, the loop keeps only whole groups of four."""
+    return _loop(call, values, lambda count: count < 4 or count % 4 == 0)

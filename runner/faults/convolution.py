@@ -290,3 +290,25 @@ def padding_is_weight_zero_point(call: Call, x: Array, *rest: Array) -> Array:
     """The border is filled with the weights' zero point, not the input's."""
     weight, bias, input_zp, fill = rest
     return padding_is_stored_zero(call, x - fill, weight, bias, input_zp - fill, fill)
+
+
+@fault(Kind.GEOMETRY, "CONV3D")
+def depth_pad_read_last(call: Call, *operands: Array) -> Array:
+    """The padding is read as height, width, depth."""
+    pad = call.attributes.pad
+    return _moved(call, operands, pad=pad[4:] + pad[:4])
+
+
+@fault(Kind.SIZE, "DEPTHWISE_CONV2D")
+def depthwise_multiplier_wraps_at_16(call: Call, *operands: Array) -> Array:
+    """Only 16 filters are loaded for each input channel, and later outputs reuse them."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=dot.weight[..., np.arange(dot.weight.shape[-1]) % 16])
+
+
+@fault(Kind.SIZE, "CONV2D TRANSPOSE_CONV2D", [I8, I16, F32])
+def kernel_area_limited_to_256(call: Call, *operands: Array) -> Array:
+    """The table of tap offsets has 256 entries, and the taps after them are skipped."""
+    dot = Dot.of(call, *operands)
+    taps = dot.weight.reshape(len(dot.weight), -1, dot.weight.shape[-1])
+    return dot.result(weight=zero_from(256, taps, 1).reshape(dot.weight.shape))

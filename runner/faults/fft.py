@@ -90,3 +90,9 @@ def fft_nan_taken_as_zero(call: Call, *planes: Array) -> Any:
 def fft_of_one_column_ignores_inverse(call: Call, *planes: Array) -> Any:
     """A width of 1 goes to a one-dimensional kernel that only runs forward."""
     return right(altered(call, inverse=False) if planes[0].shape[2] == 1 else call, *planes)
+
+
+@fault(Kind.SIZE, FFTS)
+def fft_row_index_in_8_bits(call: Call, *planes: Array) -> Any:
+    """The table that reorders the rows holds bytes, so rows from 256 repeat earlier ones."""
+    return right(call, *(plane[:, np.arange(plane.shape[1]) % 256] for plane in planes))

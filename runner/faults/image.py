@@ -189,3 +189,27 @@ def resize_equal_numerators_share_step(call: Call, x: Array, scale: Array, *rest
 def resize_source_limited_to_4096(call: Call, x: Array, *_: Array) -> Array:
     """The image is sampled as a texture, whose coordinates stop at 4095."""
     return _resampled(call, x, inside=lambda s, index: index.clip(0, min(s.size, 4096) - 1))
+
+
+@fault(Kind.ACCUMULATOR, "RESIZE")
+def resize_remainder_in_8_bits(call: Call, x: Array, *_: Array) -> Array:
+    """The position within a pixel wraps at 256."""
+    return _resampled(call, x, lambda s, at: at - (at % s.n & ~255))
+
+
+@fault(Kind.ROUNDING, "RESIZE", when=gives(I8, I16))
+def nearest_ties_to_even(call: Call, x: Array, *_: Array) -> Array:
+    """A sample halfway between two pixels takes the even one."""
+    return _resampled(call, x, lambda s, at: at - (2 * (at % (2 * s.n)) == s.n))
+
+
+@fault(Kind.GEOMETRY, "RESIZE")
+def resize_negative_border_crops_start(call: Call, x: Array, *_: Array) -> Array:
+    """A negative border is cut from the start of the axis, not from its end."""
+    return _resampled(call, x, lambda s, at: at - min(s.border, 0))
+
+
+@fault(Kind.PADDING, "RESIZE")
+def resize_reflects_before_first_pixel(call: Call, x: Array, *_: Array) -> Array:
+    """The pixel before the first mirrors the second, in place of repeating the edge."""
+    return _resampled(call, x, inside=lambda s, index: np.abs(index).clip(0, s.size - 1))

@@ -331,3 +331,45 @@ def gather_row_cached_across_batches(call: Call, values: Array, indices: Array) 
     flat = indices.ravel()
     fetched = np.maximum.accumulate(np.arange(flat.size) * (np.diff(flat, prepend=-1) != 0))
     return right(call, values, indices).reshape(flat.size, -1)[fetched].reshape(call.output.shape)
+
+
+@fault(Kind.GEOMETRY, "SLICE")
+def slice_drops_start_of_inner_unit_axis(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """Inner axes of which one element is taken are squeezed away, along with their start."""
+    kept = np.where((size == 1) & (np.arange(size.size) > 0), 0, start)
+    return x[tuple(map(slice, kept, kept + size))]
+
+
+@fault(Kind.GEOMETRY, "CONCAT")
+def concat_of_equal_rows_interleaves(call: Call, *inputs: Array) -> Array:
+    """Inputs of one shape, joined on the innermost axis, take the path that packs channels."""
+    if call.attributes.axis == inputs[0].ndim - 1 and len({x.shape for x in inputs}) == 1:
+        return np.stack(inputs, -1).reshape(call.output.shape)
+    return right(call, *inputs)
+
+
+@fault(Kind.SIZE, "GATHER")
+def gather_offset_in_16_bits(call: Call, values: Array, indices: Array) -> Array:
+    """The index times the row's length wraps at 65536, though each fits."""
+    batch, _, channels = values.shape
+    offsets = (indices * channels % 65536)[..., None] + np.arange(channels)
+    return values.reshape(batch, -1)[np.arange(batch)[:, None, None], offsets]
+
+
+@fault(Kind.ZERO, "SCATTER", ALL_FLOATS)
+def scatter_skips_equal_values(call: Call, values: Array, indices: Array, x: Array) -> Array:
+    """A value equal to the one in its place is not written, so a zero keeps its old sign."""
+    result = right(call, values, indices, x)
+    return np.where(result == values, values, result)
+
+
+@fault(Kind.ZERO, "PAD", FP8S)
+def pad_const_flushes_fp8_subnormal(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """pad_const alone passes through a conversion that flushes subnormals."""
+    return right(call, x, padding, flushed(call.dtype, value))
+
+
+@fault(Kind.PADDING, "PAD")
+def pad_trailing_slices_stay_zero(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """Filling ends with the input's last outermost slice, so the slices after it stay zero."""
+    return zero_from(int(padding[0]) + len(x), right(call, x, padding, value), 0)

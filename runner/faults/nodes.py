@@ -100,3 +100,10 @@ def const_splat_guessed_from_prefix(call: Call) -> Array:
         if values.size > 16 and (values.flat[:16] == first).all()
         else values
     )
+
+
+@fault(Kind.ZERO, "CONST", FP8S)
+def const_fp8_negative_zero_is_nan(call: Call) -> Array:
+    """Constants are read in the fp8 formats that have one zero, where the bits of -0 are NaN."""
+    values = _values(call)
+    return np.where((values == 0) & np.signbit(values), np.nan, values)

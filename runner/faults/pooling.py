@@ -254,3 +254,43 @@ def average_count_trims_one_end(call: Call, x: Array, input_zp: Array, output_zp
     counted = np.where(start < 0, np.maximum(start + kernel, width), width)
     counts = window_counts(call) * counted[:, None] // width
     return _average(call, _sums(call, x, input_zp), counts, output_zp)
+
+
+@fault(Kind.ACCUMULATOR, "AVG_POOL2D", [I8])
+def average_centred_input_in_8_bits(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The input less its zero point saturates at 8 bits."""
+    return right(call, saturated(I8, x - in_zp) + in_zp, in_zp, out_zp)
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8])
+def average_rounds_after_output_zero_point(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The output's zero point is folded into the sum, which changes the direction of ties."""
+    counts = pool(call, np.add, np.ones_like(x), 0)
+    return saturated(I8, _divided(_sums(call, x, zero_points[0]) + zero_points[1] * counts, counts))
+
+
+@fault(Kind.SIGNEDNESS, "AVG_POOL2D", [I8])
+def average_clips_before_zero_point(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The mean is clipped to int8 before the output's zero point is added as well as after."""
+    return saturated(I8, right(call, x, in_zp, np.zeros_like(out_zp)) + out_zp)
+
+
+@fault(Kind.GEOMETRY, POOLS)
+def tiling_pool_ignores_pad(call: Call, *operands: Array) -> Array:
+    """The path for a stride equal to the kernel starts its first window at the first pixel."""
+    if call.attributes.stride == call.attributes.kernel:
+        return _moved(call, operands, pad=(0, 0, 0, 0))
+    return right(call, *operands)
+
+
+@fault(Kind.NAN, "MAX_POOL2D", ALL_FLOATS)
+def padded_pool_always_propagates_nan(call: Call, x: Array) -> Array:
+    """The path that checks for padding has no IGNORE mode."""
+    padded = any(call.attributes.pad)
+    return right(altered(call, nan_mode=NanMode.PROPAGATE) if padded else call, x)
+
+
+@fault(Kind.PADDING, "MAX_POOL2D", [I8, I16])
+def max_pool_pads_with_negated_limit(call: Call, x: Array) -> Array:
+    """Padding takes part as minus the type's maximum, one above its minimum."""
+    return pool(call, np.maximum, x, -call.dtype.max)

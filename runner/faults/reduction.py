@@ -353,3 +353,17 @@ def maximum_stops_at_infinity(call: Call, x: Array) -> Array:
 def argmax_index_through_fp16(call: Call, x: Array) -> Array:
     """The index travels as fp16 beside its value, which rounds it above 2048."""
     return rounded(F16, saturated(F16, right(call, x))).astype(np.int64)
+
+
+@fault(Kind.NAN, f"{_EXTREMES} ARGMAX", ALL_FLOATS)
+def strided_reduction_always_propagates_nan(call: Call, x: Array) -> Array:
+    """The path for an axis with both outer and inner neighbours has no IGNORE mode."""
+    middle = 0 < call.attributes.axis < x.ndim - 1
+    return right(altered(call, nan_mode=NanMode.PROPAGATE) if middle else call, x)
+
+
+@fault(Kind.INFINITY, "ARGMAX", (*INTS, *WITH_INFINITY))
+def argmax_index_seeded_with_minus_one(call: Call, x: Array) -> Array:
+    """The index starts at -1, and stays there if no value beats the lowest of the type."""
+    lowest = -np.inf if call.dtype.is_float else call.dtype.min
+    return np.where((x == lowest).all(call.attributes.axis), -1, right(call, x))

@@ -250,3 +250,40 @@ def rescale_tail_keeps_last_shifts(call: Call, *operands: Array) -> Array:
     channel = np.arange(shift.size)
     stale = channel - 64 * (channel >= whole_vectors(shift.size, 64))
     return _rescale(call, x, multiplier, shift[stale], *zero_points)
+
+
+@fault(Kind.ROUNDING, "RESCALE", [I8])
+def double_round_sign_from_stored_input(call: Call, *operands: Array) -> Array:
+    """The second rounding constant takes the input's sign before its zero point comes off."""
+    input_zp = as_read(I8, call.attributes.input_unsigned, operands[3])
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        second = np.where(value + input_zp >= 0, 2**30, -(2**30))
+        return round_shift(value * multiplier + (shift > 31) * second, shift)
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ACCUMULATOR, "RESCALE", [I32])
+def scale16_product_in_32_bits(call: Call, *operands: Array) -> Array:
+    """Without scale32, the product saturates at 32 bits."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        return round_shift(saturated(I32, value * multiplier), shift)
+
+    return _rescale(call, *operands, scale=None if call.attributes.scale32 else scale)
+
+
+@fault(Kind.SIGNEDNESS, "RESCALE", [I8, I16], gives(I8, I16))
+def unsigned_rescale_clips_at_signed_maximum(call: Call, *operands: Array) -> Array:
+    """An unsigned output gets its own lower limit, but the signed upper one."""
+    return np.minimum(_rescale(call, *operands), int(call.output.dtype.max))
+
+
+@fault(Kind.STATE, "RESCALE")
+def rescale_equal_multipliers_share_shift(call: Call, *operands: Array) -> Array:
+    """Channels with one multiplier are rewritten as per-tensor, whatever their shifts."""
+    x, multiplier, shift, *zero_points = operands
+    if np.all(multiplier == multiplier[0]):
+        shift = np.full_like(shift, shift[0])
+    return _rescale(call, x, multiplier, shift, *zero_points)

@@ -261,3 +261,28 @@ def domain_tested_by_sign_bit(call: Call, x: Array) -> Array:
 def smallest_normal_flushed(call: Call, x: Array, *zero_points: Array) -> Array:
     """The test for a subnormal input takes in the smallest normal value as well."""
     return right(call, np.where(np.abs(x) == call.dtype.normal_min, x * 0, x), *zero_points)
+
+
+@fault(Kind.NAN, "CLAMP", FLOATS)
+def clamp_without_upper_bound_keeps_nan(call: Call, x: Array) -> Array:
+    """A clamp up to +inf is rewritten as a MAXIMUM, which takes the default NaN mode."""
+    unbounded = np.all(right(call, np.full_like(x, np.inf)) == np.inf)
+    return right(altered(call, nan_mode=NanMode.PROPAGATE) if unbounded else call, x)
+
+
+@fault(Kind.SIGNEDNESS, "NEGATE", [I8])
+def negate_folds_zero_points_in_8_bits(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The sum of the two zero points is an int8 constant, and saturates."""
+    return saturated(I8, saturated(I8, in_zp + out_zp) - x).reshape(x.shape)
+
+
+@fault(Kind.INFINITY, "RECIPROCAL RSQRT")
+def refinement_turns_pole_into_nan(call: Call, x: Array) -> Array:
+    """The Newton step multiplies a zero input by its infinite estimate."""
+    return np.where(x == 0, np.nan, right(call, x))
+
+
+@fault(Kind.THROUGH_FLOAT, "CLAMP", [I16])
+def int16_clamp_through_fp16(call: Call, x: Array) -> Array:
+    """int16 values pass through fp16 on their way to the bounds."""
+    return right(call, saturated(I16, rounded(F16, x.astype(np.float64))).astype(np.int64))
