@@ -39,9 +39,11 @@ test-backends: .venv-peers/installed
 bench: .venv-peers/installed
 	$(PEERS)/python benchmarks/speed.py out/bench
 
-# The schemas and docs pages that come from the records. Tests check that they are current.
+# The schemas and the docs page that come from the records. Tests check that they are current.
 generated: .venv/installed-dev
-	UPDATE_GENERATED=1 $(BIN)/pytest -q -k is_current
+	$(BIN)/python -m tosavec.schemas.results
+	$(BIN)/python -m tosavec.generator.profile_schema
+	$(BIN)/python -m tosavec.generator.coverage > docs/coverage.md
 
 clean:
 	rm -rf .venv .venv-peers out

@@ -96,12 +96,14 @@ ARGUMENTS = {
     "out_pad": Argument("The output's padding.", numbers=(-MAX_KERNEL, MAX_KERNEL)),
     "layer": Argument(
         "A geometry that networks use, in place of kernel, stride, padding and dilation.",
-        "same3 dilated3 causal3 down3 down1 patch2 global global_padded cropped3 up3 up4 overhang",
+        "same3 dilated3 causal3 down3 down1 patch2 patch2_padded global global_padded"
+        " cropped3 up3 up4 overhang",
     ),
     "bias": Argument("A bias for each channel, or one for all.", "each one"),
     "local_bound": _switch("Whether the error bound is the local one."),
     "inverse": _switch("Whether the transform is the inverse."),
     "count": Argument("How many tensors or variables.", numbers=(0, MAX_TENSOR_LIST_SIZE)),
+    "alike": _switch("Whether the inputs all have one shape."),
     "padding": Argument("The most on any side, or every side's.", "", (0, MAX_ELEMENTS), "list"),
     "pad_const": _value("The value to pad with."),
     "multiples": Argument("The most on any axis, or every axis's.", "", (1, MAX_ELEMENTS), "list"),

@@ -76,7 +76,9 @@ class Auditor:
         rows = [(op.name, row) for op in OPERATORS.values() for row in op.rows]
         rows = [(op, row) for op, row in rows if op != "CUSTOM" and _selects(selection, op, row)]
         is_positive = selection.test_type != "negative"
-        ops = dict.fromkeys(op for op, _ in rows if selection.test_type != "positive")
+        # A rule is tested in one or two rows, which a choice of types or profiles may leave out.
+        is_whole = not (selection.dtype or selection.profile) and selection.extension is None
+        ops = dict.fromkeys(op for op, _ in rows if is_whole and selection.test_type != "positive")
         rules = [Note(op, rule.name) for op in ops for rule in error_rules(OPERATORS[op])]
         chosen = [CATALOGUE[name] for name in self.faults] * is_positive
         faults = (_finding(fault, rows, found) for fault in chosen if fault.kind is not Kind.LEGAL)

@@ -5,7 +5,7 @@ MAX_ELEMENTS = 1 << 28
 MAX_GRAPH_ELEMENTS = 1 << 31
 """In all the tensors of one graph."""
 MAX_RANK = 32
-MAX_ITERATIONS = 100_000
+MAX_ITERATIONS = 20_000
 """Loop iterations in one run of a graph, all loops together."""
 MAX_LOOP_ELEMENTS = 1 << 31
 """Elements that those iterations compute."""

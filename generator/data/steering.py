@@ -45,6 +45,8 @@ def _table(draw: Draw, call: Call, tensor: Tensor) -> Array:
 def _multiplier(draw: Draw, call: Call, tensor: Tensor) -> Array:
     """Channels take turns: a power of two gives exact ties, and the others are the hard cases."""
     shape, one = tensor.shape, 1 << tensor.dtype.bits - 2
+    if tensor.size < 8:  # one multiplier, so that only the shifts tell the channels apart
+        return np.full(shape, draw.number(one, 2 * one - 1))
     normal = draw.integers(shape, one, 2 * one - 1)
     kinds: list[Array] = [
         normal,
@@ -59,7 +61,11 @@ def _shift(draw: Draw, call: Call, tensor: Tensor) -> Array:
     """Every shift, if there are channels enough; otherwise those that keep results in range."""
     channel = np.arange(tensor.size)
     fitting = call["multiplier"].dtype.bits - 1 + call.dtype.bits - call.output.dtype.bits
-    near = np.clip(fitting + draw.integers(tensor.shape, -2, 1), call.dtype.bits, 62)
+    near = np.clip(
+        max(fitting, call.dtype.bits + 2) + (channel + draw.number(0, 3)) % 4 - 2,
+        call.dtype.bits,
+        62,
+    )
     return np.where((channel < 4 * 61) & (tensor.size >= 4 * 61), 2 + channel // 4, near)
 
 

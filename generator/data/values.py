@@ -139,6 +139,8 @@ def bit_patterns(f: Filling) -> list[Array]:
 
 def _patterned(f: Filling, tensor: Tensor) -> Array:
     dtype, shape = tensor.dtype, tensor.shape
+    if dtype is DType.BOOL:  # SELECT's condition
+        return uniform(f, tensor)
     width = dtype.fraction_bits or dtype.bits - 1
     a, b, c = (1 << f.draw.integers(shape, 0, width) for _ in range(3))
     bits = np.choose(f.draw.integers(shape, 0, 3), [a, a | b, a | b | c, a - b + (c >> 1)])

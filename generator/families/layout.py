@@ -26,10 +26,15 @@ _GROWTH = 64
 """Random padding and multiples stop once they have grown a tensor this many times."""
 
 
-@family("CONCAT", lambda setting: axis_ranges(setting) | {"count": (2, 3, 1)}, axis_exists)
+@family(
+    "CONCAT",
+    lambda setting: axis_ranges(setting) | {"count": (2, 3, 1), "alike": (False,)},
+    axis_exists,
+)
 def _concat(draft: Draft) -> Call:
     axis, shape = axis_of(draft), draft.shape
     sizes = [draft.draw.number(1, 4) for _ in range(draft.integer("count") - 1)]
+    sizes = [shape[axis]] * len(sizes) if draft.flag("alike") else sizes
     others = [(*shape[:axis], size, *shape[axis + 1 :]) for size in sizes]
     return draft.call(shape, *others, axis=axis)
 

@@ -11,6 +11,7 @@ import numpy as np
 from tosavec.generator.families.draft import fitted
 from tosavec.operators import Call
 from tosavec.operators.image import MAX_DIMENSION, samplings
+from tosavec.operators.rules import operands
 from tosavec.operators.support import BF16, BOOL, F16, F32, I8, I16, I32, I48
 from tosavec.schemas.dtypes import DType, Shape
 from tosavec.schemas.graph import Tensor
@@ -155,12 +156,15 @@ def retyped(tensor: Tensor, dtype: DType) -> Tensor:
 def _type_changes(call: Call) -> Iterator[Change]:
     """First a whole row that the operator lacks, then one operand that does not match."""
     other = I8 if call.dtype.is_float else F32
+    data = [
+        t for arg, t in operands(call) if t.dtype is call.dtype and not isinstance(arg.type, DType)
+    ]
     for dtype in (other, I48):
-        sides = [
-            tuple(retyped(t, dtype) if t.dtype is call.dtype else t for t in side)
+        inputs, outputs = (
+            tuple(retyped(t, dtype) if t in data else t for t in side)
             for side in (call.inputs, call.outputs)
-        ]
-        yield f"as_{dtype.short}", replace(call, inputs=sides[0], outputs=sides[1])
+        )
+        yield f"as_{dtype.short}", replace(call, inputs=inputs, outputs=outputs)
     for dtype in (_OTHER_TYPE.get(call.output.dtype, F16), I48):
         yield "out0_type", replace(call, outputs=tuple(retyped(t, dtype) for t in call.outputs))
     for position, tensor in enumerate(call.inputs):

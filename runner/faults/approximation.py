@@ -168,5 +168,5 @@ def rsqrt_of_flushed_reciprocal(call: Call, x: Array) -> Array:
 
 @fault(Kind.APPROXIMATION, "SIN COS", [F32])
 def angle_reduced_by_short_pi(call: Call, x: Array) -> Array:
-    """Range reduction drops the low parts of 2 pi, and subtracts multiples of 6.28125."""
-    return right(call, np.where(np.isfinite(x), np.fmod(x, 6.28125), x))
+    """Range reduction keeps only 5 bits of 2 pi, and subtracts multiples of 6.25."""
+    return right(call, np.where(np.isfinite(x), np.fmod(x, 6.25), x))

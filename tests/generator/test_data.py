@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from tosavec.generator import Selection, plan
+from tosavec.generator.cases import data_type, rows_of
 from tosavec.generator.data import RECIPES
 from tosavec.generator.data.dot_product import set_data
 from tosavec.generator.families import FAMILIES
+from tosavec.operators import OPERATORS
 from tosavec.operators.evaluator import evaluate
 from tosavec.schemas.dtypes import DType
 from tosavec.schemas.generator_args import GeneratorArgs
@@ -132,9 +134,14 @@ def test_no_order_of_a_product_leaves_the_range():
 
 @pytest.mark.parametrize("op", FAMILIES)
 def test_no_recipe_breaks_a_require(op):
-    args = GeneratorArgs(data=tuple(RECIPES), tensor_dim_range=(1, 4), combine="each", seed=5)
+    types = [data_type(row) for row in rows_of(OPERATORS[op])]
+    names = tuple(
+        name
+        for name, recipe in RECIPES.items()
+        if recipe.data_set < 0 and any(recipe.applies(OPERATORS[op], dtype) for dtype in types)
+    )
+    args = GeneratorArgs(data=names, tensor_dim_range=(1, 4), combine="each", seed=5)
     cases = plan(Selection.of(op=op), args=args).cases
-    cases = [case for case in cases if not case.recipe.name.startswith("set")]
     for case in cases[:: 1 + len(cases) // 60]:
         test = case.load()
         outputs = evaluate(test.graph, test.inputs)  # raises if the result is unpredictable

@@ -5,7 +5,21 @@ from math import inf, nan
 import numpy as np
 import pytest
 
-from tests.graphs import BOOL, E4M3, E5M2, F16, F32, I32, elementwise, graded_by
+from tests.graphs import (
+    BOOL,
+    E4M3,
+    E5M2,
+    F16,
+    F32,
+    I32,
+    as_test,
+    block,
+    data,
+    elementwise,
+    empty,
+    graded_by,
+    node,
+)
 from tests.verify.cases import matmul, passes, reduction
 from tosavec.verify import grade
 
@@ -108,3 +122,14 @@ def test_inputs_are_flushed_all_or_none(op, kept):
 @pytest.mark.parametrize("op", ["IDENTITY", "EXP"])
 def test_any_nan_will_do(op, bits):
     assert grade(half(op, nan), [np.array([bits], np.uint16).view(np.float16)])
+
+
+@pytest.mark.parametrize(
+    ("output", "passed"),
+    [([TINY, TINY], True), ([0, 0], True), ([TINY, 0], True), ([0, TINY], False)],
+)
+def test_a_constant_may_flush_though_concat_moves_its_input_exactly(output, passed):
+    concat = node("CONCAT", "x c", "y", axis=0)
+    tensors = {"x": empty(F16, 1), "c": data(F16, [TINY]), "y": empty(F16, 2)}
+    test = as_test(block("main", "x", "y", concat, **tensors), x=np.float16([TINY]))
+    assert grade(test, [np.float16(output)]).passed == passed
