@@ -31,6 +31,7 @@ from tosavec.schemas.selection import Selection
 @click.option(
     "--json", type=click.File("wb", atomic=True, lazy=False), help="Write the findings as JSON."
 )
+@click.option("--no-variants", is_flag=True, help="Skip the legal variants, the slowest part.")
 @selection_options
 @jobs_option
 @generation_options
@@ -39,6 +40,7 @@ def audit(
     patterns: tuple[str, ...],
     only_list: bool,
     verbose: bool,
+    no_variants: bool,
     json: BinaryIO | None,
     selection: Selection,
     jobs: int | None,
@@ -54,7 +56,7 @@ def audit(
     from tosavec.report.text import visible
     from tosavec.runner.audit import Auditor
     from tosavec.runner.executor import LocalPool, cores
-    from tosavec.runner.faults import CATALOGUE
+    from tosavec.runner.faults import CATALOGUE, Kind
 
     names = [
         n for n in CATALOGUE if not patterns or any(fnmatchcase(n, p.lower()) for p in patterns)
@@ -66,6 +68,7 @@ def audit(
             if not selection.op or any(op in selection.op for op, _ in fault.rows):
                 click.echo(f"{fault.name} ({fault.kind}): {fault.summary}")
         return
+    names = [name for name in names if not no_variants or CATALOGUE[name].kind is not Kind.LEGAL]
     tests, _ = generation.tests(suite, selection)
     found = Auditor(tuple(names)).audit(
         tests,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 
@@ -129,15 +130,15 @@ class Auditor:
 
 
 def _grouped(sources: Sequence[Source]) -> list[list[Source]]:
-    """By operator and types, so that a fault is dropped as soon as one test has caught it."""
-    groups = defaultdict[object, list[Source]](list)
+    """By operator and types, smallest first: a fault is dropped once one test has caught it."""
+    groups = defaultdict[object, list[tuple[int, Source]]](list)
     for source in sources:
         try:
             facts = source.facts
-            groups[facts.op, facts.dtypes].append(source)
+            groups[facts.op, facts.dtypes].append((facts.size, source))
         except BadInput:
-            groups[None].append(source)  # loading it will say why
-    return list(groups.values())
+            groups[None].append((0, source))  # loading it will say why
+    return [[source for _, source in sorted(group, key=itemgetter(0))] for group in groups.values()]
 
 
 def _selects(selection: Selection, op: str, row: TypeRow) -> bool:

@@ -28,6 +28,8 @@ class Facts:
     extensions: tuple[str, ...]
     negative: bool
     tier: str
+    size: int = 0
+    """How many elements its outputs have, where the descriptor says."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """One test: its record, and its folder on disk."""
 
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -91,7 +92,9 @@ class Test:
         profiles = tuple(map(str.lower, needs.profiles_supported))
         extensions = tuple(map(str.lower, needs.extensions_required))
         dtypes = tuple(map(str, self.dtypes))
-        return Facts(self.name, self.op, dtypes, profiles, extensions, self.negative, tier)
+        details = self.descriptor.test_details
+        size = sum(map(math.prod, details.output_shapes)) if details else 0
+        return Facts(self.name, self.op, dtypes, profiles, extensions, self.negative, tier, size)
 
     def is_unsigned(self, name: str) -> bool:
         """Whether RESCALE reads or writes this tensor as unsigned."""
