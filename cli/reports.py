@@ -44,30 +44,30 @@ class Reports:
         try:
             self._write_files(run, comparison)
         finally:  # a full disk must not hide the results
-            _print(console.lines(run, comparison))
+            print_lines(console.lines(run, comparison))
         raise SystemExit(0 if run.passed else 1)
 
     def _write_files(self, run: Run, comparison: Comparison | None) -> None:
         if self.json:
             from tosavec.report import json_file
 
-            _write(self.json, json_file.render(run))
+            write_file(self.json, json_file.render(run))
         if self.junit:
             from tosavec.report import junit
 
-            _write(self.junit, junit.render(run))
+            write_file(self.junit, junit.render(run))
         if self.html:
             from tosavec.report import html
 
-            _write(self.html, html.render(run, comparison))
+            write_file(self.html, html.render(run, comparison))
 
 
-def _write(path: Path, text: str) -> None:
+def write_file(path: Path, text: str) -> None:
     with blaming(path):
         path.write_bytes(text.encode())
 
 
-def _print(lines: Iterable[str]) -> None:
+def print_lines(lines: Iterable[str]) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     text = "\n".join(lines).encode(encoding, "backslashreplace").decode(encoding)
     click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
@@ -80,11 +80,11 @@ def _reports(baseline: Path | None, **files: Path | None) -> Reports:
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise BadInput("--json, --junit and --html each need a file of their own")
     for path in paths:
-        _check_writable(path)
+        check_writable(path)
     return Reports(**files, baseline=old)
 
 
-def _check_writable(path: Path) -> None:
+def check_writable(path: Path) -> None:
     try:
         if not path.exists():  # click has checked one that does
             if not path.parent.exists():

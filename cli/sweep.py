@@ -9,7 +9,7 @@ import click
 from tosavec.cli.backend import backend_options
 from tosavec.cli.execution import Execution, execution_options
 from tosavec.cli.options import jobs_option, with_progress
-from tosavec.cli.reports import FILE, _check_writable, _print, _write
+from tosavec.cli.reports import FILE, check_writable, print_lines, write_file
 from tosavec.runner.backends import BackendSpec
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.jsonfile import to_json
@@ -80,11 +80,11 @@ def sweep(
     except KeyboardInterrupt:
         interrupted = True
     found = sweeper.result(interrupted)
-    _print(report.lines(found))
+    print_lines(report.lines(found))
     if json:
-        _write(json, to_json(found).decode())
+        write_file(json, to_json(found).decode())
     if html:
-        _write(html, report.render(found))
+        write_file(html, report.render(found))
     sweeper.forget_if_finished()
     if not found.passed:
         click.get_current_context().exit(1)
@@ -101,4 +101,4 @@ def _check_files(paths: list[Path]) -> None:
     if len(set(map(os.path.realpath, paths))) < len(paths):
         raise BadInput("--state, --json and --html each need a file of their own")
     for path in paths:
-        _check_writable(path)
+        check_writable(path)

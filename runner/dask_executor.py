@@ -21,8 +21,7 @@ from importlib.metadata import version
 from typing import Any, TypeVar
 
 from tosavec.runner.backends import install_hint
-from tosavec.runner.executor import Lost, _Pool, batches, cores, default_memory
-from tosavec.runner.worker import _THREADED
+from tosavec.runner.executor import Lost, Pool, batches, cores, default_memory
 from tosavec.schemas import TOOL_VERSION
 from tosavec.schemas.errors import BadInput
 
@@ -133,9 +132,8 @@ class _Lane:
 
     def __init__(self, order: _Order) -> None:
         multiprocessing.current_process().daemon = False  # a nanny's worker could start no process
-        _THREADED.add("distributed")  # a fork would inherit the worker's locks and sockets
         memory = order.memory or default_memory(cores())
-        self.pool = _Pool(pickle.loads(order.work), deque(), 1, order.timeout, memory)
+        self.pool = Pool(pickle.loads(order.work), deque(), 1, order.timeout, memory)
         self.results: Any = self.pool.results()
         self.timer: threading.Timer | None = None
 

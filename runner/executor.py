@@ -74,7 +74,7 @@ class LocalPool:
         if timeout is None and workers == 1:
             return ((item, result) for item in items for result in work([item]))
         memory = self.memory or (default_memory(workers) if timeout else None)
-        return _Pool(work, deque(batches(items, workers)), workers, timeout, memory).results()
+        return Pool(work, deque(batches(items, workers)), workers, timeout, memory).results()
 
 
 @dataclass
@@ -88,7 +88,9 @@ class _Job:
 
 
 @dataclass
-class _Pool:
+class Pool:
+    """Workers and the batches that wait for them."""
+
     work: Work
     waiting: deque[Sequence[Any]]
     size: int

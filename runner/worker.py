@@ -28,7 +28,7 @@ TAIL = 2000
 """Bytes kept from the end of what an implementation prints."""
 _MAX_LOG = 1 << 24
 _GRACE = 600.0
-_THREADED = {"jax", "iree.runtime", "onnxruntime", "openvino"}
+_THREADED = {"distributed", "jax", "iree.runtime", "onnxruntime", "openvino"}
 """Runtimes whose threads and devices do not survive a fork."""
 
 _clock: Any = [0.0]

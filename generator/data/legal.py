@@ -147,6 +147,9 @@ def _pow(x: Operands) -> None:
     tiny = x.filling.call.dtype.normal_min  # a flushed operand must stay legal too
     x.mend(0, (x[0] < tiny) & (x[1] < tiny), 0.75)
     x.mend(1, (x[0] < tiny) & (x[1] < tiny), 0.75)
+    # Further out the bound itself overflows, so that the element would test nothing.
+    reach = np.abs(x[1]) * (np.abs(np.frexp(x[0])[1]) + 1)
+    x.mend(1, reach > 2.0 ** (x.filling.call.dtype.fraction_bits + 6), 3 * np.sign(x[1]))
 
 
 def _cast(x: Operands) -> None:

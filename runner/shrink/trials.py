@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from tosavec.runner.executor import Lost, _Pool, default_memory
+from tosavec.runner.executor import Lost, Pool, default_memory
 from tosavec.runner.run import Runner
 from tosavec.runner.sources import Source
 from tosavec.schemas.results import Result, Status
@@ -49,7 +49,7 @@ class KeptWorker:
     ) -> Iterator[tuple[T, R | Lost]]:
         # A pool pauses at each result, and so finds more work waiting before it would end.
         if not self.results:
-            pool = _Pool(work, self.waiting, 1, timeout, self.memory or default_memory(1))
+            pool = Pool(work, self.waiting, 1, timeout, self.memory or default_memory(1))
             self.results = pool.results()
         for item in items:
             self.waiting.append([item])
