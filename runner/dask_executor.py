@@ -21,7 +21,8 @@ from importlib.metadata import version
 from typing import Any, TypeVar
 
 from tosavec.runner.backends import install_hint
-from tosavec.runner.executor import Lost, Pool, batches, cores, default_memory
+from tosavec.runner.executor import Lost, batches, cores
+from tosavec.runner.pool import Pool, default_memory
 from tosavec.schemas import TOOL_VERSION
 from tosavec.schemas.errors import BadInput
 

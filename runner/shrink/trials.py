@@ -6,7 +6,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from tosavec.runner.executor import Lost, Pool, default_memory
+from tosavec.runner.executor import Lost
+from tosavec.runner.pool import Pool, default_memory
 from tosavec.runner.run import Runner
 from tosavec.runner.sources import Source
 from tosavec.schemas.results import Result, Status
