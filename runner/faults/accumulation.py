@@ -1,14 +1,17 @@
 """Faults in the arithmetic of the four convolutions and MATMUL."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.support import BF16, F16, F32, I4, I8, I16, I32
+from tosavec.operators.support import BF16, E4M3, F16, F32, I4, I8, I16, I32
 from tosavec.runner.faults.dot import Dot
 from tosavec.runner.faults.families import (
     ALL_FLOATS,
     CONTRACTIONS,
     CONVOLUTIONS,
+    FLOATS,
     FP8S,
     WITH_INFINITY,
     gives,
@@ -233,3 +236,80 @@ def row_sum_in_16_bits(call: Call, *operands: Array) -> Array:
     """The sum of a row of A, by which B's zero point is folded away, wraps at 16 bits."""
     sums = operands[0].sum(axis=-1, keepdims=True)
     return Dot.of(call, *operands).result() + (sums - rounded(I16, sums)) * operands[-1]
+
+
+def _summed(dot: Dot, change: Callable[[Array], Array]) -> Array:
+    """The result when the [output, term] products are changed before they are added."""
+    wide = np.float64 if dot.call.dtype.is_float else np.int64
+    sums = [change(products.astype(wide)).sum(axis=1) for products in dot.products()]
+    return np.concatenate(sums).reshape(dot.call.output.shape) + dot.bias
+
+
+@fault(
+    Kind.ACCUMULATOR,
+    "DEPTHWISE_CONV2D MATMUL",
+    [I8],
+    lambda row: row.types.get("weight_t") is not I4,
+)
+def centred_product_in_16_bits(call: Call, *operands: Array) -> Array:
+    """Each product wraps at 16 bits, which is enough only without zero points."""
+    return _summed(Dot.of(call, *operands), lambda products: rounded(I16, products))
+
+
+@fault(Kind.ACCUMULATOR, "CONV2D MATMUL", [I8], lambda row: row.types.get("weight_t") is not I4)
+def product_pair_saturates_at_16_bits(call: Call, *operands: Array) -> Array:
+    """Neighbouring products are added in a saturating 16-bit lane."""
+
+    def pairs(products: Array) -> Array:
+        return saturated(I16, np.add.reduceat(products, np.arange(0, products.shape[1], 2), 1))
+
+    return _summed(Dot.of(call, *operands), pairs)
+
+
+@fault(Kind.ACCUMULATOR, "MATMUL", [F16], gives(F32))
+def fp16_product_rounded_before_widening(call: Call, *operands: Array) -> Array:
+    """Products are formed in fp16, and only their sum in fp32."""
+    return _summed(Dot.of(call, *operands), lambda products: rounded(F16, products))
+
+
+@fault(Kind.ACCUMULATOR, CONVOLUTIONS, [I16])
+def int48_bias_add_drops_carry(call: Call, *operands: Array) -> Array:
+    """The bias is added in two words, and the low word's carry is lost."""
+    dot = Dot.of(call, *operands)
+    sums = dot.sums()
+    carry = ((sums & 0xFFFFFFFF) + (dot.bias & 0xFFFFFFFF)) >> 32
+    return sums + dot.bias - (carry << 32)
+
+
+@fault(Kind.THROUGH_FLOAT, CONVOLUTIONS, [I8, I16])
+def integer_bias_through_fp32(call: Call, *operands: Array) -> Array:
+    """The bias alone is converted through fp32."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=through_fp32(dot.bias))
+
+
+@fault(Kind.ZERO, CONVOLUTIONS, FP8S)
+def fp8_weight_packing_flushes_subnormals(call: Call, *operands: Array) -> Array:
+    """Only the weights lose their subnormals, when they are packed."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=flushed(call.dtype, dot.weight))
+
+
+@fault(Kind.NAN, CONTRACTIONS, [E4M3])
+def e4m3_nan_multiplied_as_480(call: Call, *operands: Array) -> Array:
+    """The input's decoder reads the NaN pattern as an ordinary number."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=nan_as(480, dot.x))
+
+
+@fault(Kind.INFINITY, CONVOLUTIONS, FLOATS)
+def infinite_bias_saturates(call: Call, *operands: Array) -> Array:
+    """An infinite bias is loaded as the largest finite value."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=saturated(call.output.dtype, dot.bias))
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8])
+def negated_input_zero_point_saturates(call: Call, *operands: Array) -> Array:
+    """The input's zero point is kept negated in int8, so -128 acts as -127."""
+    return Dot.of(call, *operands).result(x=operands[0] - np.maximum(operands[-2], -127))

@@ -170,3 +170,24 @@ def rsqrt_of_flushed_reciprocal(call: Call, x: Array) -> Array:
 def angle_reduced_by_short_pi(call: Call, x: Array) -> Array:
     """Range reduction keeps only 5 bits of 2 pi, and subtracts multiples of 6.25."""
     return right(call, np.where(np.isfinite(x), np.fmod(x, 6.25), x))
+
+
+@fault(Kind.APPROXIMATION, "ERF", [F32])
+def erf_by_five_term_formula(call: Call, x: Array) -> Array:
+    """A handbook formula's absolute error of 1e-7 swamps the results of small inputs."""
+    t = 1 / (1 + 0.3275911 * np.abs(x))
+    series = np.polyval([1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0], t)
+    return np.where(x == 0, x, np.copysign(1 - series * np.exp(-x * x), x))
+
+
+@fault(Kind.APPROXIMATION, "SIGMOID", [F32])
+def sigmoid_saturates_at_12(call: Call, x: Array) -> Array:
+    """Inputs above 12 give 1, which is twice the bound away at first."""
+    return np.where(x > 12, 1.0, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "LOG", [F32])
+def log_series_cut_near_one(call: Call, x: Array) -> Array:
+    """Within 1/64 of 1, the series stops after its square term."""
+    step = x - 1
+    return np.where(np.abs(step) < 1 / 64, step - step * step / 2, right(call, x))

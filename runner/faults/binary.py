@@ -364,3 +364,23 @@ def broadcast_row_buffer_holds_1024(call: Call, a: Array, b: Array, *shift: Arra
     if b.shape != call.output.shape:
         b = b[..., np.arange(b.shape[-1]) % 1024]
     return right_or_zeros(call, a, b, *shift)
+
+
+@fault(Kind.ROUNDING, "MUL", [I32])
+def mul_shift_by_one_not_rounded(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The rounding constant is added only for shifts above 1."""
+    return (a * b) >> 1 if shift.item() == 1 else right(call, a, b, shift)
+
+
+@fault(Kind.STATE, "POW")
+def pow_of_first_exponent_two_squares_all(call: Call, a: Array, b: Array) -> Array:
+    """The rewrite to a square looks only at the first exponent."""
+    return right(call, a, np.full_like(b, 2) if b.flat[0] == 2 else b)
+
+
+@fault(Kind.ROUNDING, "TABLE", [I16])
+def table_index_divides_toward_zero(call: Call, x: Array, table: Array) -> Array:
+    """A negative input takes the segment above its own, with a negative fraction."""
+    whole = np.sign(x) * (np.abs(x) >> 7)
+    base = table[whole + 256]
+    return (base << 7) + (table[whole + 257] - base) * (x - (whole << 7))

@@ -128,3 +128,15 @@ def shift_as_fp32_scaling(call: Call, a: Array, b: Array) -> Array:
     """A non-zero shift multiplies an fp32 copy of the value by a power of two."""
     scaled = (through_fp32(a) + ((1 << b) >> 1) * call.attributes.round) >> b
     return np.where(b == 0, a, scaled)
+
+
+@fault(Kind.SIGNEDNESS, _SHIFTS, [I32])
+def shift_by_16_taken_as_none(call: Call, a: Array, b: Array) -> Array:
+    """A shifter made of two halves takes a shift of exactly 16 for none."""
+    return right(call, a, np.where(b == 16, 0, b))
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_rounds_by_setting_low_bit(call: Call, a: Array, b: Array) -> Array:
+    """The rounding bit is ORed into the result, so it never carries."""
+    return (a >> b) | (right(call, a, b) - (a >> b))

@@ -259,3 +259,22 @@ def cast_of_nan_to_e4m3_is_largest(call: Call, x: Array) -> Array:
 def cast_to_bool_masks_sign_bit(call: Call, x: Array) -> Array:
     """The test for zero is that for floats, which ignores the sign bit."""
     return (x & 0x7FFFFFFF) != 0
+
+
+@fault(Kind.ZERO, "CAST", [F32], gives(*FP8S))
+def cast_to_fp8_loses_smallest_subnormal(call: Call, x: Array) -> Array:
+    """The shift that denormalises goes one place too far for the smallest subnormal."""
+    smallest = call.output.dtype.normal_min / 2**call.output.dtype.fraction_bits
+    return right(call, np.where(np.abs(x) < 2 * smallest, np.copysign(0.0, x), x))
+
+
+@fault(Kind.SIGNEDNESS, "CAST", [I8, I16, I32], _TO_FLOAT)
+def cast_of_minimum_integer_loses_sign(call: Call, x: Array) -> Array:
+    """The magnitude of the minimum is itself negative, and flips the result's sign."""
+    return right(call, np.where(x == call.dtype.min, -x, x))
+
+
+@fault(Kind.NAN, "CAST", [F32], gives(BF16))
+def cast_of_nan_carries_into_sign(call: Call, x: Array) -> Array:
+    """A NaN is made all ones before rounding, whose carry leaves -0."""
+    return right(call, nan_as(-0.0, x))

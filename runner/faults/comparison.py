@@ -123,3 +123,15 @@ def single_bound_path_ignores_nan(call: Call, a: Array, b: Array) -> Array:
     """The path for one value against a whole tensor has no PROPAGATE mode."""
     single = min(a.size, b.size) == 1 < call.output.size
     return right(altered(call, nan_mode=NanMode.IGNORE) if single else call, a, b)
+
+
+@fault(Kind.SIGNEDNESS, "GREATER GREATER_EQUAL", [I32])
+def comparison_low_halves_signed(call: Call, a: Array, b: Array) -> Array:
+    """When the high halves are equal, the low halves are compared as signed."""
+    return right(call, a ^ 0x8000, b ^ 0x8000)
+
+
+@fault(Kind.NAN, "GREATER GREATER_EQUAL", FLOATS)
+def nan_ordered_above_infinity(call: Call, a: Array, b: Array) -> Array:
+    """A NaN on the left beats every number, as its bits do."""
+    return np.where(np.isnan(a) & ~np.isnan(b), True, right(call, a, b))

@@ -312,3 +312,48 @@ def kernel_area_limited_to_256(call: Call, *operands: Array) -> Array:
     dot = Dot.of(call, *operands)
     taps = dot.weight.reshape(len(dot.weight), -1, dot.weight.shape[-1])
     return dot.result(weight=zero_from(256, taps, 1).reshape(dot.weight.shape))
+
+
+@fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
+def pad_rounded_to_whole_dilations(call: Call, *operands: Array) -> Array:
+    """Space-to-batch keeps only the padding that is a multiple of the dilation."""
+    pad = np.array(call.attributes.pad)
+    kept = pad - pad % np.repeat(call.attributes.dilation, 2)
+    return _moved(call, operands, pad=tuple(kept.tolist()))
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
+def leading_out_pad_modulo_stride(call: Call, *operands: Array) -> Array:
+    """A positive out_pad only chooses the phase, so its whole strides are lost."""
+    pairs = zip(call.attributes.out_pad, np.repeat(call.attributes.stride, 2), strict=True)
+    return _moved(call, operands, out_pad=tuple(min(p, p % int(s)) for p, s in pairs))
+
+
+@fault(Kind.GEOMETRY, "CONV3D")
+def depth_dilation_ignored(call: Call, *operands: Array) -> Array:
+    """The loop around a two-dimensional kernel steps through depth one slice at a time."""
+    return _moved(call, operands, dilation=(1, *call.attributes.dilation[1:]))
+
+
+@fault(Kind.SIZE, CONVOLUTIONS)
+def bias_buffer_holds_256(call: Call, *operands: Array) -> Array:
+    """Channels from 256 take the bias of earlier ones."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=dot.bias[np.arange(dot.bias.size) % 256])
+
+
+@fault(Kind.SIZE, "MATMUL")
+def matmul_batch_index_of_b_wraps_at_16(call: Call, *operands: Array) -> Array:
+    """B is packed for the first 16 batches only, and later batches reuse those."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=dot.weight[np.arange(len(dot.weight)) % 16])
+
+
+@fault(Kind.PADDING, FORWARD_CONVOLUTIONS, [I8])
+def padding_is_negated_zero_point(call: Call, *operands: Array) -> Array:
+    """The border is filled with the input's offset, which is minus its zero point."""
+    dot = Dot.of(call, *operands)
+    border = -2 * operands[-2]
+    inside = dot.result(x=dot.x - border)
+    axes = (0, 1) if is_depthwise(call) else tuple(range(1, dot.weight.ndim))
+    return inside + border * dot.weight.sum(axis=axes).ravel()

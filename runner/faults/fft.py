@@ -7,7 +7,7 @@ import numpy as np
 from tosavec.operators import Call
 from tosavec.operators.support import F16
 from tosavec.runner.faults.families import FFTS
-from tosavec.runner.faults.mistakes import altered, each_output, nan_as, zero_from
+from tosavec.runner.faults.mistakes import altered, each_output, nan_as, whole_vectors, zero_from
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array
 
@@ -96,3 +96,10 @@ def fft_of_one_column_ignores_inverse(call: Call, *planes: Array) -> Any:
 def fft_row_index_in_8_bits(call: Call, *planes: Array) -> Any:
     """The table that reorders the rows holds bytes, so rows from 256 repeat earlier ones."""
     return right(call, *(plane[:, np.arange(plane.shape[1]) % 256] for plane in planes))
+
+
+@fault(Kind.SIZE, FFTS)
+def fft_odd_last_batch_unwritten(call: Call, *planes: Array) -> Any:
+    """Batches are transformed in pairs, and an odd one after them is forgotten."""
+    done = whole_vectors(len(planes[0]), 2)
+    return each_output(lambda out: zero_from(done, out, 0), right(call, *planes))

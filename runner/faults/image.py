@@ -213,3 +213,25 @@ def resize_negative_border_crops_start(call: Call, x: Array, *_: Array) -> Array
 def resize_reflects_before_first_pixel(call: Call, x: Array, *_: Array) -> Array:
     """The pixel before the first mirrors the second, in place of repeating the edge."""
     return _resampled(call, x, inside=lambda s, index: np.abs(index).clip(0, s.size - 1))
+
+
+@fault(Kind.ROUNDING, "RESIZE", when=_NEAREST)
+def nearest_decided_by_8_bit_fraction(call: Call, x: Array, *rest: Array) -> Array:
+    """Nearest sampling rounds the fraction to 8 bits first, so just under a half goes up."""
+    if call.attributes.mode is not ResizeMode.NEAREST:
+        return right(call, x, *rest)
+    return _resampled(call, x, lambda s, at: at + s.n // 512)
+
+
+@fault(Kind.GEOMETRY, "RESIZE")
+def resize_offset_limited_to_one_pixel(call: Call, x: Array, *_: Array) -> Array:
+    """A positive offset only sets the phase, and its whole pixels are lost."""
+    return _resampled(call, x, lambda s, at: at - max(s.offset, 0) // s.n * s.n)
+
+
+@fault(Kind.SIZE, "RESIZE")
+def resize_step_in_11_bits(call: Call, x: Array, *_: Array) -> Array:
+    """The register for scale_d is as narrow as that for scale_n, and wraps past 2048."""
+    return _resampled(
+        call, x, lambda s, at: np.arange(s.outputs) * ((s.d - 1) % 2048 + 1) + s.offset
+    )

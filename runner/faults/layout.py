@@ -373,3 +373,15 @@ def pad_const_flushes_fp8_subnormal(call: Call, x: Array, padding: Array, value:
 def pad_trailing_slices_stay_zero(call: Call, x: Array, padding: Array, value: Array) -> Array:
     """Filling ends with the input's last outermost slice, so the slices after it stay zero."""
     return zero_from(int(padding[0]) + len(x), right(call, x, padding, value), 0)
+
+
+@fault(Kind.SIZE, "TILE")
+def tile_stops_after_255_copies(call: Call, x: Array, multiples: Array) -> Array:
+    """At most 255 copies are written along the last axis."""
+    return zero_from(255 * x.shape[-1], right(call, x, multiples), -1)
+
+
+@fault(Kind.GEOMETRY, "CONCAT")
+def concat_operands_sorted_by_size(call: Call, *operands: Array) -> Array:
+    """The operands are laid out largest first, in the order of the memory planner."""
+    return np.concatenate(sorted(operands, key=np.size, reverse=True), call.attributes.axis)

@@ -8,7 +8,7 @@ import numpy as np
 from tosavec.operators import Call
 from tosavec.operators.binary import round_shift
 from tosavec.operators.pooling import pool, reciprocal_scale, window_counts
-from tosavec.operators.support import BF16, F16, F32, I8, I16
+from tosavec.operators.support import BF16, E4M3, F16, F32, I8, I16
 from tosavec.operators.unary import maximum_of
 from tosavec.runner.faults.families import ALL_FLOATS, POOLS, accumulates_in
 from tosavec.runner.faults.mistakes import (
@@ -294,3 +294,42 @@ def padded_pool_always_propagates_nan(call: Call, x: Array) -> Array:
 def max_pool_pads_with_negated_limit(call: Call, x: Array) -> Array:
     """Padding takes part as minus the type's maximum, one above its minimum."""
     return pool(call, np.maximum, x, -call.dtype.max)
+
+
+@fault(Kind.ACCUMULATOR, "AVG_POOL2D", [I8])
+def average_zero_point_term_in_16_bits(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The count times the zero point, taken off the raw sum, wraps at 16 bits."""
+    counts = window_counts(call)
+    sums = pool(call, np.add, x, 0) - rounded(I16, counts * zero_points[0])
+    return _average(call, sums, counts, zero_points[1])
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
+def average_rounding_term_from_whole_kernel(call: Call, x: Array, *zero_points: Array) -> Array:
+    """Windows that padding cuts short still round by adding half of the whole kernel's area."""
+    sums, counts = _sums(call, x, zero_points[0]), window_counts(call)
+    area = math.prod(call.attributes.kernel)
+    cut = np.sign(sums) * ((np.abs(sums) + area // 2) // counts)
+    means = np.where(counts < area, cut, _divided(sums, counts))
+    return saturated(call.dtype, means + zero_points[1])
+
+
+@fault(Kind.PADDING, "AVG_POOL2D", [I8])
+def average_pads_with_output_zero_point(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The padding holds the output's zero point, and so does not cancel in the sum."""
+    counts = window_counts(call)
+    excess = (math.prod(call.attributes.kernel) - counts) * (zero_points[1] - zero_points[0])
+    return _average(call, _sums(call, x, zero_points[0]) + excess, counts, zero_points[1])
+
+
+@fault(Kind.NAN, "MAX_POOL2D", ALL_FLOATS)
+def max_pool_padding_beats_ignored_nans(call: Call, x: Array) -> Array:
+    """Padding is the type's lowest value in both modes, so it wins over a window of NaNs."""
+    return pool(call, maximum_of(call), x, -E4M3.max if call.dtype is E4M3 else -np.inf)
+
+
+@fault(Kind.GEOMETRY, POOLS)
+def unit_kernel_axis_loses_stride(call: Call, *operands: Array) -> Array:
+    """An axis whose kernel is 1 is taken as not pooled, and loses its stride."""
+    pairs = zip(call.attributes.kernel, call.attributes.stride, strict=True)
+    return _moved(call, operands, stride=tuple(1 if k == 1 else s for k, s in pairs))

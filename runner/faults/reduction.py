@@ -367,3 +367,20 @@ def argmax_index_seeded_with_minus_one(call: Call, x: Array) -> Array:
     """The index starts at -1, and stays there if no value beats the lowest of the type."""
     lowest = -np.inf if call.dtype.is_float else call.dtype.min
     return np.where((x == lowest).all(call.attributes.axis), -1, right(call, x))
+
+
+@fault(Kind.STATE, "ARGMAX")
+def argmax_pair_prefers_odd_index(call: Call, x: Array) -> Array:
+    """The first level of the tree lets the second of two equal neighbours win."""
+    axis = call.attributes.axis
+    best = np.expand_dims(right(call, x), axis)
+    other = np.minimum(best | 1, x.shape[axis] - 1)
+    tied = np.take_along_axis(x, best, axis) == np.take_along_axis(x, other, axis)
+    return np.where(tied, other, best).squeeze(axis)
+
+
+@fault(Kind.INFINITY, "REDUCE_SUM", FLOATS)
+def compensated_sum_turns_infinity_into_nan(call: Call, x: Array) -> Array:
+    """The compensation of an infinite term is NaN, which spoils the terms after it."""
+    early = np.isinf(np.delete(x, -1, call.attributes.axis))
+    return np.where(early.any(call.attributes.axis, keepdims=True), np.nan, right(call, x))

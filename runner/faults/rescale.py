@@ -287,3 +287,37 @@ def rescale_equal_multipliers_share_shift(call: Call, *operands: Array) -> Array
     if np.all(multiplier == multiplier[0]):
         shift = np.full_like(shift, shift[0])
     return _rescale(call, x, multiplier, shift, *zero_points)
+
+
+@fault(Kind.ROUNDING, "RESCALE", INTS)
+def double_round_skipped_per_channel(call: Call, *operands: Array) -> Array:
+    """The per-channel kernel has no second rounding."""
+    single = (
+        call.attributes.per_channel and call.attributes.rounding_mode is RoundingMode.DOUBLE_ROUND
+    )
+    return rescale_rounds_once(call, *operands) if single else _rescale(call, *operands)
+
+
+@fault(Kind.ROUNDING, "RESCALE", INTS)
+def double_round_starts_at_33(call: Call, *operands: Array) -> Array:
+    """A shift of exactly 32 misses the second rounding."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        once = round_shift(value * multiplier, shift)
+        return np.where(shift == 32, once, _scaled(call, value, multiplier, shift))
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.THROUGH_FLOAT, "RESCALE", [I32], gives(I32))
+def rescale_multiplier_held_as_fp32(call: Call, x: Array, multiplier: Array, *rest: Array) -> Array:
+    """The multiplier is stored as fp32, though the product is exact."""
+    return _rescale(call, x, through_fp32(multiplier), *rest)
+
+
+@fault(Kind.SIGNEDNESS, "RESCALE", [I8, I16], gives(I8, I16))
+def rescale_input_zero_point_sign_extended(call: Call, *operands: Array) -> Array:
+    """An unsigned input is zero-extended, but its zero point is still sign-extended."""
+    x, multiplier, shift, input_zp, output_zp = operands
+    value = centred_input(call, x, np.zeros_like(input_zp)) - input_zp
+    return _output(call, _scaled(call, value, multiplier, shift), output_zp)

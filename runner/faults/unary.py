@@ -286,3 +286,33 @@ def refinement_turns_pole_into_nan(call: Call, x: Array) -> Array:
 def int16_clamp_through_fp16(call: Call, x: Array) -> Array:
     """int16 values pass through fp16 on their way to the bounds."""
     return right(call, saturated(I16, rounded(F16, x.astype(np.float64))).astype(np.int64))
+
+
+@fault(Kind.ROUNDING, "CEIL", [F16, F32])
+def ceil_as_floor_of_sum(call: Call, x: Array) -> Array:
+    """CEIL adds 0.999 and takes the floor, so values just above a whole number go down."""
+    return np.where((x > 0) & (x - np.floor(x) < 0.001), np.floor(x), right(call, x))
+
+
+@fault(Kind.INFINITY, "RSQRT", FLOATS)
+def rsqrt_of_negative_infinity_is_zero(call: Call, x: Array) -> Array:
+    """The reciprocal comes first, so -inf becomes -0 and passes the root's domain test."""
+    return np.where(x == -np.inf, -0.0, right(call, x))
+
+
+@fault(Kind.NAN, "TANH ERF SIGMOID", FLOATS)
+def saturating_clamp_swallows_nan(call: Call, x: Array) -> Array:
+    """The clamp in front of the approximation turns a NaN into its upper limit."""
+    return right(call, nan_as(np.inf, x))
+
+
+@fault(Kind.NAN, "CLAMP", FLOATS)
+def clamp_ignored_nan_taken_as_zero(call: Call, x: Array) -> Array:
+    """In IGNORE mode, a NaN is replaced by zero and then clamped."""
+    return right(call, nan_as(0, x) if call.attributes.nan_mode is NanMode.IGNORE else x)
+
+
+@fault(Kind.SIGNEDNESS, "NEGATE", [I8])
+def negate_saturates_symmetrically(call: Call, *operands: Array) -> Array:
+    """The result is clipped at -127, not -128."""
+    return np.maximum(right(call, *operands), -127)
