@@ -13,7 +13,7 @@ from tosavec.runner.executor import GIB, Lost
 from tosavec.runner.worker import Message, Work, Worker, describe_exit, uninterrupted
 from tosavec.schemas.errors import BadInput
 
-_POLL = 0.1
+_POLL = 0.25
 """Seconds between two checks of the limits."""
 
 

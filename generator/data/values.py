@@ -176,7 +176,7 @@ def runs(f: Filling) -> list[Array]:
     values = []
     for position, tensor in enumerate(f.operands):
         flat = np.asarray(any_magnitude(f, tensor)).ravel() * (f.draw.signs((tensor.size,)) > 0)
-        flat[0] = position == 0
+        flat[0] = 1 if position == 0 else 2 if f.op == "POW" else 0  # what invites a shortcut
         starts = f.draw.integers(flat.shape, 0, 7) == 0
         starts[: tensor.size // 2], starts[-1] = False, True
         flat[-1] = flat[0] == 0  # never one value throughout

@@ -65,7 +65,7 @@ _BROADCASTS: dict[str, Callable[[int, int], tuple[int, ...]]] = {
     "second_middle": lambda i, rank: (1, 2) * (0 < i < rank - 1),
     "first_scalar": lambda i, rank: (0,),
     "second_scalar": lambda i, rank: (1,),
-    "both": lambda i, rank: (0, 2) if (rank - i) % 2 else (1,),
+    "both": lambda i, rank: (0,) if (rank - i) % 2 else (1, 2),
     "both_swapped": lambda i, rank: (1,) if (rank - i) % 2 else (0, 2),
     "condition_scalar": lambda i, rank: (2,),
     "values_scalar": lambda i, rank: (0, 1),
