@@ -3,6 +3,7 @@
 from tosavec.runner.faults import (  # noqa: F401  (each module registers its family)
     accumulation,
     approximation,
+    argmax,
     binary,
     bitwise,
     cast,
@@ -11,6 +12,7 @@ from tosavec.runner.faults import (  # noqa: F401  (each module registers its fa
     convolution,
     fft,
     image,
+    indexing,
     layout,
     legal,
     nodes,
@@ -18,6 +20,7 @@ from tosavec.runner.faults import (  # noqa: F401  (each module registers its fa
     reduction,
     rescale,
     sizes,
+    table,
     unary,
 )
 from tosavec.runner.faults.record import CATALOGUE, Fault, Kind

@@ -313,3 +313,46 @@ def infinite_bias_saturates(call: Call, *operands: Array) -> Array:
 def negated_input_zero_point_saturates(call: Call, *operands: Array) -> Array:
     """The input's zero point is kept negated in int8, so -128 acts as -127."""
     return Dot.of(call, *operands).result(x=operands[0] - np.maximum(operands[-2], -127))
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8], lambda row: row.types.get("weight_t") is not I4)
+def zero_point_product_in_16_bits(call: Call, *operands: Array) -> Array:
+    """The constant term, both zero points times the number of terms, wraps at 16 bits."""
+    dot = Dot.of(call, *operands)
+    counts = Dot(call, np.ones_like(dot.x), np.ones_like(dot.weight), dot.bias).sums()
+    term = counts * operands[-2] * operands[-1]
+    return dot.result() - term + rounded(I16, term)
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
+def accumulator_saturates_at_31_bits(call: Call, *operands: Array) -> Array:
+    """The accumulator gives up one bit for headroom, and saturates at 2^30."""
+    return Dot.of(call, *operands).result().clip(-(2**30), 2**30 - 1)
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I16])
+def int16_high_byte_wraps_after_carry(call: Call, *operands: Array) -> Array:
+    """The input is split into two signed bytes, and the high one overflows from 32640 up."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=np.where(dot.x >= 32640, dot.x - 65536, dot.x))
+
+
+@fault(Kind.ACCUMULATOR, CONTRACTIONS, [BF16])
+def bf16_weights_packed_as_fp16(call: Call, *operands: Array) -> Array:
+    """The weights are repacked as fp16, which lacks their range."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=rounded(F16, dot.weight))
+
+
+@fault(Kind.NAN, CONTRACTIONS, ALL_FLOATS)
+def nan_input_skipped_as_sparse(call: Call, *operands: Array) -> Array:
+    """Only inputs whose magnitude is above zero are multiplied, which leaves out NaN."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=nan_as(0, dot.x))
+
+
+@fault(Kind.THROUGH_FLOAT, "MATMUL", [I16])
+def int16_second_matrix_through_fp16(call: Call, *operands: Array) -> Array:
+    """B is fed to an fp16 matrix unit, which rounds values above 2048."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=rounded(F16, dot.weight.astype(np.float64)).astype(np.int64))

@@ -191,3 +191,22 @@ def log_series_cut_near_one(call: Call, x: Array) -> Array:
     """Within 1/64 of 1, the series stops after its square term."""
     step = x - 1
     return np.where(np.abs(step) < 1 / 64, step - step * step / 2, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "TANH", [F32])
+def tanh_clamped_input_never_reaches_one(call: Call, x: Array) -> Array:
+    """Finite inputs are clamped at 4, which leaves the result 7e-4 short of 1."""
+    return right(call, np.where(np.isfinite(x), x.clip(-4, 4), x))
+
+
+@fault(Kind.APPROXIMATION, "RECIPROCAL RSQRT", [F32])
+def seed_table_last_entry_wrong(call: Call, x: Array) -> Array:
+    """The last of 256 seeds is poor, and leaves a relative error of 2^-18 after refinement."""
+    fraction = np.abs(np.frexp(x)[0])
+    return right(call, x) * (1 - (fraction >= 1 - 2.0**-9) * 2.0**-18)
+
+
+@fault(Kind.APPROXIMATION, "EXP", [F32])
+def exp_of_small_input_is_linear(call: Call, x: Array) -> Array:
+    """Below 1/256 the result is 1 + x, up to 64 units in the last place away."""
+    return np.where(np.abs(x) < 1 / 256, 1 + x, right(call, x))

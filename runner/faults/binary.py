@@ -1,4 +1,4 @@
-"""Faults of the elementwise binary arithmetic, TABLE and SELECT."""
+"""Faults of the elementwise binary arithmetic and SELECT."""
 
 import numpy as np
 
@@ -225,31 +225,6 @@ def select_single_condition_taken_as_true(call: Call, condition: Array, *values:
     return right(call, condition | (condition.size == 1), *values)
 
 
-@fault(Kind.SIGNEDNESS, "TABLE")
-def table_index_not_biased(call: Call, x: Array, table: Array) -> Array:
-    """The input's bits index the table as unsigned, so its halves change places."""
-    return right_or_zeros(call, x ^ int(call.dtype.min), table)
-
-
-@fault(Kind.SIZE, "TABLE")
-def table_last_entry_missing(call: Call, x: Array, table: Array) -> Array:
-    """The table is loaded one entry short, and the one before stands in."""
-    return right(call, x, np.append(table[:-1], table[-2]))
-
-
-@fault(Kind.ROUNDING, "TABLE", [I16])
-def table_fraction_in_6_bits(call: Call, x: Array, table: Array) -> Array:
-    """Interpolation drops the input's lowest bit."""
-    return right_or_zeros(call, x & ~1, table)
-
-
-@fault(Kind.ACCUMULATOR, "TABLE", [I16])
-def table_step_in_16_bits(call: Call, x: Array, table: Array) -> Array:
-    """The slope times the fraction wraps to 16 bits."""
-    base = table[(x + 32768) >> 7] << 7
-    return base + rounded(I16, right(call, x, table) - base)
-
-
 @fault(Kind.STATE, "SUB", FLOATS)
 def sub_of_equal_operands_folded(call: Call, a: Array, b: Array) -> Array:
     """x - x is folded to zero, though x holds an infinity or a NaN."""
@@ -276,13 +251,6 @@ def intdiv_magic_number_too_short(call: Call, a: Array, b: Array) -> Array:
         return right(call, a, b)
     magic = -(-(2**32) // abs(b.item()))
     return np.sign(a * b) * (np.abs(a) * magic >> 32)
-
-
-@fault(Kind.ACCUMULATOR, "TABLE", [I16])
-def table_slope_in_15_bits(call: Call, x: Array, table: Array) -> Array:
-    """The slopes are stored ahead of time, and saturate at 15 bits."""
-    index = (x + 32768) >> 7
-    return (table[index] << 7) + np.diff(table).clip(-(2**14), 2**14 - 1)[index] * (x & 127)
 
 
 @fault(Kind.ROUNDING, "MUL", FLOATS)
@@ -345,13 +313,6 @@ def select_values_share_strides(call: Call, condition: Array, a: Array, b: Array
     return np.broadcast_to(chosen, call.output.shape)
 
 
-@fault(Kind.SIGNEDNESS, "TABLE", [I16])
-def table_slope_zero_extended(call: Call, x: Array, table: Array) -> Array:
-    """The slope is unsigned, so a falling segment rises."""
-    index = (x + 32768) >> 7
-    return (table[index] << 7) + unsigned(I16, np.diff(table))[index] * (x & 127)
-
-
 @fault(Kind.STATE, "POW")
 def pow_root_ignores_exponent_sign(call: Call, a: Array, b: Array) -> Array:
     """An exponent of -1/2 throughout is rewritten as a square root, as 1/2 is."""
@@ -376,11 +337,3 @@ def mul_shift_by_one_not_rounded(call: Call, a: Array, b: Array, shift: Array) -
 def pow_of_first_exponent_two_squares_all(call: Call, a: Array, b: Array) -> Array:
     """The rewrite to a square looks only at the first exponent."""
     return right(call, a, np.full_like(b, 2) if b.flat[0] == 2 else b)
-
-
-@fault(Kind.ROUNDING, "TABLE", [I16])
-def table_index_divides_toward_zero(call: Call, x: Array, table: Array) -> Array:
-    """A negative input takes the segment above its own, with a negative fraction."""
-    whole = np.sign(x) * (np.abs(x) >> 7)
-    base = table[whole + 256]
-    return (base << 7) + (table[whole + 257] - base) * (x - (whole << 7))

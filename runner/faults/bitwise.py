@@ -140,3 +140,16 @@ def shift_by_16_taken_as_none(call: Call, a: Array, b: Array) -> Array:
 def shift_rounds_by_setting_low_bit(call: Call, a: Array, b: Array) -> Array:
     """The rounding bit is ORed into the result, so it never carries."""
     return (a >> b) | (right(call, a, b) - (a >> b))
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_RIGHT_SHIFT", [I8, I16])
+def logical_shift_mask_from_first_amount(call: Call, a: Array, b: Array) -> Array:
+    """An arithmetic shift is masked afterwards, always for the first of the amounts."""
+    return (a >> b) & ((2**call.dtype.bits - 1) >> int(b.flat[0]))
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT", INTS)
+def single_left_shift_amount_rotates(call: Call, a: Array, b: Array) -> Array:
+    """A shift by one shared amount uses a rotation, and forgets to mask it."""
+    spilled = unsigned(call.dtype, a) >> (call.dtype.bits - b)
+    return rounded(call.dtype, (a << b) | (spilled * (b.size == 1)))

@@ -278,3 +278,28 @@ def cast_of_minimum_integer_loses_sign(call: Call, x: Array) -> Array:
 def cast_of_nan_carries_into_sign(call: Call, x: Array) -> Array:
     """A NaN is made all ones before rounding, whose carry leaves -0."""
     return right(call, nan_as(-0.0, x))
+
+
+@fault(Kind.ROUNDING, "CAST", [F32], gives(I8, I16))
+def cast_to_integer_through_8_fraction_bits(call: Call, x: Array) -> Array:
+    """The value is cut to 8 fraction bits first, so one just past a tie becomes the tie."""
+    return right(call, np.trunc(x * 256) / 256)
+
+
+@fault(Kind.SIGNEDNESS, "CAST", [BF16, F32], gives(I8))
+def cast_to_int8_wraps_at_16_bits_first(call: Call, x: Array) -> Array:
+    """The value saturates to int32, wraps to int16, and only then saturates to int8."""
+    whole = saturated(I32, np.rint(nan_as(0, x))).astype(np.int64)
+    return saturated(I8, rounded(I16, whole))
+
+
+@fault(Kind.NAN, "CAST", [E5M2], _TO_FLOAT)
+def cast_of_e5m2_infinity_is_nan(call: Call, x: Array) -> Array:
+    """Every code with the top exponent is read as NaN."""
+    return right(call, np.where(np.isinf(x), np.nan, x))
+
+
+@fault(Kind.ZERO, "CAST", FP8S, _TO_FLOAT)
+def cast_of_fp8_subnormal_loses_sign(call: Call, x: Array) -> Array:
+    """The branch that normalises a subnormal forgets its sign."""
+    return right(call, np.where((x != 0) & (np.abs(x) < call.dtype.normal_min), np.abs(x), x))

@@ -135,3 +135,22 @@ def comparison_low_halves_signed(call: Call, a: Array, b: Array) -> Array:
 def nan_ordered_above_infinity(call: Call, a: Array, b: Array) -> Array:
     """A NaN on the left beats every number, as its bits do."""
     return np.where(np.isnan(a) & ~np.isnan(b), True, right(call, a, b))
+
+
+@fault(Kind.ACCUMULATOR, "EQUAL", [I32])
+def equal_tests_low_half_of_difference(call: Call, a: Array, b: Array) -> Array:
+    """The difference is narrowed to 16 bits before it is compared with zero."""
+    return right(call, (a - b) % 65536, 0)
+
+
+@fault(Kind.ACCUMULATOR, "MAXIMUM MINIMUM", [I32])
+def extreme_by_wrapping_difference(call: Call, a: Array, b: Array) -> Array:
+    """The sign of a 32-bit difference chooses the operand."""
+    first_is_larger = rounded(I32, a - b) >= 0
+    return np.where(first_is_larger == (call.operator.name == "MAXIMUM"), a, b)
+
+
+@fault(Kind.STATE, "EQUAL GREATER_EQUAL", FLOATS)
+def comparison_with_itself_folded(call: Call, a: Array, b: Array) -> Array:
+    """Two identical operands are folded to true, though they may hold NaN."""
+    return np.asarray(right(call, a, b) | np.array_equal(a, b, equal_nan=True))

@@ -357,3 +357,28 @@ def padding_is_negated_zero_point(call: Call, *operands: Array) -> Array:
     inside = dot.result(x=dot.x - border)
     axes = (0, 1) if is_depthwise(call) else tuple(range(1, dot.weight.ndim))
     return inside + border * dot.weight.sum(axis=axes).ravel()
+
+
+@fault(Kind.GEOMETRY, "CONV2D DEPTHWISE_CONV2D")
+def one_row_kernel_takes_height_dilation(call: Call, *operands: Array) -> Array:
+    """A kernel of one row goes to a 1-D routine, which reads the first of the dilations."""
+    down, across = call.attributes.dilation
+    flat = kernel_shape(call)[0] == 1
+    return _moved(call, operands, dilation=(down, min(down, across) if flat else across))
+
+
+@fault(Kind.PADDING, "TRANSPOSE_CONV2D", [I8])
+def stride_holes_hold_stored_zero(call: Call, *operands: Array) -> Array:
+    """With a stride, the input is spread over a buffer of zeros, not of its zero point."""
+    dot = Dot.of(call, *operands)
+    if max(call.attributes.stride) == 1:
+        return dot.result()
+    return dot.result(x=operands[0]) - operands[-2] * dot.weight.sum(axis=(1, 2, 3))
+
+
+@fault(Kind.STATE, CONVOLUTIONS, [I8, I16])
+def bias_dropped_for_pruned_filter(call: Call, *operands: Array) -> Array:
+    """An output channel whose weights are all zero is pruned, along with its bias."""
+    dot = Dot.of(call, *operands)
+    axes = (0, 1) if is_depthwise(call) else tuple(range(1, dot.weight.ndim))
+    return dot.result(bias=dot.bias * dot.weight.any(axis=axes).ravel())

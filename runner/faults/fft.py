@@ -103,3 +103,15 @@ def fft_odd_last_batch_unwritten(call: Call, *planes: Array) -> Any:
     """Batches are transformed in pairs, and an odd one after them is forgotten."""
     done = whole_vectors(len(planes[0]), 2)
     return each_output(lambda out: zero_from(done, out, 0), right(call, *planes))
+
+
+@fault(Kind.STATE, "FFT2D")
+def fft_real_input_path_ignores_inverse(call: Call, real: Array, imag: Array) -> Any:
+    """An imaginary plane of zeros selects the real transform, which only runs forwards."""
+    return right(call if imag.any() else altered(call, inverse=False), real, imag)
+
+
+@fault(Kind.SIZE, FFTS)
+def fft_batch_index_wraps_at_64(call: Call, *planes: Array) -> Any:
+    """Batches past the 64th read the planes of the first 64."""
+    return right(call, *(plane[np.arange(len(plane)) % 64] for plane in planes))

@@ -235,3 +235,36 @@ def resize_step_in_11_bits(call: Call, x: Array, *_: Array) -> Array:
     return _resampled(
         call, x, lambda s, at: np.arange(s.outputs) * ((s.d - 1) % 2048 + 1) + s.offset
     )
+
+
+@fault(Kind.GEOMETRY, "RESIZE")
+def resize_doubling_path_assumes_half_pixel(call: Call, x: Array, *_: Array) -> Array:
+    """An axis scaled by exactly 2 with a negative offset starts a quarter pixel early."""
+
+    def position(s: Sampling, at: Array) -> Array:
+        return at - s.offset - s.n // 4 if s.n == 2 * s.d and s.offset < 0 else at
+
+    return _resampled(call, x, position)
+
+
+@fault(Kind.GEOMETRY, "RESIZE")
+def resize_reduced_scale_truncates_offset(call: Call, x: Array, *_: Array) -> Array:
+    """The scale is put in lowest terms, and the offset loses its remainder."""
+    return _resampled(call, x, lambda s, at: at - s.offset % np.gcd(s.n, s.d))
+
+
+@fault(Kind.SIZE, "RESIZE")
+def resize_denominator_in_12_bits(call: Call, x: Array, *_: Array) -> Array:
+    """The denominator gets a field as wide as the numerator's, though it may be 16 times more."""
+    return _resampled(call, x, lambda s, at: np.arange(s.outputs) * (s.d % 4096) + s.offset)
+
+
+@fault(Kind.ACCUMULATOR, "RESIZE", [I8, I16], _BILINEAR)
+def bilinear_difference_in_input_type(call: Call, x: Array, *_: Array) -> Array:
+    """The step from a pixel to the one on its right wraps in the input's type."""
+    for axis, s in reversed(list(enumerate(samplings(call), 1))):
+        index, rest = np.divmod(np.arange(s.outputs) * s.d + s.offset, s.n)
+        near, far = (x.take(at, axis, mode="clip") for at in (index, index + 1))
+        step = rounded(call.dtype, far - near) if axis == 2 else far - near
+        x = near * s.n + step * rest.reshape(-1, *[1] * (3 - axis))
+    return x

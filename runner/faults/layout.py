@@ -1,4 +1,4 @@
-"""Faults of the data layout operators, GATHER and SCATTER."""
+"""Faults of the data layout operators."""
 
 import numpy as np
 
@@ -198,66 +198,6 @@ def transpose_edge_tiles_unwritten(call: Call, x: Array) -> Array:
     return right(call, zero_from(whole_vectors(x.shape[-1], 16), x, -1))
 
 
-def _indexed(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
-    """GATHER or SCATTER, with no REQUIRE that the indices differ."""
-    if not updates:
-        return right(call, values, indices)
-    result = values.copy()
-    result[np.arange(len(values))[:, None], indices] = updates[0]
-    return result
-
-
-@fault(Kind.SIZE, "GATHER SCATTER")
-def index_in_8_bits(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
-    """Each index wraps at 256."""
-    return _indexed(call, values, indices % 256, *updates)
-
-
-@fault(Kind.SIZE, "GATHER SCATTER")
-def index_in_16_bits(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
-    """Each index wraps at 65536."""
-    return _indexed(call, values, indices % 65536, *updates)
-
-
-@fault(Kind.GEOMETRY, "GATHER SCATTER")
-def indices_of_first_batch(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
-    """Every batch uses the first one's indices."""
-    return _indexed(call, values, indices[:1], *updates)
-
-
-@fault(Kind.GEOMETRY, "GATHER SCATTER")
-def last_index_out_of_reach(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
-    """Indices are clamped to K - 2."""
-    return _indexed(call, values, np.minimum(indices, max(values.shape[1] - 2, 0)), *updates)
-
-
-@fault(Kind.INFINITY, "GATHER", ALL_FLOATS)
-def gather_by_one_hot_product(call: Call, values: Array, indices: Array) -> Array:
-    """A product with a one-hot matrix lets a non-finite value in from any other row."""
-    chosen, is_special = right(call, values, indices), ~np.isfinite(values)
-    elsewhere = is_special.sum(1, keepdims=True) > ~np.isfinite(chosen)
-    return np.where(elsewhere, np.nan, chosen)
-
-
-@fault(Kind.STATE, "SCATTER")
-def scatter_starts_from_zeros(call: Call, values: Array, *rest: Array) -> Array:
-    """values_in is not copied."""
-    return right(call, np.zeros_like(values), *rest)
-
-
-@fault(Kind.STATE, "SCATTER")
-def scatter_adds(call: Call, values: Array, indices: Array, updates: Array) -> Array:
-    """Each update is added to the old value."""
-    old = np.take_along_axis(values, indices[..., None], 1)
-    return right(call, values, indices, old + updates)
-
-
-@fault(Kind.STATE, "SCATTER")
-def full_scatter_becomes_copy(call: Call, values: Array, indices: Array, updates: Array) -> Array:
-    """When every row is replaced, the updates are copied in their own order."""
-    return updates if updates.shape == values.shape else right(call, values, indices, updates)
-
-
 @fault(Kind.PADDING, "PAD")
 def pad_corners_unwritten(call: Call, x: Array, padding: Array, value: Array) -> Array:
     """Faces and edges are filled, but corners where three padded axes meet stay zero."""
@@ -286,20 +226,6 @@ def transpose_merges_descending_axes(call: Call, x: Array) -> Array:
     return x.transpose(perms).reshape(call.output.shape)
 
 
-@fault(Kind.STATE, "GATHER")
-def gather_run_guessed_from_ends(call: Call, values: Array, indices: Array) -> Array:
-    """Indices whose first and last are W - 1 apart are copied as one ascending run."""
-    run = indices[:, :1] + np.arange(indices.shape[1])
-    return right(call, values, np.where(run[:, -1:] == indices[:, -1:], run, indices))
-
-
-@fault(Kind.STATE, "SCATTER")
-def scatter_skips_zero_rows(call: Call, values: Array, indices: Array, updates: Array) -> Array:
-    """A row of zeros is taken for no update, as it would be when adding."""
-    old = np.take_along_axis(values, indices[..., None], 1)
-    return right(call, values, indices, np.where(updates.any(2, keepdims=True), updates, old))
-
-
 @fault(Kind.SIZE, "PAD")
 def pad_amount_in_8_bits(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
     """The padding before each axis wraps at 256, and the rest lands after it."""
@@ -325,14 +251,6 @@ def pad_const_fills_by_halfwords(call: Call, x: Array, padding: Array, pad_const
     return right(call, x, padding, rounded(I32, (pad_const & 0xFFFF) * 0x10001))
 
 
-@fault(Kind.STATE, "GATHER")
-def gather_row_cached_across_batches(call: Call, values: Array, indices: Array) -> Array:
-    """A repeated index reuses the row just fetched, even if that came from the batch before."""
-    flat = indices.ravel()
-    fetched = np.maximum.accumulate(np.arange(flat.size) * (np.diff(flat, prepend=-1) != 0))
-    return right(call, values, indices).reshape(flat.size, -1)[fetched].reshape(call.output.shape)
-
-
 @fault(Kind.GEOMETRY, "SLICE")
 def slice_drops_start_of_inner_unit_axis(call: Call, x: Array, start: Array, size: Array) -> Array:
     """Inner axes of which one element is taken are squeezed away, along with their start."""
@@ -346,21 +264,6 @@ def concat_of_equal_rows_interleaves(call: Call, *inputs: Array) -> Array:
     if call.attributes.axis == inputs[0].ndim - 1 and len({x.shape for x in inputs}) == 1:
         return np.stack(inputs, -1).reshape(call.output.shape)
     return right(call, *inputs)
-
-
-@fault(Kind.SIZE, "GATHER")
-def gather_offset_in_16_bits(call: Call, values: Array, indices: Array) -> Array:
-    """The index times the row's length wraps at 65536, though each fits."""
-    batch, _, channels = values.shape
-    offsets = (indices * channels % 65536)[..., None] + np.arange(channels)
-    return values.reshape(batch, -1)[np.arange(batch)[:, None, None], offsets]
-
-
-@fault(Kind.ZERO, "SCATTER", ALL_FLOATS)
-def scatter_skips_equal_values(call: Call, values: Array, indices: Array, x: Array) -> Array:
-    """A value equal to the one in its place is not written, so a zero keeps its old sign."""
-    result = right(call, values, indices, x)
-    return np.where(result == values, values, result)
 
 
 @fault(Kind.ZERO, "PAD", FP8S)
@@ -385,3 +288,19 @@ def tile_stops_after_255_copies(call: Call, x: Array, multiples: Array) -> Array
 def concat_operands_sorted_by_size(call: Call, *operands: Array) -> Array:
     """The operands are laid out largest first, in the order of the memory planner."""
     return np.concatenate(sorted(operands, key=np.size, reverse=True), call.attributes.axis)
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE")
+def transpose_with_fixed_ends_removed(call: Call, x: Array) -> Array:
+    """From rank 5, a permutation that keeps the first and last axes is taken for a reshape."""
+    perms = call.attributes.perms
+    if x.ndim >= 5 and (perms[0], perms[-1]) == (0, x.ndim - 1):
+        return x.reshape(call.output.shape)
+    return x.transpose(perms)
+
+
+@fault(Kind.SIZE, "REVERSE")
+def reverse_swaps_only_256_of_inner_run(call: Call, x: Array) -> Array:
+    """Slices are swapped through a buffer of 256 elements, and the rest of each stays put."""
+    runs = x.reshape(*x.shape[: call.attributes.axis + 1], -1)
+    return np.concatenate([runs[..., ::-1, :256], runs[..., 256:]], -1).reshape(x.shape)

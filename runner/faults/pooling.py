@@ -333,3 +333,41 @@ def unit_kernel_axis_loses_stride(call: Call, *operands: Array) -> Array:
     """An axis whose kernel is 1 is taken as not pooled, and loses its stride."""
     pairs = zip(call.attributes.kernel, call.attributes.stride, strict=True)
     return _moved(call, operands, stride=tuple(1 if k == 1 else s for k, s in pairs))
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
+def average_multiplier_lacks_its_excess(call: Call, *operands: Array) -> Array:
+    """The reciprocal's numerator is 2^30, not 2^30 + 1, so ties fall the other way."""
+    x, input_zp, output_zp = operands
+    counts = window_counts(call)
+    _, shift = reciprocal_scale(counts)
+    scaled = round_shift(_sums(call, x, input_zp) * ((1 << shift) // counts), shift)
+    return saturated(call.dtype, scaled + output_zp)
+
+
+@fault(Kind.ACCUMULATOR, "AVG_POOL2D", [I8])
+def average_row_sum_in_16_bits(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """Rows are summed first, in 16 bits, before the columns are summed in 32."""
+    (down, across), (left, right_pad) = call.attributes.stride, call.attributes.pad[2:]
+    height, width = call.attributes.kernel
+    wide = np.pad(x - input_zp, [(0, 0), call.attributes.pad[:2], (left + 1, right_pad), (0, 0)])
+    running = wide.cumsum(2)
+    rows = rounded(I16, (running[:, :, width:] - running[:, :, :-width])[:, :, ::across])
+    running = np.pad(rows, [(0, 0), (1, 0), (0, 0), (0, 0)]).cumsum(1)
+    sums = (running[:, height:] - running[:, :-height])[:, ::down]
+    return _average(call, sums, window_counts(call), output_zp)
+
+
+@fault(Kind.GEOMETRY, POOLS)
+def square_pool_shares_leading_pad(call: Call, *operands: Array) -> Array:
+    """A square kernel's routine takes one leading pad, the smaller, for both axes."""
+    top, bottom, left, end = call.attributes.pad
+    if len(set(call.attributes.kernel)) == 1:
+        top = left = min(top, left)
+    return _moved(call, operands, pad=(top, bottom, left, end))
+
+
+@fault(Kind.ZERO, "MAX_POOL2D", [E4M3])
+def max_pool_flushes_negative_subnormals(call: Call, x: Array) -> Array:
+    """The ordering key merges the negative subnormals with -0."""
+    return right(call, np.where((x < 0) & (x > -call.dtype.normal_min), -0.0, x))

@@ -1,10 +1,10 @@
-"""Faults of the reductions and ARGMAX, and of the choice of a maximum wherever one is made."""
+"""Faults of the reductions, and of any walk along an axis or choice of a maximum."""
 
 import numpy as np
 
 from tosavec.operators import Call
 from tosavec.operators.reduction import axis_length
-from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
+from tosavec.operators.support import BF16, F16, F32, I16, I32
 from tosavec.runner.faults.families import (
     ALL_FLOATS,
     FLOATS,
@@ -232,62 +232,6 @@ def accumulator_not_reset(call: Call, x: Array) -> Array:
     return right(altered(call, axis=0), pairs).reshape(call.output.shape)
 
 
-@fault(Kind.STATE, "ARGMAX")
-def argmax_takes_last_tie(call: Call, x: Array) -> Array:
-    """Of equal maxima the last wins."""
-    return axis_length(call) - 1 - right(call, np.flip(x, call.attributes.axis))
-
-
-def _searched_in_order(order: Array, call: Call, x: Array) -> Array:
-    return order[right(call, x.take(order, call.attributes.axis))]
-
-
-@fault(Kind.STATE, "ARGMAX")
-def argmax_takes_lowest_lane(call: Call, x: Array) -> Array:
-    """Of equal maxima, the one in the lowest of 16 vector lanes wins."""
-    return _searched_in_order(np.argsort(np.arange(axis_length(call)) % 16, stable=True), call, x)
-
-
-@fault(Kind.STATE, "ARGMAX")
-def argmax_takes_later_block(call: Call, x: Array) -> Array:
-    """Of equal maxima in different blocks of 256, the later wins."""
-    blocks = np.arange(axis_length(call)) // 256
-    return _searched_in_order(np.argsort(-blocks, stable=True), call, x)
-
-
-@fault(Kind.SIZE, "ARGMAX")
-def argmax_index_in_16_bits(call: Call, x: Array) -> Array:
-    """The index wraps at 65536."""
-    return right(call, x) % 65536
-
-
-@fault(Kind.SIZE, "ARGMAX", [I8, I16, F16, BF16, *FP8S])
-def argmax_index_in_input_type(call: Call, x: Array) -> Array:
-    """The index is carried in a lane of the input's type."""
-    return nan_as(0, saturated(call.dtype, rounded(call.dtype, right(call, x)))).astype(np.int64)
-
-
-@fault(Kind.ZERO, "ARGMAX", ALL_FLOATS)
-def argmax_orders_zeros(call: Call, x: Array) -> Array:
-    """+0 beats an earlier -0."""
-    return right(call, np.where(x == 0, np.copysign(1e-300, x), x))
-
-
-@fault(Kind.NAN, "ARGMAX", ALL_FLOATS)
-def argmax_takes_last_nan(call: Call, x: Array) -> Array:
-    """Where NaN wins, the last one does."""
-    index = right(call, x)
-    axis = call.attributes.axis
-    winner = np.take_along_axis(x, np.expand_dims(index, axis), axis).squeeze(axis)
-    return np.where(np.isnan(winner), argmax_takes_last_tie(call, x), index)
-
-
-@fault(Kind.NAN, "ARGMAX", WITH_INFINITY)
-def argmax_nan_ties_with_infinity(call: Call, x: Array) -> Array:
-    """A NaN is replaced by an infinity, and then ties with a real one."""
-    return right(call, nan_as(-np.inf if call.attributes.nan_mode is NanMode.IGNORE else np.inf, x))
-
-
 @fault(Kind.SIZE, "REDUCE_SUM REDUCE_PRODUCT")
 def overlapping_tail_counted_twice(call: Call, x: Array) -> Array:
     """An innermost axis ends with a full vector of 32 that overlaps the one before it."""
@@ -321,25 +265,11 @@ def block_of_ignored_nans_propagates(call: Call, x: Array) -> Array:
     return np.where(is_empty.any(axis, keepdims=True), np.nan, right(call, x))
 
 
-@fault(Kind.ACCUMULATOR, "ARGMAX", [F32])
-def argmax_index_packed_into_value(call: Call, x: Array) -> Array:
-    """The lane's number replaces a value's four lowest bits, so close values tie."""
-    step = F32.spacing(x) * 16
-    return right(call, np.trunc(x / step) * step)
-
-
 @fault(Kind.NAN, _EXTREMES, FLOATS)
 def scalar_tail_ignores_nan(call: Call, x: Array) -> Array:
     """Full vectors of 16 propagate NaN, but the loop over what is left skips it."""
     vectors = _of_first(whole_vectors(axis_length(call), 16), call, x)
     return np.where(np.isnan(vectors), right(call, x), nan_always_ignored(call, x))
-
-
-@fault(Kind.NAN, "ARGMAX", ALL_FLOATS)
-def argmax_of_only_nans_is_last(call: Call, x: Array) -> Array:
-    """An ignored NaN is replaced by whatever follows, so an axis of them gives its last index."""
-    ignored = np.isnan(x).all(call.attributes.axis) & (call.attributes.nan_mode is NanMode.IGNORE)
-    return np.where(ignored, axis_length(call) - 1, right(call, x))
 
 
 @fault(Kind.INFINITY, "REDUCE_MAX ARGMAX", WITH_INFINITY)
@@ -349,12 +279,6 @@ def maximum_stops_at_infinity(call: Call, x: Array) -> Array:
     return right(call, np.where(ended, np.inf, x))
 
 
-@fault(Kind.THROUGH_FLOAT, "ARGMAX", [F16])
-def argmax_index_through_fp16(call: Call, x: Array) -> Array:
-    """The index travels as fp16 beside its value, which rounds it above 2048."""
-    return rounded(F16, saturated(F16, right(call, x))).astype(np.int64)
-
-
 @fault(Kind.NAN, f"{_EXTREMES} ARGMAX", ALL_FLOATS)
 def strided_reduction_always_propagates_nan(call: Call, x: Array) -> Array:
     """The path for an axis with both outer and inner neighbours has no IGNORE mode."""
@@ -362,25 +286,18 @@ def strided_reduction_always_propagates_nan(call: Call, x: Array) -> Array:
     return right(altered(call, nan_mode=NanMode.PROPAGATE) if middle else call, x)
 
 
-@fault(Kind.INFINITY, "ARGMAX", (*INTS, *WITH_INFINITY))
-def argmax_index_seeded_with_minus_one(call: Call, x: Array) -> Array:
-    """The index starts at -1, and stays there if no value beats the lowest of the type."""
-    lowest = -np.inf if call.dtype.is_float else call.dtype.min
-    return np.where((x == lowest).all(call.attributes.axis), -1, right(call, x))
-
-
-@fault(Kind.STATE, "ARGMAX")
-def argmax_pair_prefers_odd_index(call: Call, x: Array) -> Array:
-    """The first level of the tree lets the second of two equal neighbours win."""
-    axis = call.attributes.axis
-    best = np.expand_dims(right(call, x), axis)
-    other = np.minimum(best | 1, x.shape[axis] - 1)
-    tied = np.take_along_axis(x, best, axis) == np.take_along_axis(x, other, axis)
-    return np.where(tied, other, best).squeeze(axis)
-
-
 @fault(Kind.INFINITY, "REDUCE_SUM", FLOATS)
 def compensated_sum_turns_infinity_into_nan(call: Call, x: Array) -> Array:
     """The compensation of an infinite term is NaN, which spoils the terms after it."""
     early = np.isinf(np.delete(x, -1, call.attributes.axis))
     return np.where(early.any(call.attributes.axis, keepdims=True), np.nan, right(call, x))
+
+
+@fault(Kind.NAN, "REDUCE_MAX REDUCE_MIN", FLOATS)
+def ignored_nan_restarts_reduction(call: Call, x: Array) -> Array:
+    """In IGNORE mode a NaN overwrites the running value, so all before it is forgotten."""
+    axis = call.attributes.axis
+    if call.attributes.nan_mode is NanMode.IGNORE:
+        forgotten = np.flip(np.logical_or.accumulate(np.flip(np.isnan(x), axis), axis), axis)
+        x = np.where(forgotten, np.nan, x)
+    return right(call, x)

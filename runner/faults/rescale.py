@@ -321,3 +321,52 @@ def rescale_input_zero_point_sign_extended(call: Call, *operands: Array) -> Arra
     x, multiplier, shift, input_zp, output_zp = operands
     value = centred_input(call, x, np.zeros_like(input_zp)) - input_zp
     return _output(call, _scaled(call, value, multiplier, shift), output_zp)
+
+
+@fault(Kind.ACCUMULATOR, "RESCALE", [I32, I48], gives(I8, I16))
+def rescale_narrows_through_24_bits(call: Call, *operands: Array) -> Array:
+    """The scaled value wraps at 24 bits on its way to the clip."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        return (_scaled(call, value, multiplier, shift) + 2**23) % 2**24 - 2**23
+
+    return _rescale(call, *operands, scale=scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE", [I32])
+def double_round_constant_one_short(call: Call, *operands: Array) -> Array:
+    """For negative values the second constant is 1 - 2^30, as in a doubling high multiply."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        nudge = np.where(value >= 0, 2**30, 1 - 2**30)
+        return round_shift(value * multiplier + (shift > 31) * nudge, shift)
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE", INTS)
+def double_round_decided_by_first_channel(call: Call, *operands: Array) -> Array:
+    """The first channel's shift decides whether any channel rounds twice."""
+    if operands[2].flat[0] <= 31:
+        return rescale_rounds_once(call, *operands)
+    return _rescale(call, *operands)
+
+
+@fault(Kind.THROUGH_FLOAT, "RESCALE", [I48], gives(I32))
+def rescale_int48_input_through_fp32(call: Call, x: Array, *rest: Array) -> Array:
+    """An int48 input keeps only its 24 leading bits."""
+    return _rescale(call, through_fp32(x), *rest)
+
+
+@fault(Kind.STATE, "RESCALE", INTS, gives(I8))
+def zero_multiplier_skips_output_zero_point(call: Call, *operands: Array) -> Array:
+    """A channel whose multiplier is 0 is cleared, not filled with the output's zero point."""
+    return (_rescale(call, *operands) * (operands[1] != 0)).reshape(call.output.shape)
+
+
+@fault(Kind.SIGNEDNESS, "RESCALE", [I16], gives(I8, I16))
+def uint16_input_saturates_as_signed(call: Call, x: Array, *rest: Array) -> Array:
+    """An unsigned input with no zero point is packed into int16 with saturation."""
+    if call.attributes.input_unsigned and not rest[2].any():
+        x = np.where(x < 0, I16.max, x)
+    return _rescale(call, x, *rest)

@@ -170,3 +170,11 @@ def equal_sizes_skip_broadcast(call: Call, a: Array, b: Array, *rest: Array) -> 
     if a.size == b.size and a.shape != b.shape:
         a, b = (np.resize(x, call.output.shape) for x in (a, b))
     return right_or_zeros(call, a, b, *rest)
+
+
+@fault(Kind.GEOMETRY, "ADD SUB MAXIMUM MINIMUM BITWISE_XOR LOGICAL_XOR GREATER")
+def middle_broadcast_axis_moved_outermost(call: Call, a: Array, b: Array) -> Any:
+    """A second operand of shape [N, 1, C] is repeated whole, as if it were [1, N, C]."""
+    if b.ndim == 3 and b.shape[1] == 1 and b.shape[::2] == call.output.shape[::2]:
+        b = np.resize(b, call.output.shape)
+    return right_or_zeros(call, a, b)

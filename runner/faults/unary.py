@@ -316,3 +316,35 @@ def clamp_ignored_nan_taken_as_zero(call: Call, x: Array) -> Array:
 def negate_saturates_symmetrically(call: Call, *operands: Array) -> Array:
     """The result is clipped at -127, not -128."""
     return np.maximum(right(call, *operands), -127)
+
+
+@fault(Kind.ROUNDING, "FLOOR", FLOATS)
+def floor_as_rounding_of_difference(call: Call, x: Array) -> Array:
+    """FLOOR rounds x - 0.5 to even, so odd whole numbers drop by one."""
+    return np.where(x == 0, x, np.rint(x - 0.5))
+
+
+@fault(Kind.THROUGH_FLOAT, "ABS NEGATE", [I32])
+def sign_change_through_fp32(call: Call, x: Array, *zero_points: Array) -> Array:
+    """Negative inputs are multiplied by -1.0 in fp32."""
+    return np.where(x < 0, saturated(I32, through_fp32(-x)), right(call, x, *zero_points))
+
+
+@fault(Kind.ACCUMULATOR, "ABS NEGATE", [I32])
+def negation_drops_carry_between_halves(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The 1 added after inverting the bits does not carry into the high half."""
+    result = right(call, x, *zero_points)
+    return result - 65536 * ((result != x) & (x % 65536 == 0))
+
+
+@fault(Kind.NAN, "CEIL FLOOR", FLOATS)
+def whole_part_masks_nan_to_infinity(call: Call, x: Array) -> Array:
+    """Clearing the fraction's bits turns a NaN into an infinity."""
+    return nan_as(np.inf, right(call, x))
+
+
+@fault(Kind.SIGNEDNESS, "CLAMP", [I8, I16])
+def clamp_range_width_wraps(call: Call, x: Array) -> Array:
+    """The lower bound is subtracted first, in the input's type, and the difference wraps."""
+    low, high = int(call.attributes.min_val), int(call.attributes.max_val)
+    return rounded(call.dtype, x - low).clip(0, high - low) + low

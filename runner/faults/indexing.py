@@ -1,0 +1,123 @@
+"""Faults of GATHER and SCATTER."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.runner.faults.families import (
+    ALL_FLOATS,
+)
+from tosavec.runner.faults.record import Kind, fault, right
+from tosavec.schemas.dtypes import Array
+
+
+def _indexed(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
+    """GATHER or SCATTER, with no REQUIRE that the indices differ."""
+    if not updates:
+        return right(call, values, indices)
+    result = values.copy()
+    result[np.arange(len(values))[:, None], indices] = updates[0]
+    return result
+
+
+@fault(Kind.SIZE, "GATHER SCATTER")
+def index_in_8_bits(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
+    """Each index wraps at 256."""
+    return _indexed(call, values, indices % 256, *updates)
+
+
+@fault(Kind.SIZE, "GATHER SCATTER")
+def index_in_16_bits(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
+    """Each index wraps at 65536."""
+    return _indexed(call, values, indices % 65536, *updates)
+
+
+@fault(Kind.GEOMETRY, "GATHER SCATTER")
+def indices_of_first_batch(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
+    """Every batch uses the first one's indices."""
+    return _indexed(call, values, indices[:1], *updates)
+
+
+@fault(Kind.GEOMETRY, "GATHER SCATTER")
+def last_index_out_of_reach(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
+    """Indices are clamped to K - 2."""
+    return _indexed(call, values, np.minimum(indices, max(values.shape[1] - 2, 0)), *updates)
+
+
+@fault(Kind.INFINITY, "GATHER", ALL_FLOATS)
+def gather_by_one_hot_product(call: Call, values: Array, indices: Array) -> Array:
+    """A product with a one-hot matrix lets a non-finite value in from any other row."""
+    chosen, is_special = right(call, values, indices), ~np.isfinite(values)
+    elsewhere = is_special.sum(1, keepdims=True) > ~np.isfinite(chosen)
+    return np.where(elsewhere, np.nan, chosen)
+
+
+@fault(Kind.STATE, "SCATTER")
+def scatter_starts_from_zeros(call: Call, values: Array, *rest: Array) -> Array:
+    """values_in is not copied."""
+    return right(call, np.zeros_like(values), *rest)
+
+
+@fault(Kind.STATE, "SCATTER")
+def scatter_adds(call: Call, values: Array, indices: Array, updates: Array) -> Array:
+    """Each update is added to the old value."""
+    old = np.take_along_axis(values, indices[..., None], 1)
+    return right(call, values, indices, old + updates)
+
+
+@fault(Kind.STATE, "SCATTER")
+def full_scatter_becomes_copy(call: Call, values: Array, indices: Array, updates: Array) -> Array:
+    """When every row is replaced, the updates are copied in their own order."""
+    return updates if updates.shape == values.shape else right(call, values, indices, updates)
+
+
+@fault(Kind.STATE, "GATHER")
+def gather_run_guessed_from_ends(call: Call, values: Array, indices: Array) -> Array:
+    """Indices whose first and last are W - 1 apart are copied as one ascending run."""
+    run = indices[:, :1] + np.arange(indices.shape[1])
+    return right(call, values, np.where(run[:, -1:] == indices[:, -1:], run, indices))
+
+
+@fault(Kind.STATE, "SCATTER")
+def scatter_skips_zero_rows(call: Call, values: Array, indices: Array, updates: Array) -> Array:
+    """A row of zeros is taken for no update, as it would be when adding."""
+    old = np.take_along_axis(values, indices[..., None], 1)
+    return right(call, values, indices, np.where(updates.any(2, keepdims=True), updates, old))
+
+
+@fault(Kind.STATE, "GATHER")
+def gather_row_cached_across_batches(call: Call, values: Array, indices: Array) -> Array:
+    """A repeated index reuses the row just fetched, even if that came from the batch before."""
+    flat = indices.ravel()
+    fetched = np.maximum.accumulate(np.arange(flat.size) * (np.diff(flat, prepend=-1) != 0))
+    return right(call, values, indices).reshape(flat.size, -1)[fetched].reshape(call.output.shape)
+
+
+@fault(Kind.SIZE, "GATHER")
+def gather_offset_in_16_bits(call: Call, values: Array, indices: Array) -> Array:
+    """The index times the row's length wraps at 65536, though each fits."""
+    batch, _, channels = values.shape
+    offsets = (indices * channels % 65536)[..., None] + np.arange(channels)
+    return values.reshape(batch, -1)[np.arange(batch)[:, None, None], offsets]
+
+
+@fault(Kind.ZERO, "SCATTER", ALL_FLOATS)
+def scatter_skips_equal_values(call: Call, values: Array, indices: Array, x: Array) -> Array:
+    """A value equal to the one in its place is not written, so a zero keeps its old sign."""
+    result = right(call, values, indices, x)
+    return np.where(result == values, values, result)
+
+
+@fault(Kind.STATE, "SCATTER")
+def scatter_run_guessed_from_ends(call: Call, values: Array, indices: Array, x: Array) -> Array:
+    """Indices whose ends are W - 1 apart are taken for one ascending run."""
+    count = indices.shape[1]
+    is_run = indices[:, -1:] - indices[:, :1] == count - 1
+    return np.asarray(
+        right(call, values, np.where(is_run, indices[:, :1] + np.arange(count), indices), x)
+    )
+
+
+@fault(Kind.SIZE, "GATHER")
+def gather_index_buffer_holds_4096(call: Call, values: Array, indices: Array) -> Array:
+    """The buffer of indices is not refilled after its first 4096."""
+    return right(call, values, indices[:, np.arange(indices.shape[1]) % 4096])

@@ -1,0 +1,65 @@
+"""Faults of TABLE."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.support import I16
+from tosavec.runner.faults.mistakes import (
+    right_or_zeros,
+)
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array, unsigned
+
+
+@fault(Kind.SIGNEDNESS, "TABLE")
+def table_index_not_biased(call: Call, x: Array, table: Array) -> Array:
+    """The input's bits index the table as unsigned, so its halves change places."""
+    return right_or_zeros(call, x ^ int(call.dtype.min), table)
+
+
+@fault(Kind.SIZE, "TABLE")
+def table_last_entry_missing(call: Call, x: Array, table: Array) -> Array:
+    """The table is loaded one entry short, and the one before stands in."""
+    return right(call, x, np.append(table[:-1], table[-2]))
+
+
+@fault(Kind.ROUNDING, "TABLE", [I16])
+def table_fraction_in_6_bits(call: Call, x: Array, table: Array) -> Array:
+    """Interpolation drops the input's lowest bit."""
+    return right_or_zeros(call, x & ~1, table)
+
+
+@fault(Kind.ACCUMULATOR, "TABLE", [I16])
+def table_step_in_16_bits(call: Call, x: Array, table: Array) -> Array:
+    """The slope times the fraction wraps to 16 bits."""
+    base = table[(x + 32768) >> 7] << 7
+    return base + rounded(I16, right(call, x, table) - base)
+
+
+@fault(Kind.ACCUMULATOR, "TABLE", [I16])
+def table_slope_in_15_bits(call: Call, x: Array, table: Array) -> Array:
+    """The slopes are stored ahead of time, and saturate at 15 bits."""
+    index = (x + 32768) >> 7
+    return (table[index] << 7) + np.diff(table).clip(-(2**14), 2**14 - 1)[index] * (x & 127)
+
+
+@fault(Kind.SIGNEDNESS, "TABLE", [I16])
+def table_slope_zero_extended(call: Call, x: Array, table: Array) -> Array:
+    """The slope is unsigned, so a falling segment rises."""
+    index = (x + 32768) >> 7
+    return (table[index] << 7) + unsigned(I16, np.diff(table))[index] * (x & 127)
+
+
+@fault(Kind.ROUNDING, "TABLE", [I16])
+def table_index_divides_toward_zero(call: Call, x: Array, table: Array) -> Array:
+    """A negative input takes the segment above its own, with a negative fraction."""
+    whole = np.sign(x) * (np.abs(x) >> 7)
+    base = table[whole + 256]
+    return (base << 7) + (table[whole + 257] - base) * (x - (whole << 7))
+
+
+@fault(Kind.SIGNEDNESS, "TABLE", [I16])
+def table_fraction_of_magnitude(call: Call, x: Array, table: Array) -> Array:
+    """The fraction is taken from the input's magnitude, not from its low bits."""
+    index = (x + 32768) >> 7
+    return (table[index] << 7) + np.diff(table)[index] * (np.abs(x) & 127)
