@@ -130,6 +130,8 @@ def _write_table(builder: Any, name: str, values: Fields) -> int:
         else:
             kind = wire.ENUMS["Op"][values["attribute_type"]] if kind == "union" else kind
             offsets.append((slot, _write_object(builder, kind, value)))
+    # Releases of flatbuffers differ on whether tables that begin with padding share a vtable.
+    builder.Prep(4, 0)
     builder.StartObject(len(wire.TABLES[name]))
     for slot, offset in offsets:
         builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
