@@ -168,7 +168,7 @@ def non_finite(f: Filling) -> list[Array]:
         elif position == 0:
             is_planted = f.draw.integers(x.shape, 1, 2 * _kernel_size(call)) == 1
             x = np.where(is_planted, f.draw.picks(x.shape, kinds), x)
-            x.flat[-1] = kinds[-1]
+            x.flat[0], x.flat[-1] = np.nan, kinds[-1]
         else:
             x = x + _one_in_some_lanes(f, position, kinds)
         values.append(x)

@@ -10,6 +10,7 @@ from tosavec.generator.data.values import any_magnitude, uniform
 from tosavec.generator.numbers import exponents, from_ordinal, ordinal
 from tosavec.operators.conversion import as_read, value_range
 from tosavec.schemas.dtypes import Array, DType, Shape
+from tosavec.schemas.graph import RoundingMode
 
 _LN2 = 0.6931471805599453
 
@@ -103,7 +104,11 @@ def _rescale(f: Filling) -> list[Array]:
     ends = f.draw.picks(shape, value_range(out_t, attributes.output_unsigned)) - output_zp
     anywhere = _small(f, shape, np.frexp(reach)[1].clip(0, out_t.bits))
     result = np.where(f.draw.integers(shape, 0, 5) == 0, ends + _beside(f, shape), anywhere)
-    value = np.rint((result + 0.5) * step).clip(-(2.0**48), 2.0**48).astype(np.int64)
+    tie = result + 0.5
+    if attributes.rounding_mode is RoundingMode.DOUBLE_ROUND:  # it tips a little nearer to zero
+        nearer = np.where(shift > 31, np.ldexp(1.0, 30 - shift), 0).reshape(step.shape)
+        tie -= np.sign(tie) * nearer * f.draw.integers(shape, 0, 1)
+    value = np.rint(tie * step).clip(-(2.0**48), 2.0**48).astype(np.int64)
     return [
         tensor.dtype.widen(
             tensor.dtype.store((value + _beside(f, shape) + input_zp).clip(least, most))
