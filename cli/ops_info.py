@@ -62,18 +62,16 @@ def check(path: Path, selection: Selection) -> None:
 
 
 def _line(label: str, cells: Sequence[tuple[str, str]]) -> str:
-    return f"{label:22}" + "".join(f"{tests:>16}{size:>10}" for tests, size in cells)
+    return f"{label:22}" + "".join(f"{tests:>16}{size:>15}" for tests, size in cells)
 
 
 def _counts(cases: Sequence[Case], tiers: Sequence[str]) -> list[tuple[str, str]]:
     """Each tier contains the one before."""
-    from rich.filesize import decimal
-
     cells, tests, size = [], 0, 0
     for tier in tiers:
         own = [case for case in cases if case.tier == tier]
         tests, size = tests + len(own), size + sum(map(_data_bytes, own))
-        cells.append((str(tests), decimal(size).removesuffix("ytes").replace(" b", " B")))
+        cells.append((str(tests), f"{size:,}"))
     return cells
 
 
