@@ -45,7 +45,10 @@ def write_suite(
         **structs.asdict(plan.provenance), expected=expected, emit=emit, tests=tests
     )
     with blaming(out):
-        old = _owned(out)
+        before = _manifests(out)
+        old = {test for other in before for test in other.tests}
+        for other in before:
+            _refuse_stale_outputs(out, other, manifest)
         for path in sorted(set(tests) - old) if out.exists() else ():
             for file in _our_names(out / path):
                 raise BadInput(f"{file} is in the way, and tosavec did not write it")
@@ -68,12 +71,23 @@ def _replace(path: Path, content: bytes) -> None:
     partial.replace(path)
 
 
-def _owned(out: Path) -> set[str]:
+def _manifests(out: Path) -> list[Manifest]:
     try:
         lists = [out / name for name in (SUITE_FILE, UNFINISHED_FILE) if (out / name).exists()]
-        return {test for path in lists for test in read_manifest(path).tests}
+        return [read_manifest(path) for path in lists]
     except BadInput as error:
         raise BadInput(f"holds a list of tests that tosavec cannot replace: {error}") from None
+
+
+def _refuse_stale_outputs(out: Path, old: Manifest, new: Manifest) -> None:
+    """Outputs that are left beside new inputs would be graded against them."""
+    if len({(m.seed, m.ops_info_digest, m.tool_version) for m in (old, new)}) > 1:
+        for path in sorted(set(old.tests) & set(new.tests)):
+            for file in sorted((out / path).glob("result-*")):
+                raise BadInput(
+                    f"{file} is an output for another seed, ops_info or version of this suite; "
+                    "move the outputs away, or generate into a new folder"
+                )
 
 
 def _our_names(folder: Path) -> Iterator[Path]:

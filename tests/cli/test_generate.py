@@ -180,3 +180,14 @@ def test_show_gives_graph_data_and_tolerance(tmp_path):
         assert part in shown
     negative = tosavec("list", "--op", "clamp", "-k", "*MaxSmallerMin*").split()[0]
     assert "must be refused: CLAMP needs that max_val" in tosavec("show", negative)
+
+
+def test_new_inputs_are_never_written_beside_old_outputs(tmp_path):
+    words = "generate", tmp_path, "--op", "clz", "--tier", "smoke"
+    tosavec(*words)
+    output = next(tmp_path.rglob("input-0.npy")).with_name("result-0.npy")
+    output.write_bytes(b"mine")
+    inputs = output.with_name("input-0.npy").read_bytes()
+    assert "move the outputs away" in tosavec(*words, "--seed", "1", code=2)
+    assert output.with_name("input-0.npy").read_bytes() == inputs
+    assert output.read_bytes() == b"mine"
