@@ -71,7 +71,8 @@ def _causes(found: Sequence[Cause]) -> Iterator[str]:
         for cause in same[:most]:
             if len(found) > 1 or len(cause.tests) > 1:
                 about = " of ".join(filter(None, [counted(len(cause.tests), "test"), cause.scope]))
-                yield style(f"{about}: {cause.title}", bold=True)
+                repeats = len(cause.tests) == 1 and not cause.tests[0].failures
+                yield style(about if repeats else f"{about}: {cause.title}", bold=True)
             yield from _example(cause.tests[0])
             yield ""
         if count > most:
