@@ -191,9 +191,8 @@ def scaling(out: Path) -> Iterator[Row]:
         made = tosavec("generate", folder, *flags)
         costs.append((made, tosavec("run", folder, "--results", folder), tosavec("verify", folder)))
     for command, few, many in zip(("generate", "run", "verify"), *costs, strict=True):
-        both = (f"{c.wall:.1f} s, peak {c.megabytes:.0f} MB" for c in (many, few))
         ratio = f"{many.wall / few.wall:.1f} times the time"
-        yield f"`{command}` the standard tier", next(both), f"a tenth: {next(both)}", ratio
+        yield f"`{command}` the standard tier", f"{many.wall:.1f} s", f"a tenth: {few.wall:.1f} s", ratio
 
 
 def others(out: Path) -> Iterator[Row]:
@@ -212,7 +211,8 @@ def others(out: Path) -> Iterator[Row]:
         yield f"`{command}`", f"{tosavec(*command.split(), *words).wall:.2f} s", "", ""
 
 
-PARTS = {part.__name__: part for part in (generate, large, grade, start, memory, scaling, others)}
+# A child's peak counts this process's size too, so `memory` comes before `grade` swells it.
+PARTS = {part.__name__: part for part in (generate, large, start, memory, grade, scaling, others)}
 
 if __name__ == "__main__":
     print("| Work | tosavec | Arm's tools, or as stated | Ratio |\n|---|---|---|---|")
