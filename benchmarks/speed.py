@@ -192,7 +192,12 @@ def scaling(out: Path) -> Iterator[Row]:
         costs.append((made, tosavec("run", folder, "--results", folder), tosavec("verify", folder)))
     for command, few, many in zip(("generate", "run", "verify"), *costs, strict=True):
         ratio = f"{many.wall / few.wall:.1f} times the time"
-        yield f"`{command}` the standard tier", f"{many.wall:.1f} s", f"a tenth: {few.wall:.1f} s", ratio
+        yield (
+            f"`{command}` the standard tier",
+            f"{many.wall:.1f} s",
+            f"a tenth: {few.wall:.1f} s",
+            ratio,
+        )
 
 
 def others(out: Path) -> Iterator[Row]:
