@@ -122,6 +122,7 @@ class Entry(_Record, frozen=True):
     generation: Annotated[dict[str, Group], _about("Groups of generated tests, by any name.")] = {}
     selection: Annotated[dict[str, Criteria], _about("Ways to thin groups, by selector.")] = {}
     cases: Annotated[tuple[LiteralCase, ...], _about("Tests written out in full.")] = ()
+    gen_filter: Annotated[str, _about("Arm's pattern for its operator names. No effect.")] = ""
 
 
 def is_on(switch: Switch) -> bool:

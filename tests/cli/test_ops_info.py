@@ -82,3 +82,13 @@ def test_impossible_flags_are_refused_with_the_reason(flags, message):
     done = tosavec(f"list {flags}")
     assert done.exit_code == 2
     assert message in done.output
+
+
+def test_the_name_filter_of_arms_older_profiles_changes_nothing():
+    entry = {"generation": {"one": {"generator_args": [["--target-shape", "3,4"]]}}}
+    listed = []
+    for more in ({}, {"gen_filter": "^clz"}):
+        Path("mine.json").write_text(json.dumps({"clz": entry | more}))
+        listed.append(tosavec("list --ops-info mine.json").stdout)
+    assert listed[0] == listed[1]
+    assert "clz_3x4_i32" in listed[1]
