@@ -1,17 +1,16 @@
 """The results as one HTML file. The page's script builds it from data, and only ever as text."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 from typing import Any
 
 import msgspec
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tosavec.report.causes import Cause, causes
 from tosavec.report.conformance import closing_line, subject, warnings
 from tosavec.report.coverage import spelled
 from tosavec.report.grid import column, grid, row
 from tosavec.report.merge import Comparison
+from tosavec.report.pages import asset, page
 from tosavec.report.text import listed, one_line, shortened, visible
 from tosavec.schemas.hints import worth_saying
 from tosavec.schemas.results import Failure, Result, Run
@@ -23,20 +22,13 @@ _MESSAGE = 3000
 
 def render(run: Run, comparison: Comparison | None = None) -> str:
     found = causes(run.tests)
-    environment = Environment(
-        loader=PackageLoader("tosavec.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     data = {
         "columns": grid(run.tests)[0],
         "causes": [{"title": c.title, "scope": c.scope, "status": c.status} for c in found],
         "tests": _tests(run, found, comparison),
     }
-    return environment.get_template("report.html").render(
+    return page(
+        "report.html",
         run=run,
         subject=subject(run),
         about=_about(run),
@@ -44,8 +36,7 @@ def render(run: Run, comparison: Comparison | None = None) -> str:
         warnings=warnings(run),
         comparison=comparison,
         data=_cleaned(data),
-        text=one_line,
-        asset=lambda name: files("tosavec.report").joinpath("templates", name).read_text("utf-8"),
+        asset=asset,
     )
 
 

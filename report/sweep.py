@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 
 from click import style
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tosavec.report.pages import asset, page
 from tosavec.report.text import counted, one_line, shortened
 from tosavec.schemas.results import Status
 from tosavec.schemas.sweep import Binade, Example, Finding, Gap, Span, SweepRun
@@ -144,17 +143,10 @@ def _tooltip(binade: Binade) -> str:
 
 
 def render(run: SweepRun) -> str:
-    environment = Environment(
-        loader=PackageLoader("tosavec.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("sweep.html").render(
+    return page(
+        "sweep.html",
         run=run,
-        css=files("tosavec.report").joinpath("templates", "report.css").read_text("utf-8"),
-        text=one_line,
+        css=asset("report.css"),
         total=_total(run),
         counts=_counts,
         details=_details,
