@@ -18,6 +18,7 @@ from tosavec.runner.faults.families import (
 )
 from tosavec.runner.faults.mistakes import (
     flushed,
+    in_bits,
     nan_as,
     saturated,
     through_fp32,
@@ -74,7 +75,7 @@ def accumulator_saturates_at_16_bits(call: Call, *operands: Array) -> Array:
 def accumulator_in_24_bits(call: Call, *operands: Array) -> Array:
     """The sum of products wraps at 24 bits."""
     dot = Dot.of(call, *operands)
-    return (dot.sums() + 2**23) % 2**24 - 2**23 + dot.bias
+    return in_bits(24, dot.sums()) + dot.bias
 
 
 @fault(Kind.ACCUMULATOR, CONTRACTIONS, [I16])
@@ -201,14 +202,14 @@ def centred_weight_in_8_bits(call: Call, *operands: Array) -> Array:
 def int48_accumulator_in_40_bits(call: Call, *operands: Array) -> Array:
     """The sum of products wraps in a signal processor's 40-bit accumulator."""
     dot = Dot.of(call, *operands)
-    return (dot.sums() + 2**39) % 2**40 - 2**39 + dot.bias
+    return in_bits(40, dot.sums()) + dot.bias
 
 
 @fault(Kind.ACCUMULATOR, "MATMUL", [I8])
 def zero_point_term_in_24_bits(call: Call, a: Array, b: Array, a_zp: Array, b_zp: Array) -> Array:
     """The constant term, the depth times both zero points, wraps at 24 bits."""
     term = a.shape[2] * a_zp * b_zp
-    return Dot.of(call, a, b, a_zp, b_zp).result() - term + (term + 2**23) % 2**24 - 2**23
+    return Dot.of(call, a, b, a_zp, b_zp).result() - term + in_bits(24, term)
 
 
 @fault(Kind.NAN, CONVOLUTIONS, ALL_FLOATS)

@@ -38,6 +38,12 @@ def saturated(dtype: DType, values: Array) -> Array:
     return np.clip(values, dtype.min, dtype.max)
 
 
+def in_bits(bits: int, values: Array) -> Array:
+    """Integers wrapped into a signed register of a width that no type has."""
+    half = 1 << bits - 1
+    return (values + half) % (2 * half) - half
+
+
 def flushed(dtype: DType, values: Array) -> Array:
     """Subnormal values as zeros of their sign, whether or not the type allows that."""
     return np.where(np.abs(values) < dtype.normal_min, np.copysign(0.0, values), values)

@@ -11,6 +11,7 @@ from tosavec.operators.support import I8, I16, I32, I48
 from tosavec.runner.faults.families import INTS, gives
 from tosavec.runner.faults.mistakes import (
     altered,
+    in_bits,
     saturated,
     shift_away,
     shift_to_even,
@@ -173,9 +174,7 @@ def rescale_clips_before_zero_point(call: Call, *operands: Array) -> Array:
 @fault(Kind.ACCUMULATOR, "RESCALE", when=gives(I8, I16))
 def rescale_wraps_before_clip(call: Call, *operands: Array) -> Array:
     """The scaled value wraps at 18 bits before it is clipped."""
-    return _rescale(
-        call, *operands, scale=lambda *terms: (_scaled(call, *terms) + 2**17) % 2**18 - 2**17
-    )
+    return _rescale(call, *operands, scale=lambda *terms: in_bits(18, _scaled(call, *terms)))
 
 
 @fault(Kind.GEOMETRY, "RESCALE")
@@ -211,7 +210,7 @@ def scale16_rounding_constant_in_32_bits(call: Call, *operands: Array) -> Array:
 @fault(Kind.ACCUMULATOR, "RESCALE", [I48])
 def rescale_int48_input_in_40_bits(call: Call, x: Array, *rest: Array) -> Array:
     """The input keeps its low 40 bits."""
-    return _rescale(call, (x + 2**39) % 2**40 - 2**39, *rest)
+    return _rescale(call, in_bits(40, x), *rest)
 
 
 @fault(Kind.ROUNDING, "RESCALE")
@@ -328,7 +327,7 @@ def rescale_narrows_through_24_bits(call: Call, *operands: Array) -> Array:
     """The scaled value wraps at 24 bits on its way to the clip."""
 
     def scale(value: Array, multiplier: Array, shift: Array) -> Array:
-        return (_scaled(call, value, multiplier, shift) + 2**23) % 2**24 - 2**23
+        return in_bits(24, _scaled(call, value, multiplier, shift))
 
     return _rescale(call, *operands, scale=scale)
 
