@@ -80,7 +80,7 @@ def test_a_mistake_elsewhere_is_explained(tmp_path, profile, message):
 
 
 @pytest.mark.parametrize(
-    "name", ["../up", "/tmp/x", "a/b", "a\\b", "..", "C:x", "suite.json", "a\n"]
+    "name", ["../up", "/absolute", "a/b", "a\\b", "..", "C:x", "suite.json", "a\n"]
 )
 def test_a_group_cannot_leave_the_output_folder(tmp_path, name):
     assert "$.add.group: the " in refusal(tmp_path, {"add": {**entry(SMALL), "group": name}})
