@@ -15,6 +15,7 @@ from tosavec.runner.faults import (  # noqa: F401  (each module registers its fa
     indexing,
     layout,
     legal,
+    matmul,
     nodes,
     pooling,
     reduction,
@@ -22,6 +23,7 @@ from tosavec.runner.faults import (  # noqa: F401  (each module registers its fa
     sizes,
     table,
     unary,
+    zero_points,
 )
 from tosavec.runner.faults.record import CATALOGUE, Fault, Kind
 

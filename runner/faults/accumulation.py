@@ -14,6 +14,7 @@ from tosavec.runner.faults.families import (
     FLOATS,
     FP8S,
     WITH_INFINITY,
+    accumulates_in,
     gives,
 )
 from tosavec.runner.faults.mistakes import (
@@ -25,31 +26,6 @@ from tosavec.runner.faults.mistakes import (
 )
 from tosavec.runner.faults.record import Kind, fault, rounded
 from tosavec.schemas.dtypes import Array, unsigned
-
-
-@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8], lambda row: row.types.get("weight_t") is not I4)
-def weight_zero_point_ignored(call: Call, *operands: Array) -> Array:
-    """The weights are taken as symmetric."""
-    return Dot.of(call, *operands).result(weight=operands[1])
-
-
-@fault(Kind.SIGNEDNESS, CONVOLUTIONS, [I16])
-def int16_weight_zero_point_ignored(call: Call, *operands: Array) -> Array:
-    """The weights' zero point is dropped along with that of the int16 input."""
-    return weight_zero_point_ignored(call, *operands)
-
-
-@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8])
-def input_zero_point_unsigned(call: Call, *operands: Array) -> Array:
-    """The input's zero point is zero-extended."""
-    return Dot.of(call, *operands).result(x=operands[0] - unsigned(I8, operands[-2]))
-
-
-@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
-def centred_input_in_8_bits(call: Call, *operands: Array) -> Array:
-    """The input less its zero point wraps to 8 bits."""
-    dot = Dot.of(call, *operands)
-    return dot.result(x=rounded(I8, dot.x))
 
 
 @fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8, I16], lambda row: row.types.get("weight_t") is not I4)
@@ -146,13 +122,6 @@ def infinite_input_multiplied_as_largest(call: Call, *operands: Array) -> Array:
     return dot.result(x=saturated(call.dtype, dot.x))
 
 
-@fault(Kind.SIGNEDNESS, "MATMUL", [I8])
-def vector_path_drops_b_zero_point(call: Call, a: Array, b: Array, *zero_points: Array) -> Array:
-    """An A of one row takes a matrix-vector path that has no zero point for B."""
-    dot = Dot.of(call, a, b, *zero_points)
-    return dot.result(weight=b) if a.shape[1] == 1 else dot.result()
-
-
 @fault(Kind.ACCUMULATOR, "MATMUL", [I16])
 def product_pair_wraps_at_32_bits(call: Call, a: Array, b: Array, *zero_points: Array) -> Array:
     """Neighbouring products are added in 32 bits, which wraps when all four factors are minimal."""
@@ -160,17 +129,6 @@ def product_pair_wraps_at_32_bits(call: Call, a: Array, b: Array, *zero_points: 
     in_a = np.maximum(a[..., :-1:2], a[..., 1::2]) == I16.min
     in_b = np.maximum(b[:, :-1:2], b[:, 1::2]) == I16.min
     return dot.result() - (dot.result(x=in_a, weight=in_b) << 32)
-
-
-@fault(Kind.ACCUMULATOR, "CONV2D CONV3D MATMUL", [I8])
-def weight_sum_in_16_bits(call: Call, *operands: Array) -> Array:
-    """The sum of the weights, by which the input's zero point is folded away, wraps at 16 bits."""
-    dot = Dot.of(call, *operands)
-    if call.operator.name == "MATMUL":
-        sums = dot.weight.sum(1, keepdims=True)
-    else:
-        sums = dot.weight.reshape(len(dot.weight), -1).sum(1)
-    return dot.result() + operands[-2] * (sums - rounded(I16, sums))
 
 
 @fault(Kind.NAN, CONTRACTIONS, ALL_FLOATS)
@@ -191,25 +149,11 @@ def fp32_bias_held_as_fp16(call: Call, *operands: Array) -> Array:
     return dot.result(bias=rounded(F16, dot.bias))
 
 
-@fault(Kind.ACCUMULATOR, CONVOLUTIONS, when=lambda row: row.types["weight_t"] is I8)
-def centred_weight_in_8_bits(call: Call, *operands: Array) -> Array:
-    """The weights are packed less their zero point, and wrap to 8 bits."""
-    dot = Dot.of(call, *operands)
-    return dot.result(weight=rounded(I8, dot.weight))
-
-
 @fault(Kind.ACCUMULATOR, "CONV2D CONV3D MATMUL", [I16])
 def int48_accumulator_in_40_bits(call: Call, *operands: Array) -> Array:
     """The sum of products wraps in a signal processor's 40-bit accumulator."""
     dot = Dot.of(call, *operands)
     return in_bits(40, dot.sums()) + dot.bias
-
-
-@fault(Kind.ACCUMULATOR, "MATMUL", [I8])
-def zero_point_term_in_24_bits(call: Call, a: Array, b: Array, a_zp: Array, b_zp: Array) -> Array:
-    """The constant term, the depth times both zero points, wraps at 24 bits."""
-    term = a.shape[2] * a_zp * b_zp
-    return Dot.of(call, a, b, a_zp, b_zp).result() - term + in_bits(24, term)
 
 
 @fault(Kind.NAN, CONVOLUTIONS, ALL_FLOATS)
@@ -230,13 +174,6 @@ def int32_bias_packed_in_24_bits(call: Call, *operands: Array) -> Array:
     """The bias is packed into three bytes."""
     dot = Dot.of(call, *operands)
     return dot.result(bias=dot.bias << 40 >> 40)
-
-
-@fault(Kind.ACCUMULATOR, "MATMUL", [I8])
-def row_sum_in_16_bits(call: Call, *operands: Array) -> Array:
-    """The sum of a row of A, by which B's zero point is folded away, wraps at 16 bits."""
-    sums = operands[0].sum(axis=-1, keepdims=True)
-    return Dot.of(call, *operands).result() + (sums - rounded(I16, sums)) * operands[-1]
 
 
 def _summed(dot: Dot, change: Callable[[Array], Array]) -> Array:
@@ -310,21 +247,6 @@ def infinite_bias_saturates(call: Call, *operands: Array) -> Array:
     return dot.result(bias=saturated(call.output.dtype, dot.bias))
 
 
-@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8])
-def negated_input_zero_point_saturates(call: Call, *operands: Array) -> Array:
-    """The input's zero point is kept negated in int8, so -128 acts as -127."""
-    return Dot.of(call, *operands).result(x=operands[0] - np.maximum(operands[-2], -127))
-
-
-@fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8], lambda row: row.types.get("weight_t") is not I4)
-def zero_point_product_in_16_bits(call: Call, *operands: Array) -> Array:
-    """The constant term, both zero points times the number of terms, wraps at 16 bits."""
-    dot = Dot.of(call, *operands)
-    counts = Dot(call, np.ones_like(dot.x), np.ones_like(dot.weight), dot.bias).sums()
-    term = counts * operands[-2] * operands[-1]
-    return dot.result() - term + rounded(I16, term)
-
-
 @fault(Kind.ACCUMULATOR, CONTRACTIONS, [I8])
 def accumulator_saturates_at_31_bits(call: Call, *operands: Array) -> Array:
     """The accumulator gives up one bit for headroom, and saturates at 2^30."""
@@ -357,3 +279,36 @@ def int16_second_matrix_through_fp16(call: Call, *operands: Array) -> Array:
     """B is fed to an fp16 matrix unit, which rounds values above 2048."""
     dot = Dot.of(call, *operands)
     return dot.result(weight=rounded(F16, dot.weight.astype(np.float64)).astype(np.int64))
+
+
+@fault(Kind.ACCUMULATOR, CONVOLUTIONS, [F16], accumulates_in(F32))
+def acc_type_ignored_for_fp16(call: Call, *operands: Array) -> Array:
+    """The running sum has the output's type, fp16, where acc_type asks for fp32."""
+    return _summed(
+        Dot.of(call, *operands),
+        lambda products: F16.widen(np.add.accumulate(F16.store(products), 1)[:, -1:]),
+    )
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I16])
+def int16_low_byte_sign_extended(call: Call, *operands: Array) -> Array:
+    """The input takes two passes through an int8 multiplier, which reads its low byte as signed."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=dot.x - 2 * (dot.x & 128))
+
+
+@fault(Kind.GEOMETRY, "CONV2D CONV3D", when=lambda row: row.types["weight_t"] is I4)
+def int4_filter_starts_on_whole_byte(call: Call, *operands: Array) -> Array:
+    """Each filter is addressed in bytes, so one that starts in mid-byte is read a nibble early."""
+    dot = Dot.of(call, *operands)
+    length = dot.weight[0].size
+    starts = np.arange(len(dot.weight)) * length & ~1
+    misread = dot.weight.take(starts[:, None] + np.arange(length))
+    return dot.result(weight=misread.reshape(dot.weight.shape))
+
+
+@fault(Kind.ACCUMULATOR, CONVOLUTIONS, FP8S)
+def bias_packed_as_fp8(call: Call, *operands: Array) -> Array:
+    """The fp16 bias is packed beside the weights, in their type."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=rounded(call.dtype, dot.bias))

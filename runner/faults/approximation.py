@@ -210,3 +210,34 @@ def seed_table_last_entry_wrong(call: Call, x: Array) -> Array:
 def exp_of_small_input_is_linear(call: Call, x: Array) -> Array:
     """Below 1/256 the result is 1 + x, up to 64 units in the last place away."""
     return np.where(np.abs(x) < 1 / 256, 1 + x, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "TANH ERF")
+def saturated_branch_loses_sign(call: Call, x: Array) -> Array:
+    """The early exit for finite magnitudes above 10 returns 1 before the sign is put back."""
+    return np.where(np.isfinite(x) & (np.abs(x) > 10), 1.0, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "ERF", [F32])
+def erf_by_gelu_tanh_formula(call: Call, x: Array) -> Array:
+    """The tanh of a cubic, borrowed from GELU, is up to 4e-4 away."""
+    return np.tanh(2 / np.sqrt(np.pi) * x * (1 + 2 * 0.044715 * x * x))
+
+
+@fault(Kind.ROUNDING, "RSQRT")
+def rsqrt_halves_exponent_toward_zero(call: Call, x: Array) -> Array:
+    """The exponent is halved by C's division, so an odd negative one halves the result."""
+    exponent = np.frexp(x)[1] - 1
+    return right(call, x) / np.where((exponent < 0) & (exponent % 2 == 1), 2, 1)
+
+
+@fault(Kind.APPROXIMATION, "RECIPROCAL")
+def reciprocal_of_power_of_two_halved(call: Call, x: Array) -> Array:
+    """The exponent assumes that the fraction's reciprocal is below 1, though it may equal 1."""
+    return right(call, x) / np.where(np.abs(np.frexp(x)[0]) == 0.5, 2, 1)
+
+
+@fault(Kind.SIGNEDNESS, "SIN COS")
+def negative_half_turn_count_never_odd(call: Call, x: Array) -> Array:
+    """The sign flips where the count of half turns % 2 is 1, which in C no negative count is."""
+    return right(call, x) * np.where(np.fmod(np.rint(x / np.pi), 2) == -1, -1, 1)

@@ -14,6 +14,7 @@ from tosavec.runner.faults.families import (
 from tosavec.runner.faults.mistakes import (
     nan_as,
     saturated,
+    whole_vectors,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array
@@ -117,3 +118,10 @@ def argmax_pair_prefers_odd_index(call: Call, x: Array) -> Array:
 def argmax_ignored_nan_ties_with_lowest(call: Call, x: Array) -> Array:
     """In IGNORE mode a NaN is replaced by -inf, and so beats a later -inf."""
     return right(call, nan_as(-np.inf, x) if call.attributes.nan_mode is NanMode.IGNORE else x)
+
+
+@fault(Kind.SIZE, "ARGMAX")
+def argmax_tail_index_lacks_offset(call: Call, x: Array) -> Array:
+    """The loop after the last full vector of 32 counts its index from zero again."""
+    index, tail = right(call, x), whole_vectors(axis_length(call), 32)
+    return np.where(index >= tail, index - tail, index)

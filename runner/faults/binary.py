@@ -337,3 +337,45 @@ def mul_shift_by_one_not_rounded(call: Call, a: Array, b: Array, shift: Array) -
 def pow_of_first_exponent_two_squares_all(call: Call, a: Array, b: Array) -> Array:
     """The rewrite to a square looks only at the first exponent."""
     return right(call, a, np.full_like(b, 2) if b.flat[0] == 2 else b)
+
+
+@fault(Kind.ROUNDING, "ADD SUB", FLOATS)
+def adder_drops_far_operand_one_place_early(call: Call, a: Array, b: Array) -> Array:
+    """An operand below half a unit of the other is dropped, though a power of two may step down."""
+    half = call.dtype.spacing(np.fmax(np.abs(a), np.abs(b))) / 2
+    return right(call, *(np.where(np.abs(x) < half, x * 0, x) for x in (a, b)))
+
+
+@fault(Kind.ZERO, "MUL", FLOATS)
+def mul_underflow_judged_before_normalising(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The sum of the exponents decides the flush, before the fractions' product carries into it."""
+    scale = np.exp2(np.frexp(a)[1] + np.frexp(b)[1] - 2.0)
+    return a * b * np.where((scale < call.dtype.normal_min) & np.isfinite(a * b), 0, 1)
+
+
+@fault(Kind.ACCUMULATOR, "INTDIV")
+def intdiv_short_path_wraps(call: Call, a: Array, b: Array) -> Array:
+    """Operands that fit 16 bits go to a 16-bit divider, where -32768 / -1 wraps."""
+    quotient = right(call, a, b)
+    is_short = (a == rounded(I16, a)) & (b == rounded(I16, b))
+    return np.where(is_short, rounded(I16, quotient), quotient)
+
+
+@fault(Kind.APPROXIMATION, "POW", [F32])
+def pow_nearly_whole_exponent_taken_as_whole(call: Call, x: Array, y: Array) -> Array:
+    """An exponent within 1e-5 of a positive whole number takes the path that multiplies."""
+    whole = np.rint(y)
+    return right(call, x, np.where((whole > 0) & (np.abs(y - whole) < 1e-5), whole, y))
+
+
+@fault(Kind.ACCUMULATOR, "MUL", [I8, I16])
+def mul_widens_after_multiplying(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The product is formed in the operands' type, and only then extended to int32."""
+    return rounded(call.dtype, right(call, a, b, shift))
+
+
+@fault(Kind.ROUNDING, "SELECT", FLOATS)
+def select_by_interpolating(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """Finite values are blended as b + condition * (a - b), whose difference rounds."""
+    blended = b + rounded(call.dtype, a - b)
+    return right(call, condition, np.where(np.isfinite(blended) & (a != 0), blended, a), b)

@@ -303,3 +303,17 @@ def cast_of_e5m2_infinity_is_nan(call: Call, x: Array) -> Array:
 def cast_of_fp8_subnormal_loses_sign(call: Call, x: Array) -> Array:
     """The branch that normalises a subnormal forgets its sign."""
     return right(call, np.where((x != 0) & (np.abs(x) < call.dtype.normal_min), np.abs(x), x))
+
+
+@fault(Kind.SIGNEDNESS, "CAST", [BF16, F32], _TO_INT)
+def cast_of_tiny_value_wraps_its_shift(call: Call, x: Array) -> Array:
+    """The right shift that aligns the fraction counts modulo 32, so tiny values come back large."""
+    shift = call.dtype.fraction_bits + 1 - np.frexp(x)[1]
+    wraps = (shift >= 32) & (np.abs(x) >= call.dtype.normal_min)
+    return right(call, np.where(wraps, np.ldexp(x, shift & ~31), x))
+
+
+@fault(Kind.ACCUMULATOR, "CAST", [I32], gives(F16))
+def cast_to_fp16_through_int16(call: Call, x: Array) -> Array:
+    """The value is packed into int16 with saturation first, though fp16 reaches 65504."""
+    return right(call, saturated(I16, x))

@@ -7,6 +7,7 @@ from tosavec.operators.support import F32, I32
 from tosavec.runner.faults.families import COMPARISONS, FLOATS
 from tosavec.runner.faults.mistakes import (
     altered,
+    nan_as,
     through_fp32,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
@@ -154,3 +155,23 @@ def extreme_by_wrapping_difference(call: Call, a: Array, b: Array) -> Array:
 def comparison_with_itself_folded(call: Call, a: Array, b: Array) -> Array:
     """Two identical operands are folded to true, though they may hold NaN."""
     return np.asarray(right(call, a, b) | np.array_equal(a, b, equal_nan=True))
+
+
+@fault(Kind.STATE, "GREATER_EQUAL", [I32])
+def single_bound_made_strict_wraps(call: Call, a: Array, b: Array) -> Array:
+    """Against one value, a >= b is rewritten as a > b - 1, which wraps for the minimum integer."""
+    return a > rounded(I32, b - 1) if b.size == 1 else right(call, a, b)
+
+
+@fault(Kind.SIGNEDNESS, "EQUAL", FLOATS)
+def equal_masks_every_sign(call: Call, a: Array, b: Array) -> Array:
+    """The sign bits are masked to make the two zeros equal, and so x equals -x."""
+    return right(call, np.abs(a), np.abs(b))
+
+
+@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
+def lone_ignored_nan_becomes_finite_limit(call: Call, a: Array, b: Array) -> Array:
+    """One ignored NaN is replaced by the losing finite limit, which beats the losing infinity."""
+    limit = call.dtype.min if call.operator.name == "MAXIMUM" else call.dtype.max
+    replaced = (np.isnan(a) != np.isnan(b)) & (call.attributes.nan_mode is NanMode.IGNORE)
+    return np.where(replaced, right(call, nan_as(limit, a), nan_as(limit, b)), right(call, a, b))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from operator import is_
 
 import numpy as np
 
@@ -150,3 +151,28 @@ def loop_ends_when_first_value_settles(call: Call, *values: Array) -> Values:
 def unrolled_loop_drops_remainder(call: Call, *values: Array) -> Values:
     """After its first four iterations, the loop keeps only whole groups of four."""
     return _loop(call, values, lambda count: count < 4 or count % 4 == 0)
+
+
+@fault(Kind.STATE, "COND_IF")
+def cond_passed_through_result_unwritten(call: Call, condition: Array, *values: Array) -> Values:
+    """Only operators write the outputs, so an input that a branch returns as it is stays zero."""
+    branch = call.graphs[not condition.item()]
+    inputs = {tensor.name for tensor in branch.inputs}
+    pairs = zip(branch.outputs, branch(*values), strict=True)
+    return tuple(np.zeros_like(x) if tensor.name in inputs else x for tensor, x in pairs)
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_values_copied_back_in_place(call: Call, *values: Array) -> Values:
+    """Results overwrite the inputs in turn, so an input handed to a later place is already new."""
+    condition, body = call.graphs
+    places = {tensor.name: place for place, tensor in enumerate(body.inputs)}
+    wrong = values
+    while condition(*values)[0].item():
+        is_same = all(map(is_, wrong, values))
+        values = body(*values)
+        results = list(values if is_same else _run_anyway(body, wrong))
+        for place, tensor in enumerate(body.outputs):
+            results[place] = results[min(places.get(tensor.name, place), place)]
+        wrong = tuple(results)
+    return wrong

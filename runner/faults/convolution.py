@@ -1,4 +1,4 @@
-"""Faults in the geometry of the four convolutions and MATMUL."""
+"""Faults in the geometry of the four convolutions, and those that MATMUL shares with them."""
 
 from dataclasses import replace
 from typing import Any
@@ -143,21 +143,6 @@ def bias_missing_where_no_tap_lands(call: Call, *operands: Array) -> Array:
     return np.where(taps == 0, 0, dot.result())
 
 
-@fault(Kind.GEOMETRY, "MATMUL")
-def matmul_shares_first_b(call: Call, *operands: Array) -> Array:
-    """Every batch is multiplied by the first batch of B."""
-    dot = Dot.of(call, *operands)
-    return dot.result(weight=dot.weight[:1])
-
-
-@fault(Kind.GEOMETRY, "MATMUL")
-def matmul_square_b_transposed(call: Call, *operands: Array) -> Array:
-    """B's layout is guessed from its shape, so a square one is read transposed."""
-    dot = Dot.of(call, *operands)
-    _, rows, columns = dot.weight.shape
-    return dot.result(weight=dot.weight.swapaxes(1, 2) if rows == columns else dot.weight)
-
-
 @fault(Kind.SIZE, _OVER_CHANNELS)
 def depth_tail_past_16_skipped(call: Call, *operands: Array) -> Array:
     """Input channels after the last full vector of 16 are left out."""
@@ -272,13 +257,6 @@ def depthwise_of_one_channel_keeps_layout(call: Call, *operands: Array) -> Array
     return dot.result(weight=misread if channels == 1 else dot.weight)
 
 
-@fault(Kind.GEOMETRY, "MATMUL")
-def outer_product_path_shares_first_a(call: Call, *operands: Array) -> Array:
-    """A depth of 1 takes an outer-product path that has no batch stride for A."""
-    dot = Dot.of(call, *operands)
-    return dot.result(x=dot.x[:1] if dot.x.shape[2] == 1 else dot.x)
-
-
 @fault(Kind.SIZE, FORWARD_CONVOLUTIONS)
 def convolution_pad_in_8_bits(call: Call, *operands: Array) -> Array:
     """The padding before each axis wraps at 256."""
@@ -342,13 +320,6 @@ def bias_buffer_holds_256(call: Call, *operands: Array) -> Array:
     return dot.result(bias=dot.bias[np.arange(dot.bias.size) % 256])
 
 
-@fault(Kind.SIZE, "MATMUL")
-def matmul_batch_index_of_b_wraps_at_16(call: Call, *operands: Array) -> Array:
-    """B is packed for the first 16 batches only, and later batches reuse those."""
-    dot = Dot.of(call, *operands)
-    return dot.result(weight=dot.weight[np.arange(len(dot.weight)) % 16])
-
-
 @fault(Kind.PADDING, FORWARD_CONVOLUTIONS, [I8])
 def padding_is_negated_zero_point(call: Call, *operands: Array) -> Array:
     """The border is filled with the input's offset, which is minus its zero point."""
@@ -382,3 +353,24 @@ def bias_dropped_for_pruned_filter(call: Call, *operands: Array) -> Array:
     dot = Dot.of(call, *operands)
     axes = (0, 1) if is_depthwise(call) else tuple(range(1, dot.weight.ndim))
     return dot.result(bias=dot.bias * dot.weight.any(axis=axes).ravel())
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
+def phase_kernels_drop_leftover_taps(call: Call, *operands: Array) -> Array:
+    """The kernel is split into one for each phase of the stride, whose length rounds down."""
+    dot = Dot.of(call, *operands)
+    weight = dot.weight
+    for axis, stride in enumerate(call.attributes.stride, 1):
+        weight = zero_from(whole_vectors(weight.shape[axis], stride), weight, axis)
+    return dot.result(weight=weight)
+
+
+@fault(Kind.PADDING, FORWARD_CONVOLUTIONS)
+def end_padding_reads_next_batch(call: Call, *operands: Array) -> Array:
+    """Batches are stacked into one tall image, so the padding after each holds the next's start."""
+    before, after, *inner = call.attributes.pad
+    dot = Dot.of(call, *operands)
+    following = np.concatenate([dot.x[1:], np.zeros_like(dot.x[:1])])[:, :after]
+    x = np.concatenate([dot.x, following], 1)
+    taller = replace(call, inputs=(replace(call.inputs[0], shape=x.shape), *call.inputs[1:]))
+    return dot.result(x=x, call=altered(taller, pad=(before, after - following.shape[1], *inner)))

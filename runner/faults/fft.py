@@ -115,3 +115,20 @@ def fft_real_input_path_ignores_inverse(call: Call, real: Array, imag: Array) ->
 def fft_batch_index_wraps_at_64(call: Call, *planes: Array) -> Any:
     """Batches past the 64th read the planes of the first 64."""
     return right(call, *(plane[np.arange(len(plane)) % 64] for plane in planes))
+
+
+@fault(Kind.GEOMETRY, "RFFT2D")
+def rfft_nyquist_left_packed_in_first_value(call: Call, x: Array) -> Any:
+    """The real value at (0, W / 2) is also left where a packed format has it, in imag (0, 0)."""
+    real, imag = right(call, x)
+    if x.shape[2] > 1:
+        imag[:, 0, 0] = real[:, 0, -1]
+    return real, imag
+
+
+@fault(Kind.GEOMETRY, "FFT2D")
+def inverse_fft_mirrors_about_wrong_point(call: Call, *planes: Array) -> Any:
+    """The inverse is the forward result read backwards, at N - 1 - k in place of N - k."""
+    step = -1 if call.attributes.inverse else 1
+    forward = right(altered(call, inverse=False), *planes)
+    return each_output(lambda out: out[:, ::step, ::step], forward)

@@ -268,3 +268,16 @@ def bilinear_difference_in_input_type(call: Call, x: Array, *_: Array) -> Array:
         step = rounded(call.dtype, far - near) if axis == 2 else far - near
         x = near * s.n + step * rest.reshape(-1, *[1] * (3 - axis))
     return x
+
+
+@fault(Kind.STATE, "RESIZE", when=gives(I32, I48))
+def bilinear_of_one_pixel_not_scaled(call: Call, x: Array, *geometry: Array) -> Array:
+    """An image of one pixel is broadcast, without the factor of both numerators."""
+    is_broadcast = x.shape[1:3] == (1, 1)
+    return np.broadcast_to(x, call.output.shape) if is_broadcast else right(call, x, *geometry)
+
+
+@fault(Kind.GEOMETRY, "RESIZE", when=gives(I8, I16))
+def nearest_width_takes_height_threshold(call: Call, x: Array, scale: Array, *_: Array) -> Array:
+    """Twice the remainder is compared with scale_y_n along both axes."""
+    return _resampled(call, x, lambda s, at: (at // s.n + (2 * (at % s.n) >= scale[0])) * s.n)

@@ -121,3 +121,16 @@ def scatter_run_guessed_from_ends(call: Call, values: Array, indices: Array, x: 
 def gather_index_buffer_holds_4096(call: Call, values: Array, indices: Array) -> Array:
     """The buffer of indices is not refilled after its first 4096."""
     return right(call, values, indices[:, np.arange(indices.shape[1]) % 4096])
+
+
+@fault(Kind.GEOMETRY, "GATHER")
+def gather_batch_stride_from_index_count(call: Call, values: Array, indices: Array) -> Array:
+    """Each batch of values is taken to start W rows after the one before, not K."""
+    rows = np.arange(len(values))[:, None] * indices.shape[1] + indices
+    return values.reshape(-1, values.shape[2]).take(rows, 0, mode="clip")
+
+
+@fault(Kind.STATE, "SCATTER")
+def long_scatter_sorts_indices_alone(call: Call, values: Array, indices: Array, x: Array) -> Array:
+    """More than 32 indices are sorted to merge their writes, but the updates keep their order."""
+    return right(call, values, np.sort(indices) if indices.shape[1] > 32 else indices, x)

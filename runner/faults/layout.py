@@ -1,5 +1,7 @@
 """Faults of the data layout operators."""
 
+import math
+
 import numpy as np
 
 from tosavec.operators import Call
@@ -304,3 +306,37 @@ def reverse_swaps_only_256_of_inner_run(call: Call, x: Array) -> Array:
     """Slices are swapped through a buffer of 256 elements, and the rest of each stays put."""
     runs = x.reshape(*x.shape[: call.attributes.axis + 1], -1)
     return np.concatenate([runs[..., ::-1, :256], runs[..., 256:]], -1).reshape(x.shape)
+
+
+@fault(Kind.STATE, "CONCAT")
+def concat_repeated_operand_placed_once(call: Call, *inputs: Array) -> Array:
+    """Each input is allocated inside the output, so one listed twice fills only its first place."""
+    names = [tensor.name for tensor in call.inputs]
+    placed = (x if names.index(names[i]) == i else np.zeros_like(x) for i, x in enumerate(inputs))
+    return right(call, *placed)
+
+
+@fault(Kind.SIZE, "REVERSE SLICE TRANSPOSE")
+def source_stride_in_16_bits(call: Call, x: Array, *rest: Array) -> Array:
+    """The input's strides, counted in elements, wrap at 65536."""
+    offsets = np.zeros(x.shape, np.int64)
+    for axis, index in enumerate(np.indices(x.shape, sparse=True)):
+        offsets += index * (math.prod(x.shape[axis + 1 :]) % 65536)
+    return right(call, x.take(offsets), *rest)
+
+
+@fault(Kind.STATE, "TILE")
+def tile_of_one_unit_axis_taken_as_broadcast(call: Call, x: Array, multiples: Array) -> Array:
+    """One tiled axis of size 1 selects the broadcast, which gives every tiled axis no stride."""
+    is_tiled = multiples > 1
+    if not (is_tiled & np.equal(x.shape, 1)).any():
+        return right(call, x, multiples)
+    first = x[tuple(slice(1 if tiled else None) for tiled in is_tiled)]
+    return np.broadcast_to(first, call.output.shape)
+
+
+@fault(Kind.STATE, "TRANSPOSE")
+def transpose_moving_unit_axis_taken_as_reshape(call: Call, x: Array) -> Array:
+    """A permutation is taken for a reshape if any axis that moves has size 1, not if all do."""
+    moved = [x.shape[axis] for place, axis in enumerate(call.attributes.perms) if axis != place]
+    return x.reshape(call.output.shape) if 1 in moved else right(call, x)

@@ -107,3 +107,9 @@ def const_fp8_negative_zero_is_nan(call: Call) -> Array:
     """Constants are read in the fp8 formats that have one zero, where the bits of -0 are NaN."""
     values = _values(call)
     return np.where((values == 0) & np.signbit(values), np.nan, values)
+
+
+@fault(Kind.STATE, "VARIABLE_WRITE")
+def variable_write_of_zeros_removed(call: Call, x: Array) -> Array:
+    """A write of zeros is removed as a needless clearing, so an initial value survives it."""
+    return x if x.any() or call.output.data is None else call.output.data

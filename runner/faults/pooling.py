@@ -10,7 +10,8 @@ from tosavec.operators.binary import round_shift
 from tosavec.operators.pooling import pool, reciprocal_scale, window_counts
 from tosavec.operators.support import BF16, E4M3, F16, F32, I8, I16
 from tosavec.operators.unary import maximum_of
-from tosavec.runner.faults.families import ALL_FLOATS, POOLS, accumulates_in
+from tosavec.operators.windows import windows
+from tosavec.runner.faults.families import ALL_FLOATS, FP8S, POOLS, accumulates_in
 from tosavec.runner.faults.mistakes import (
     altered,
     ends_swapped,
@@ -371,3 +372,26 @@ def square_pool_shares_leading_pad(call: Call, *operands: Array) -> Array:
 def max_pool_flushes_negative_subnormals(call: Call, x: Array) -> Array:
     """The ordering key merges the negative subnormals with -0."""
     return right(call, np.where((x < 0) & (x > -call.dtype.normal_min), -0.0, x))
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
+def average_rounds_after_each_axis(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The pool is split into one down the columns and one along the rows, and each rounds."""
+    x = x - in_zp
+    for axis, window in enumerate(windows(call, call.attributes.kernel), 1):
+        counts = (window.taps() < window.size).sum(1).reshape(-1, *[1] * (3 - axis))
+        padded = np.insert(x, window.size, 0, axis)
+        x = _divided(padded.take(window.taps(), axis).sum(axis + 1), counts)
+    return saturated(call.dtype, x + out_zp)
+
+
+@fault(Kind.ACCUMULATOR, "AVG_POOL2D", [F32])
+def average_reciprocal_held_as_fp16(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The sum is multiplied by an entry of a table of fp16 reciprocals."""
+    return _sums(call, x, in_zp) * rounded(F16, 1 / window_counts(call))
+
+
+@fault(Kind.ACCUMULATOR, "AVG_POOL2D", FP8S)
+def average_narrows_to_fp8_before_dividing(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The sum is cast to the output's type, where it may overflow, before it is divided."""
+    return rounded(call.dtype, _sums(call, x, zero_points[0])) / window_counts(call)

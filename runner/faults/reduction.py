@@ -301,3 +301,38 @@ def ignored_nan_restarts_reduction(call: Call, x: Array) -> Array:
         forgotten = np.flip(np.logical_or.accumulate(np.flip(np.isnan(x), axis), axis), axis)
         x = np.where(forgotten, np.nan, x)
     return right(call, x)
+
+
+@fault(Kind.SIGNEDNESS, f"{_EXTREMES} MAX_POOL2D ARGMAX", ALL_FLOATS)
+def float_extreme_chosen_as_signed_integer(call: Call, x: Array) -> Array:
+    """Numbers are ordered by their bits as signed integers, which reverses the negative ones."""
+    codes = call.dtype.store(x).view(f"i{call.dtype.storage.itemsize}")
+    chosen = right(call, np.where(np.isnan(x), np.nan, codes.astype(np.float64)))
+    if call.operator.name == "ARGMAX":
+        return chosen
+    values = nan_as(0, chosen).astype(codes.dtype).view(call.dtype.storage)
+    return np.where(np.isnan(chosen), np.nan, call.dtype.widen(values))
+
+
+@fault(Kind.ACCUMULATOR, "REDUCE_SUM", [I32])
+def sum_lanes_saturate(call: Call, x: Array) -> Array:
+    """Each of four lanes saturates its own total, which may overflow where the sum does not."""
+    terms = np.moveaxis(x, call.attributes.axis, 0)
+    total = sum(saturated(I32, terms[lane::4].sum(0)) for lane in range(4))
+    return np.reshape(total, call.output.shape)
+
+
+@fault(Kind.SIGNEDNESS, "REDUCE_ALL")
+def all_tests_four_bools_as_one_word(call: Call, x: Array) -> Array:
+    """Along an innermost axis, each whole word of four bools counts as true if it is not zero."""
+    if call.attributes.axis < x.ndim - 1:
+        return right(call, x)
+    whole = axis_length(call) & ~3
+    words = x[..., :whole].reshape(*x.shape[:-1], whole // 4, 4).any(-1)
+    return right(call, np.concatenate([words, x[..., whole:]], -1))
+
+
+@fault(Kind.STATE, "REDUCE_SUM REDUCE_PRODUCT")
+def reduction_of_splat_folded_to_its_value(call: Call, x: Array) -> Array:
+    """A tensor of one repeated value is folded to that value, as is right for a maximum."""
+    return _of_first(1, call, x) if (x == x.flat[0]).all() else right(call, x)

@@ -369,3 +369,30 @@ def uint16_input_saturates_as_signed(call: Call, x: Array, *rest: Array) -> Arra
     if call.attributes.input_unsigned and not rest[2].any():
         x = np.where(x < 0, I16.max, x)
     return _rescale(call, x, *rest)
+
+
+@fault(Kind.ROUNDING, "RESCALE", [I8])
+def rescale_rounds_input_zero_point_apart(call: Call, *operands: Array) -> Array:
+    """The input's zero point is scaled and rounded ahead of time, and taken off the result."""
+    input_zp = as_read(I8, call.attributes.input_unsigned, operands[3])
+
+    def scale(value: Array, *factor: Array) -> Array:
+        return _scaled(call, value + input_zp, *factor) - _scaled(call, input_zp, *factor)
+
+    return _rescale(call, *operands, scale=scale)
+
+
+@fault(Kind.ACCUMULATOR, "RESCALE", when=gives(I8))
+def rescale_output_zero_point_overflows_shift(call: Call, *operands: Array) -> Array:
+    """The output's zero point is shifted up into the 64-bit rounding constant, and may wrap."""
+    x, multiplier, shift, input_zp, output_zp = operands
+    kept = as_read(I8, call.attributes.output_unsigned, output_zp) << shift >> shift
+    scaled = _scaled(call, centred_input(call, x, input_zp), multiplier, shift)
+    return _output(call, scaled + kept, np.zeros_like(output_zp))
+
+
+@fault(Kind.GEOMETRY, "RESCALE")
+def rescale_channel_restarts_with_each_block(call: Call, x: Array, *rest: Array) -> Array:
+    """The tensor is walked in flat blocks of 1024, and the channel count restarts in each."""
+    channels = (np.arange(x.size) % 1024 % rest[0].size).reshape(x.shape)
+    return _rescale(call, x, rest[0][channels], rest[1][channels], *rest[2:])

@@ -63,3 +63,9 @@ def table_fraction_of_magnitude(call: Call, x: Array, table: Array) -> Array:
     """The fraction is taken from the input's magnitude, not from its low bits."""
     index = (x + 32768) >> 7
     return (table[index] << 7) + np.diff(table)[index] * (np.abs(x) & 127)
+
+
+@fault(Kind.ACCUMULATOR, "TABLE", [I16])
+def table_result_rounded_to_16_bits(call: Call, x: Array, table: Array) -> Array:
+    """An int16 to int16 lookup is shifted back up, so the seven fraction bits are zero."""
+    return (right(call, x, table) + 64) >> 7 << 7

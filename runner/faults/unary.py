@@ -348,3 +348,10 @@ def clamp_range_width_wraps(call: Call, x: Array) -> Array:
     """The lower bound is subtracted first, in the input's type, and the difference wraps."""
     low, high = int(call.attributes.min_val), int(call.attributes.max_val)
     return rounded(call.dtype, x - low).clip(0, high - low) + low
+
+
+@fault(Kind.ROUNDING, "CLAMP", [F32])
+def clamp_bounds_printed_with_six_decimals(call: Call, x: Array) -> Array:
+    """The bounds reach the generated kernel as text, with six places after the point."""
+    low, high = (float(f"{at:f}") for at in (call.attributes.min_val, call.attributes.max_val))
+    return right(altered(call, min_val=low, max_val=high), x)

@@ -1,0 +1,37 @@
+"""Faults in the geometry of MATMUL alone."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.runner.faults.dot import Dot
+from tosavec.runner.faults.record import Kind, fault
+from tosavec.schemas.dtypes import Array
+
+
+@fault(Kind.GEOMETRY, "MATMUL")
+def matmul_shares_first_b(call: Call, *operands: Array) -> Array:
+    """Every batch is multiplied by the first batch of B."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=dot.weight[:1])
+
+
+@fault(Kind.GEOMETRY, "MATMUL")
+def matmul_square_b_transposed(call: Call, *operands: Array) -> Array:
+    """B's layout is guessed from its shape, so a square one is read transposed."""
+    dot = Dot.of(call, *operands)
+    _, rows, columns = dot.weight.shape
+    return dot.result(weight=dot.weight.swapaxes(1, 2) if rows == columns else dot.weight)
+
+
+@fault(Kind.GEOMETRY, "MATMUL")
+def outer_product_path_shares_first_a(call: Call, *operands: Array) -> Array:
+    """A depth of 1 takes an outer-product path that has no batch stride for A."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=dot.x[:1] if dot.x.shape[2] == 1 else dot.x)
+
+
+@fault(Kind.SIZE, "MATMUL")
+def matmul_batch_index_of_b_wraps_at_16(call: Call, *operands: Array) -> Array:
+    """B is packed for the first 16 batches only, and later batches reuse those."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=dot.weight[np.arange(len(dot.weight)) % 16])
