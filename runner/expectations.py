@@ -19,6 +19,8 @@ PLATFORM = f"{sys.platform}-{platform.machine()}".lower()
 
 _OPERATOR = re.compile(f"({'|'.join(sorted(OPS_1_0.split(), key=len, reverse=True))})_", re.I)
 _TYPES = re.compile(r"(x?(b|i\d+|b?f\d+|f8e\dm\d))+")
+_NEGATIVE = "ERRORIF"
+"""The word after the operator in a negative test's name."""
 _STATUS = "|".join(Status)
 _NOTE = re.compile(rf"(?:({_STATUS}), as expected|expected (?:{_STATUS}))(?:: .*)?(?:\n|$)")
 """The line that an expectation puts before a result's message."""
@@ -193,7 +195,7 @@ def _patterns(wanted: Mapping[str, Rule], kept: Sequence[Rule], every_op: bool) 
 
 
 def _candidates(name: str, every_op: bool) -> Iterator[str]:
-    """Patterns for a name's operator, for its types, and for each later word with its operator."""
+    """Patterns for a name's operator, each word with that operator, its types, and negativity."""
     op = name[: len(op_in_name(name))]
     if not op or glob.has_magic(name):
         return
@@ -201,6 +203,8 @@ def _candidates(name: str, every_op: bool) -> Iterator[str]:
     first, *later = name[len(op) + 1 :].split("_")
     if first.isalpha():
         yield f"{op}_{first}_*"
+    if every_op and first == _NEGATIVE:
+        yield f"*_{first}_*"
     for word in later:
         yield f"{op}_*_{word}_*"
         if every_op and _TYPES.fullmatch(word):
@@ -210,11 +214,11 @@ def _candidates(name: str, every_op: bool) -> Iterator[str]:
 def _explained(rules: Sequence[Rule], tests: Iterable[Result]) -> Iterator[Rule]:
     """An unsupported test says why, which is a reason until someone writes a better one."""
     index = _Index(rules)
-    said: dict[Rule | None, Counter[str]] = defaultdict(Counter)
+    said: dict[tuple[Rule | None, bool], Counter[str]] = defaultdict(Counter)
     for test in tests:
-        if test.status is Status.UNSUPPORTED and not test.negative:
-            said[index.find(test.name)][test.message.partition("\n")[0]] += 1
+        if test.status is Status.UNSUPPORTED:
+            said[index.find(test.name), test.negative][test.message.partition("\n")[0]] += 1
     for rule in rules:
-        counts = said[rule]
+        counts = said[rule, False] or said[rule, True]  # a valid graph's message says more
         commonest = min(counts, key=lambda text: (-counts[text], text), default="")
         yield rule._replace(reason=rule.reason or commonest)

@@ -116,6 +116,39 @@ def test_an_update_is_sorted_and_uses_patterns():
     )
 
 
+NEGATIVES = {
+    f"{op}_ERRORIF_{rule}_i32": "fail" for op in ("add", "sub") for rule in ("Rank", "Shape")
+}
+POSITIVES = {"add_1_i32": "pass", "sub_1_i32": "pass"}
+
+
+@pytest.mark.parametrize(
+    ("more", "selection", "patterns"),
+    [
+        ({}, {}, ["*_ERRORIF_*"]),
+        ({"abs_ERRORIF_Rank_i32": "pass"}, {}, ["add_ERRORIF_*", "sub_ERRORIF_*"]),
+        ({}, {"op": "ADD,SUB"}, ["add_ERRORIF_*", "sub_ERRORIF_*"]),
+    ],
+)
+def test_negative_tests_of_one_status_become_a_pattern(more, selection, patterns):
+    run = run_of(NEGATIVES | POSITIVES | more, **selection)
+    assert update(None, run).expectations == (entry("fail", *patterns),)
+
+
+def test_a_reason_comes_from_negative_tests_only_where_there_are_no_others():
+    names = *NEGATIVES, "abs_ERRORIF_Rank_i32", "abs_1_i32", "abs_2_i32"
+    tests = run_of(POSITIVES).tests
+    for name in names:
+        negative = "ERRORIF" in name
+        message = "no validator" if negative else "no kernel"
+        tests += (Result(name, "", Status.UNSUPPORTED, message=message, negative=negative),)
+    run = Run(summary=summarise(tests), tests=tests, suite=OURS, selection={})
+    assert update(None, run).expectations == (
+        entry("unsupported", "abs_*", reason="no kernel"),
+        entry("unsupported", "*_ERRORIF_*", reason="no validator"),
+    )
+
+
 def test_an_update_keeps_reasons_and_drops_what_now_passes():
     old = listing(
         entry("fail", "greater_1_i32", "greater_equal_*", reason="compares as fp32"),
@@ -148,14 +181,15 @@ def test_any_run_meets_its_update_and_a_second_update_changes_nothing(rng):
     names = [
         f"{op}_{size}_{dtype}{detail}"
         for op in ("greater", "greater_equal", "add")
-        for size in (1, 2)
+        for size in (1, 2, "ERRORIF")
         for dtype in ("f16", "bf16")
         for detail in ("", "_nan")
     ]
+    words = "greater", "equal", "add", "_f16", "bf16", "nan", "2_b", "ERRORIF"
     expectations, truth = None, dict.fromkeys(names, "pass")
     for selection in ({}, {"k": "some"}, {}):
         ran = rng.sample(names, 10) if selection else names
-        for word in rng.choices(["greater", "equal", "add", "_f16", "bf16", "nan", "2_b"], k=3):
+        for word in rng.choices(words, k=3):
             status = rng.choice(["pass", "fail", "error"])
             truth |= {name: status for name in ran if word in name}
         run = run_of({name: truth[name] for name in ran}, **selection)
