@@ -241,3 +241,37 @@ def reciprocal_of_power_of_two_halved(call: Call, x: Array) -> Array:
 def negative_half_turn_count_never_odd(call: Call, x: Array) -> Array:
     """The sign flips where the count of half turns % 2 is 1, which in C no negative count is."""
     return right(call, x) * np.where(np.fmod(np.rint(x / np.pi), 2) == -1, -1, 1)
+
+
+@fault(Kind.APPROXIMATION, "TANH SIGMOID ERF")
+def activation_table_end_wraps(call: Call, x: Array) -> Array:
+    """Only magnitudes above 8 saturate, so 8 itself wraps to the table's first entry."""
+    return right(call, np.where(np.abs(x) == 8, x * 0, x))
+
+
+@fault(Kind.APPROXIMATION, "ERF")
+def erf_shares_tanh_shortcut(call: Call, x: Array) -> Array:
+    """Magnitudes below 2^-12 are returned as they are, without the factor 2 / sqrt(pi)."""
+    return np.where(np.abs(x) < 2.0**-12, x, right(call, x))
+
+
+@fault(Kind.ROUNDING, "EXP", [F32])
+def exp_reduction_truncates_negative_power(call: Call, x: Array) -> Array:
+    """The power of two is int(t + 0.5), which leaves a negative t outside the series' range."""
+    power = np.trunc(x / np.log(2) + 0.5)
+    series = np.polyval(1 / np.cumprod([1, *range(1, 9)])[::-1], x - power * np.log(2))
+    return np.where((x < 0) & (x > -128), series * np.exp2(power), right(call, x))
+
+
+@fault(Kind.ZERO, "LOG RSQRT")
+def subnormal_scaling_not_undone(call: Call, x: Array) -> Array:
+    """A subnormal input is scaled into the normal range, and the result is never corrected."""
+    is_subnormal = np.abs(x) < call.dtype.normal_min
+    return right(call, np.where(is_subnormal, x * 2.0**call.dtype.fraction_bits, x))
+
+
+@fault(Kind.SIGNEDNESS, "SIN")
+def sin_sign_restored_by_or(call: Call, x: Array) -> Array:
+    """The input's sign is ORed into the sine of its magnitude, where it needs exclusive or."""
+    result = right(call, x)
+    return np.where(np.signbit(x), -np.abs(result), result)

@@ -125,3 +125,13 @@ def argmax_tail_index_lacks_offset(call: Call, x: Array) -> Array:
     """The loop after the last full vector of 32 counts its index from zero again."""
     index, tail = right(call, x), whole_vectors(axis_length(call), 32)
     return np.where(index >= tail, index - tail, index)
+
+
+@fault(Kind.ACCUMULATOR, "ARGMAX", INTS)
+def argmax_tree_compares_wrapping_difference(call: Call, x: Array) -> Array:
+    """The sign of a difference in the input's type decides between each pair of neighbours."""
+    rows = np.moveaxis(x, call.attributes.axis, 0).copy()
+    even, odd = rows[:-1:2], rows[1::2]
+    odd_wins = rounded(call.dtype, even - odd) < 0
+    even[odd_wins] = odd[~odd_wins] = call.dtype.min
+    return np.asarray(rows.argmax(0))

@@ -1,4 +1,4 @@
-"""Faults of the elementwise binary arithmetic and SELECT."""
+"""Faults of the elementwise binary arithmetic."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from tosavec.operators.binary import round_shift
 from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
 from tosavec.runner.faults.families import COMPARISONS, FLOATS
 from tosavec.runner.faults.mistakes import (
+    in_bits,
     right_or_zeros,
     saturated,
     shift_away,
@@ -212,19 +213,6 @@ def pow_exponent_clamped(call: Call, x: Array, y: Array) -> Array:
     return right(call, x, np.clip(y, -64, 64))
 
 
-@fault(Kind.INFINITY, "SELECT", FLOATS)
-def select_by_multiplying(call: Call, condition: Array, a: Array, b: Array) -> Array:
-    """A blend by multiplying lets a non-finite value through from the side not chosen."""
-    unchosen = np.where(condition, b, a)
-    return np.where(np.isfinite(unchosen), right(call, condition, a, b), np.nan)
-
-
-@fault(Kind.STATE, "SELECT")
-def select_single_condition_taken_as_true(call: Call, condition: Array, *values: Array) -> Array:
-    """A condition of one element is folded to true."""
-    return right(call, condition | (condition.size == 1), *values)
-
-
 @fault(Kind.STATE, "SUB", FLOATS)
 def sub_of_equal_operands_folded(call: Call, a: Array, b: Array) -> Array:
     """x - x is folded to zero, though x holds an infinity or a NaN."""
@@ -306,13 +294,6 @@ def mul_rounds_twice(call: Call, a: Array, b: Array, shift: Array) -> Array:
     return round_shift((a * b + 2**30) >> 31, shift - 31)
 
 
-@fault(Kind.GEOMETRY, "SELECT")
-def select_values_share_strides(call: Call, condition: Array, a: Array, b: Array) -> Array:
-    """Two value operands with as many elements are both read with the first one's strides."""
-    chosen = np.where(condition, a, b.reshape(a.shape) if a.size == b.size else b)
-    return np.broadcast_to(chosen, call.output.shape)
-
-
 @fault(Kind.STATE, "POW")
 def pow_root_ignores_exponent_sign(call: Call, a: Array, b: Array) -> Array:
     """An exponent of -1/2 throughout is rewritten as a square root, as 1/2 is."""
@@ -374,8 +355,29 @@ def mul_widens_after_multiplying(call: Call, a: Array, b: Array, shift: Array) -
     return rounded(call.dtype, right(call, a, b, shift))
 
 
-@fault(Kind.ROUNDING, "SELECT", FLOATS)
-def select_by_interpolating(call: Call, condition: Array, a: Array, b: Array) -> Array:
-    """Finite values are blended as b + condition * (a - b), whose difference rounds."""
-    blended = b + rounded(call.dtype, a - b)
-    return right(call, condition, np.where(np.isfinite(blended) & (a != 0), blended, a), b)
+@fault(Kind.ACCUMULATOR, "ADD SUB MUL", [I32])
+def single_operand_immediate_in_24_bits(call: Call, a: Array, b: Array, *shift: Array) -> Array:
+    """A second operand of one element is encoded as a 24-bit immediate."""
+    return right_or_zeros(call, a, in_bits(24, b) if b.size == 1 else b, *shift)
+
+
+@fault(Kind.ZERO, "MUL", FLOATS)
+def mul_by_power_of_two_steps_zero_exponent(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """A single factor of 2, 4, 8 and so on is added to the exponent field, even that of a zero."""
+    if b.size == 1 and b.item() > 1 and np.frexp(b)[0].item() == 0.5:
+        a = np.where(a == 0, np.copysign(call.dtype.normal_min / 2, a), a)
+    return right(call, a, b, shift)
+
+
+@fault(Kind.STATE, "POW")
+def pow_loop_seeded_with_base(call: Call, x: Array, y: Array) -> Array:
+    """Whole exponents multiply in a loop that starts from the base, so 0 acts as 1."""
+    return np.where(y == 0, x, right(call, x, y))
+
+
+@fault(Kind.ACCUMULATOR, "MUL", [I32])
+def mul_cross_products_wrap(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The product is built from halfwords, and the two middle terms are added in 32 bits."""
+    middle = (a >> 16) * (b & 0xFFFF) + (a & 0xFFFF) * (b >> 16)
+    product = a * b + ((rounded(I32, middle) - middle) << 16)
+    return round_shift(product, shift[0]) if shift[0] else product

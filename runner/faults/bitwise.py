@@ -153,3 +153,9 @@ def single_left_shift_amount_rotates(call: Call, a: Array, b: Array) -> Array:
     """A shift by one shared amount uses a rotation, and forgets to mask it."""
     spilled = unsigned(call.dtype, a) >> (call.dtype.bits - b)
     return rounded(call.dtype, (a << b) | (spilled * (b.size == 1)))
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT", [I16, I32])
+def shift_rounds_after_bytes_and_after_bits(call: Call, a: Array, b: Array) -> Array:
+    """The shifter moves whole bytes and then bits, and with round set both stages round."""
+    return right(call, right(call, a, b & ~7), b & 7)

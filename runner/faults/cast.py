@@ -317,3 +317,16 @@ def cast_of_tiny_value_wraps_its_shift(call: Call, x: Array) -> Array:
 def cast_to_fp16_through_int16(call: Call, x: Array) -> Array:
     """The value is packed into int16 with saturation first, though fp16 reaches 65504."""
     return right(call, saturated(I16, x))
+
+
+@fault(Kind.ZERO, "CAST", [F16], gives(F32))
+def cast_rebiases_subnormal_exponent(call: Call, x: Array) -> Array:
+    """Widening only rebiases the exponent, so a subnormal gains a leading one."""
+    is_subnormal = (x != 0) & (np.abs(x) < F16.normal_min)
+    return np.where(is_subnormal, (x + np.copysign(F16.normal_min, x)) / 2, x)
+
+
+@fault(Kind.SIGNEDNESS, "CAST", FLOATS, lambda row: gives(I8)(row) or _is(row, F32, I16))
+def cast_range_tested_before_rounding(call: Call, x: Array) -> Array:
+    """Overflow is tested on the whole part, so a value that rounds up past the maximum wraps."""
+    return np.where(np.trunc(x) == call.output.dtype.max, np.rint(x), right(call, x))

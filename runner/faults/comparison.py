@@ -175,3 +175,16 @@ def lone_ignored_nan_becomes_finite_limit(call: Call, a: Array, b: Array) -> Arr
     limit = call.dtype.min if call.operator.name == "MAXIMUM" else call.dtype.max
     replaced = (np.isnan(a) != np.isnan(b)) & (call.attributes.nan_mode is NanMode.IGNORE)
     return np.where(replaced, right(call, nan_as(limit, a), nan_as(limit, b)), right(call, a, b))
+
+
+@fault(Kind.STATE, "GREATER GREATER_EQUAL")
+def single_left_operand_flips_strictness(call: Call, a: Array, b: Array) -> Array:
+    """One value on the left is moved to the right, under the opposite test, not the mirrored."""
+    return right(call, a, b) ^ ((a == b) & (a.size == 1 < b.size))
+
+
+@fault(Kind.ROUNDING, "MAXIMUM MINIMUM", FLOATS)
+def extreme_as_relu_of_difference(call: Call, a: Array, b: Array) -> Array:
+    """A finite first operand that wins is rebuilt as b + (a - b), whose difference rounds."""
+    result, rebuilt = right(call, a, b), b + rounded(call.dtype, a - b)
+    return np.where((result == a) & np.isfinite(rebuilt), rebuilt, result)

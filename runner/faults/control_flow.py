@@ -8,6 +8,7 @@ import numpy as np
 
 from tosavec.operators import Call, Unpredictable
 from tosavec.operators.record import Subgraph
+from tosavec.runner.faults.mistakes import zero_from
 from tosavec.runner.faults.record import Kind, fault, right
 from tosavec.schemas.dtypes import Array
 from tosavec.schemas.errors import BadInput
@@ -175,4 +176,24 @@ def loop_values_copied_back_in_place(call: Call, *values: Array) -> Values:
         for place, tensor in enumerate(body.outputs):
             results[place] = results[min(places.get(tensor.name, place), place)]
         wrong = tuple(results)
+    return wrong
+
+
+@fault(Kind.SIZE, "COND_IF WHILE_LOOP")
+def control_flow_results_sized_like_first(call: Call, *operands: Array) -> Values:
+    """Each result is copied out with the first one's element count, and the rest stays zero."""
+    results = right(call, *operands)
+    return tuple(zero_from(results[0].size, x.ravel(), 0).reshape(x.shape) for x in results)
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_narrow_values_taken_as_invariant(call: Call, *values: Array) -> Values:
+    """Only 32-bit values are fed back, so the body always reads the others' initial values."""
+    condition, body = call.graphs
+    if all(x.itemsize == 4 for x in values):
+        return tuple(right(call, *values))
+    initial = wrong = values
+    while condition(*values)[0].item():
+        fed = (new if new.itemsize == 4 else old for new, old in zip(wrong, initial, strict=True))
+        values, wrong = body(*values), _run_anyway(body, tuple(fed))
     return wrong

@@ -374,3 +374,18 @@ def end_padding_reads_next_batch(call: Call, *operands: Array) -> Array:
     x = np.concatenate([dot.x, following], 1)
     taller = replace(call, inputs=(replace(call.inputs[0], shape=x.shape), *call.inputs[1:]))
     return dot.result(x=x, call=altered(taller, pad=(before, after - following.shape[1], *inner)))
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
+def bias_added_for_each_overlapping_tap(call: Call, *operands: Array) -> Array:
+    """The bias goes into each patch before the patches are overlapped and added."""
+    dot = Dot.of(call, *operands)
+    taps = dot.result(x=np.ones_like(dot.x), weight=np.ones_like(dot.weight), bias=0)
+    return dot.result(bias=dot.bias * np.maximum(taps // dot.x.shape[-1], 1))
+
+
+@fault(Kind.STATE, FORWARD_CONVOLUTIONS)
+def single_window_convolution_drops_pad(call: Call, *operands: Array) -> Array:
+    """An output of one pixel becomes a fully connected layer, which has no padding in front."""
+    pad = call.attributes.pad
+    return _moved(call, operands, pad=pad if max(call.output.shape[1:-1]) > 1 else (0,) * len(pad))

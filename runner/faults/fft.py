@@ -132,3 +132,24 @@ def inverse_fft_mirrors_about_wrong_point(call: Call, *planes: Array) -> Any:
     step = -1 if call.attributes.inverse else 1
     forward = right(altered(call, inverse=False), *planes)
     return each_output(lambda out: out[:, ::step, ::step], forward)
+
+
+@fault(Kind.SIZE, FFTS)
+def fft_split_height_left_interleaved(call: Call, *planes: Array) -> Any:
+    """A height above 64 takes one more stage, whose even and odd rows are never merged."""
+    height = planes[0].shape[1]
+    rows = np.arange(height).reshape(-1, 2 if height > 64 else 1).T.ravel()
+    return each_output(lambda out: out[:, rows], right(call, *planes))
+
+
+@fault(Kind.APPROXIMATION, FFTS)
+def fft_last_twiddles_in_fp16(call: Call, *planes: Array) -> Any:
+    """The twiddle factors of the last stage along the width come from an fp16 table."""
+    real, imag = right(call, *planes)
+    columns = np.arange(planes[0].shape[2])
+    odd_real, odd_imag = right(call, *(plane * (columns % 2) for plane in planes))
+    turn = 2j * np.pi if call.attributes.inverse else -2j * np.pi
+    exact = np.exp(turn * columns[: real.shape[2]] / columns.size)
+    held = rounded(F16, exact.real) + 1j * rounded(F16, exact.imag)
+    error = np.nan_to_num((odd_real + 1j * odd_imag) * (held / exact - 1))
+    return real + error.real, imag + error.imag

@@ -1,6 +1,7 @@
 """Faults of RESIZE."""
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 
@@ -281,3 +282,29 @@ def bilinear_of_one_pixel_not_scaled(call: Call, x: Array, *geometry: Array) -> 
 def nearest_width_takes_height_threshold(call: Call, x: Array, scale: Array, *_: Array) -> Array:
     """Twice the remainder is compared with scale_y_n along both axes."""
     return _resampled(call, x, lambda s, at: (at // s.n + (2 * (at % s.n) >= scale[0])) * s.n)
+
+
+@fault(Kind.PADDING, "RESIZE")
+def resize_clamps_pair_and_keeps_fraction(call: Call, x: Array, *_: Array) -> Array:
+    """From the last pixel on, the pair of pixels steps back inside, but its fraction stays."""
+    return _resampled(call, x, lambda s, at: at - s.n * (at >= (s.size - 1) * s.n))
+
+
+@fault(Kind.STATE, "RESIZE")
+def resize_by_whole_step_becomes_slice(call: Call, x: Array, *_: Array) -> Array:
+    """An axis that shrinks by a whole factor is a strided slice, without the offset's fraction."""
+    return _resampled(call, x, lambda s, at: at - at % s.n if s.d > s.n and s.d % s.n == 0 else at)
+
+
+@fault(Kind.ACCUMULATOR, "RESIZE", when=gives(I32, I48))
+def bilinear_weight_product_in_16_bits(call: Call, x: Array, *_: Array) -> Array:
+    """Each pixel's two weights are multiplied first, in the int16 that holds each of them."""
+    axes = []
+    for s in samplings(call):
+        index, rest = np.divmod(np.arange(s.outputs) * s.d + s.offset, s.n)
+        axes.append([(index, s.n - rest), (index + 1, rest)])
+    total = np.zeros(call.output.shape, np.int64)
+    for (rows, down), (columns, across) in product(*axes):
+        pixels = x.take(rows, 1, mode="clip").take(columns, 2, mode="clip")
+        total += pixels * rounded(I16, np.outer(down, across))[..., None]
+    return total

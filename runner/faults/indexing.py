@@ -3,10 +3,12 @@
 import numpy as np
 
 from tosavec.operators import Call
+from tosavec.operators.support import BF16, F16, I8, I16
 from tosavec.runner.faults.families import (
     ALL_FLOATS,
+    FP8S,
 )
-from tosavec.runner.faults.record import Kind, fault, right
+from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array
 
 
@@ -134,3 +136,19 @@ def gather_batch_stride_from_index_count(call: Call, values: Array, indices: Arr
 def long_scatter_sorts_indices_alone(call: Call, values: Array, indices: Array, x: Array) -> Array:
     """More than 32 indices are sorted to merge their writes, but the updates keep their order."""
     return right(call, values, np.sort(indices) if indices.shape[1] > 32 else indices, x)
+
+
+@fault(Kind.THROUGH_FLOAT, "GATHER SCATTER")
+def index_through_fp16(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
+    """Indices are held in an fp16 texture, which rounds those above 2048."""
+    held = np.minimum(rounded(F16, indices), values.shape[1] - 1)
+    return _indexed(call, values, held.astype(np.int64), *updates)
+
+
+@fault(Kind.SIZE, "SCATTER", [I8, I16, F16, BF16, *FP8S])
+def scatter_row_ends_with_whole_word(call: Call, values: Array, indices: Array, x: Array) -> Array:
+    """A row that ends within a 32-bit word is padded with zeros, which spill into a kept row."""
+    spill = -x.shape[2] % (32 // call.dtype.bits)
+    cleared = np.concatenate([values, values[:, :1]], 1)
+    cleared[np.arange(len(values))[:, None], indices + 1, :spill] = 0
+    return right(call, cleared[:, :-1], indices, x)

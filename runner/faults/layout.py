@@ -340,3 +340,42 @@ def transpose_moving_unit_axis_taken_as_reshape(call: Call, x: Array) -> Array:
     """A permutation is taken for a reshape if any axis that moves has size 1, not if all do."""
     moved = [x.shape[axis] for place, axis in enumerate(call.attributes.perms) if axis != place]
     return x.reshape(call.output.shape) if 1 in moved else right(call, x)
+
+
+@fault(Kind.GEOMETRY, "PAD")
+def pad_of_merged_axes_not_scaled(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """An unpadded last axis is merged into the one before, whose leading pad is not scaled up."""
+    result = right(call, x, padding, value)
+    if x.ndim < 2 or padding[-2:].any():
+        return result
+    merged = result.reshape(*result.shape[:-2], -1)
+    return np.roll(merged, padding[-4] * (1 - x.shape[-1]), -1).reshape(result.shape)
+
+
+@fault(Kind.GEOMETRY, "SLICE")
+def slice_from_zero_taken_as_whole_rows(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """A last axis that starts at 0 is taken as whole, and merged into the one before it."""
+    if x.ndim < 2 or start[-1]:
+        return right(call, x, start, size)
+    rows = x[tuple(map(slice, start[:-1], (start + size)[:-1]))]
+    return rows.reshape(*size[:-2], -1)[..., : size[-2] * size[-1]].reshape(size)
+
+
+@fault(Kind.STATE, "TILE")
+def tile_third_axis_copies_original_only(call: Call, x: Array, multiples: Array) -> Array:
+    """Two axes are tiled in one pass, and a further pass copies only the input's own block."""
+    places = np.indices(call.output.shape, sparse=True)
+    copied = [places[axis] >= x.shape[axis] for axis in np.flatnonzero(multiples > 1)[::-1]]
+    result = right(call, x, multiples)
+    return np.where(sum(copied[:2]) * sum(copied[2:]), np.zeros_like(result), result)
+
+
+@fault(Kind.SIZE, "TRANSPOSE")
+def transpose_tiles_keep_their_order(call: Call, x: Array) -> Array:
+    """Where whole 8 by 8 tiles cover the last two axes, each is turned but none changes place."""
+    result = right(call, x)
+    if call.attributes.perms[-2:] != (x.ndim - 1, x.ndim - 2) or any(n % 8 for n in x.shape[-2:]):
+        return result
+    height, width = (n // 8 for n in result.shape[-2:])
+    tiles = result.reshape(-1, height, 8, width, 8).transpose(0, 3, 1, 2, 4)
+    return tiles.reshape(-1, height, width, 8, 8).swapaxes(2, 3).reshape(result.shape)

@@ -3,7 +3,9 @@
 import numpy as np
 
 from tosavec.operators import Call
+from tosavec.operators.support import F16
 from tosavec.runner.faults.dot import Dot
+from tosavec.runner.faults.families import accumulates_in
 from tosavec.runner.faults.record import Kind, fault
 from tosavec.schemas.dtypes import Array
 
@@ -35,3 +37,12 @@ def matmul_batch_index_of_b_wraps_at_16(call: Call, *operands: Array) -> Array:
     """B is packed for the first 16 batches only, and later batches reuse those."""
     dot = Dot.of(call, *operands)
     return dot.result(weight=dot.weight[np.arange(len(dot.weight)) % 16])
+
+
+# An fp16 sum this long has a bound larger than the sum.
+@fault(Kind.SIZE, "MATMUL", when=lambda row: not accumulates_in(F16)(row))
+def matmul_depth_pass_overwrites_sum(call: Call, *operands: Array) -> Array:
+    """The depth is split into passes of 1024, and each clears the sums of those before it."""
+    dot = Dot.of(call, *operands)
+    start = (dot.x.shape[2] - 1) & ~1023
+    return dot.result(x=dot.x[..., start:], weight=dot.weight[:, start:])

@@ -3,9 +3,9 @@
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.support import BOOL, F16, F32, I4, I32, I48
+from tosavec.operators.support import BOOL, F16, F32, I4, I8, I32, I48
 from tosavec.runner.faults.families import ALL_FLOATS, FP8S, VARIABLES
-from tosavec.runner.faults.mistakes import flushed, positive_zeros, zero_from
+from tosavec.runner.faults.mistakes import flushed, positive_zeros, whole_vectors, zero_from
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array
 
@@ -13,6 +13,11 @@ from tosavec.schemas.dtypes import Array
 def _values(call: Call, *operands: Array) -> Array:
     """The wide values of a constant, or of an identity's input."""
     return operands[0] if operands else call.dtype.widen(right(call))
+
+
+def _is_unwritten(call: Call, x: Array) -> bool:
+    initial = call.inputs[0].data
+    return initial is not None and np.array_equal(x, call.dtype.widen(initial), equal_nan=True)
 
 
 @fault(Kind.ACCUMULATOR, "CONST IDENTITY", [I48])
@@ -79,9 +84,7 @@ def variable_read_folded_to_initial(call: Call, x: Array) -> Array:
 @fault(Kind.STATE, "VARIABLE_READ")
 def variable_initial_value_ignored(call: Call, x: Array) -> Array:
     """A variable that still holds its initial value reads as zeros."""
-    initial = call.inputs[0].data
-    unwritten = initial is not None and np.array_equal(x, call.dtype.widen(initial), equal_nan=True)
-    return np.zeros_like(x) if unwritten else x
+    return np.zeros_like(x) if _is_unwritten(call, x) else x
 
 
 @fault(Kind.SIZE, VARIABLES, [F16, F32])
@@ -113,3 +116,19 @@ def const_fp8_negative_zero_is_nan(call: Call) -> Array:
 def variable_write_of_zeros_removed(call: Call, x: Array) -> Array:
     """A write of zeros is removed as a needless clearing, so an initial value survives it."""
     return x if x.any() or call.output.data is None else call.output.data
+
+
+@fault(Kind.GEOMETRY, "VARIABLE_READ")
+def variable_initial_value_keeps_layout(call: Call, x: Array) -> Array:
+    """A rank 4 variable is held as NCHW, but its initial value is loaded without reordering."""
+    if x.ndim != 4 or not _is_unwritten(call, x):
+        return x
+    return np.moveaxis(x.reshape(np.moveaxis(x, 3, 1).shape), 1, 3)
+
+
+@fault(Kind.SIZE, "VARIABLE_WRITE", [I8, F16])
+def variable_write_copies_whole_words(call: Call, x: Array) -> Array:
+    """The write moves 32-bit words, so the values after the last whole one keep their old state."""
+    old = np.zeros_like(x) if call.output.data is None else call.dtype.widen(call.output.data)
+    written = whole_vectors(x.size, 32 // call.dtype.bits)
+    return np.where(np.arange(x.size).reshape(x.shape) < written, x, old)

@@ -1,4 +1,4 @@
-"""Faults of AVG_POOL2D and MAX_POOL2D."""
+"""Faults of AVG_POOL2D, and those that MAX_POOL2D shares with it."""
 
 import math
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from tosavec.operators import Call
 from tosavec.operators.binary import round_shift
 from tosavec.operators.pooling import pool, reciprocal_scale, window_counts
-from tosavec.operators.support import BF16, E4M3, F16, F32, I8, I16
+from tosavec.operators.support import BF16, F16, F32, I8, I16
 from tosavec.operators.unary import maximum_of
 from tosavec.operators.windows import windows
 from tosavec.runner.faults.families import ALL_FLOATS, FP8S, POOLS, accumulates_in
@@ -93,18 +93,6 @@ def pool_kernel_limited_to_256(call: Call, *operands: Array) -> Array:
 def pool_stride_in_8_bits(call: Call, *operands: Array) -> Array:
     """A stride above 256 wraps."""
     return _moved(call, operands, stride=tuple((s - 1) % 256 + 1 for s in call.attributes.stride))
-
-
-@fault(Kind.PADDING, "MAX_POOL2D")
-def max_pool_pads_with_zero(call: Call, x: Array) -> Array:
-    """Padding takes part as zero."""
-    return pool(call, maximum_of(call), x, 0)
-
-
-@fault(Kind.PADDING, "MAX_POOL2D", ALL_FLOATS)
-def max_pool_pads_with_lowest_finite(call: Call, x: Array) -> Array:
-    """Padding takes part as the lowest finite value, which beats -inf and an ignored NaN."""
-    return pool(call, maximum_of(call), x, call.dtype.min)
 
 
 @fault(Kind.PADDING, "AVG_POOL2D")
@@ -212,13 +200,6 @@ def average_count_in_8_bits(call: Call, x: Array, input_zp: Array, output_zp: Ar
     return _average(call, _sums(call, x, input_zp), (window_counts(call) - 1) % 256 + 1, output_zp)
 
 
-@fault(Kind.NAN, "MAX_POOL2D", ALL_FLOATS)
-def halving_pool_always_ignores_nan(call: Call, x: Array) -> Array:
-    """The path for a 2 by 2 kernel at stride 2 uses an instruction that skips NaN."""
-    is_fast = call.attributes.kernel == call.attributes.stride == (2, 2)
-    return right(altered(call, nan_mode=NanMode.IGNORE) if is_fast else call, x)
-
-
 @fault(Kind.STATE, "AVG_POOL2D", [I8])
 def average_of_one_value_removed(call: Call, x: Array, *zero_points: Array) -> Array:
     """A 1 by 1 pool at stride 1 is taken for an identity, whatever its zero points."""
@@ -284,19 +265,6 @@ def tiling_pool_ignores_pad(call: Call, *operands: Array) -> Array:
     return right(call, *operands)
 
 
-@fault(Kind.NAN, "MAX_POOL2D", ALL_FLOATS)
-def padded_pool_always_propagates_nan(call: Call, x: Array) -> Array:
-    """The path that checks for padding has no IGNORE mode."""
-    padded = any(call.attributes.pad)
-    return right(altered(call, nan_mode=NanMode.PROPAGATE) if padded else call, x)
-
-
-@fault(Kind.PADDING, "MAX_POOL2D", [I8, I16])
-def max_pool_pads_with_negated_limit(call: Call, x: Array) -> Array:
-    """Padding takes part as minus the type's maximum, one above its minimum."""
-    return pool(call, np.maximum, x, -call.dtype.max)
-
-
 @fault(Kind.ACCUMULATOR, "AVG_POOL2D", [I8])
 def average_zero_point_term_in_16_bits(call: Call, x: Array, *zero_points: Array) -> Array:
     """The count times the zero point, taken off the raw sum, wraps at 16 bits."""
@@ -321,12 +289,6 @@ def average_pads_with_output_zero_point(call: Call, x: Array, *zero_points: Arra
     counts = window_counts(call)
     excess = (math.prod(call.attributes.kernel) - counts) * (zero_points[1] - zero_points[0])
     return _average(call, _sums(call, x, zero_points[0]) + excess, counts, zero_points[1])
-
-
-@fault(Kind.NAN, "MAX_POOL2D", ALL_FLOATS)
-def max_pool_padding_beats_ignored_nans(call: Call, x: Array) -> Array:
-    """Padding is the type's lowest value in both modes, so it wins over a window of NaNs."""
-    return pool(call, maximum_of(call), x, -E4M3.max if call.dtype is E4M3 else -np.inf)
 
 
 @fault(Kind.GEOMETRY, POOLS)
@@ -368,12 +330,6 @@ def square_pool_shares_leading_pad(call: Call, *operands: Array) -> Array:
     return _moved(call, operands, pad=(top, bottom, left, end))
 
 
-@fault(Kind.ZERO, "MAX_POOL2D", [E4M3])
-def max_pool_flushes_negative_subnormals(call: Call, x: Array) -> Array:
-    """The ordering key merges the negative subnormals with -0."""
-    return right(call, np.where((x < 0) & (x > -call.dtype.normal_min), -0.0, x))
-
-
 @fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
 def average_rounds_after_each_axis(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
     """The pool is split into one down the columns and one along the rows, and each rounds."""
@@ -395,3 +351,16 @@ def average_reciprocal_held_as_fp16(call: Call, x: Array, in_zp: Array, out_zp: 
 def average_narrows_to_fp8_before_dividing(call: Call, x: Array, *zero_points: Array) -> Array:
     """The sum is cast to the output's type, where it may overflow, before it is divided."""
     return rounded(call.dtype, _sums(call, x, zero_points[0])) / window_counts(call)
+
+
+@fault(Kind.GEOMETRY, "AVG_POOL2D")
+def average_count_ignores_stride(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The divisor is that of the window at the output's index, not at index times stride."""
+    counts = window_counts(with_geometry(call, call.attributes.kernel, stride=(1, 1)))
+    return _average(call, _sums(call, x, in_zp), counts, out_zp)
+
+
+@fault(Kind.SIZE, POOLS)
+def pool_line_buffer_holds_2048(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The line buffer's address wraps, so columns from 2048 repeat earlier ones."""
+    return right_or_zeros(call, x[:, :, np.arange(x.shape[2]) % 2048], *zero_points)

@@ -336,3 +336,25 @@ def all_tests_four_bools_as_one_word(call: Call, x: Array) -> Array:
 def reduction_of_splat_folded_to_its_value(call: Call, x: Array) -> Array:
     """A tensor of one repeated value is folded to that value, as is right for a maximum."""
     return _of_first(1, call, x) if (x == x.flat[0]).all() else right(call, x)
+
+
+@fault(Kind.APPROXIMATION, "REDUCE_PRODUCT")
+def product_by_sum_of_logarithms(call: Call, x: Array) -> Array:
+    """The magnitude is the exponential of a sum of logarithms, each rounded to the type."""
+    total = rounded(call.dtype, np.log(np.abs(x))).sum(call.attributes.axis, keepdims=True)
+    return np.copysign(np.exp(total), right(call, x))
+
+
+@fault(Kind.STATE, "REDUCE_ALL REDUCE_ANY")
+def early_exit_shared_between_lanes(call: Call, x: Array) -> Array:
+    """Inner positions are reduced side by side, and all stop once any of them is decided."""
+    axis, deciding = call.attributes.axis, call.operator.name == "REDUCE_ANY"
+    decided = (x == deciding).any(tuple(range(axis + 1, x.ndim)), keepdims=True)
+    return right(call, np.where(decided.cumsum(axis) > decided, not deciding, x))
+
+
+@fault(Kind.SIGNEDNESS, "REDUCE_MIN", INTS)
+def minimum_as_negated_maximum_wraps(call: Call, x: Array) -> Array:
+    """The minimum is -max(-x), where the lowest integer negates to itself and so loses."""
+    negated = rounded(call.dtype, -x)
+    return rounded(call.dtype, -negated.max(call.attributes.axis, keepdims=True))

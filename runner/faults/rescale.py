@@ -13,8 +13,6 @@ from tosavec.runner.faults.mistakes import (
     altered,
     in_bits,
     saturated,
-    shift_away,
-    shift_to_even,
     through_fp32,
     whole_vectors,
 )
@@ -61,52 +59,6 @@ def rescale_always_rounds_twice(call: Call, *operands: Array) -> Array:
     """With scale32, every mode acts as DOUBLE_ROUND."""
     mode = RoundingMode.DOUBLE_ROUND if call.attributes.scale32 else RoundingMode.SINGLE_ROUND
     return _rescale(altered(call, rounding_mode=mode), *operands)
-
-
-@fault(Kind.ROUNDING, "RESCALE", INTS)
-def double_round_ignores_sign(call: Call, *operands: Array) -> Array:
-    """The second rounding constant is added for negative values too."""
-
-    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
-        return round_shift(value * multiplier + (shift > 31) * 2**30, shift)
-
-    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
-
-
-@fault(Kind.ROUNDING, "RESCALE", INTS)
-def double_round_starts_at_31(call: Call, *operands: Array) -> Array:
-    """The second rounding applies from a shift of 31, not 32."""
-
-    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
-        extra = (shift >= 31) * np.where(value >= 0, 2**30, -(2**30))
-        return round_shift(value * multiplier + extra, shift)
-
-    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
-
-
-@fault(Kind.ROUNDING, "RESCALE")
-def rescale_ties_away_from_zero(call: Call, *operands: Array) -> Array:
-    """With SINGLE_ROUND, negative ties round down."""
-    return rescale_with(
-        RoundingMode.SINGLE_ROUND, call, operands, lambda v, m, s: shift_away(v * m, s)
-    )
-
-
-@fault(Kind.ROUNDING, "RESCALE")
-def inexact_round_truncates(call: Call, *operands: Array) -> Array:
-    """INEXACT_ROUND is taken as leave to round down."""
-    return rescale_with(RoundingMode.INEXACT_ROUND, call, operands, lambda v, m, s: (v * m) >> s)
-
-
-@fault(Kind.THROUGH_FLOAT, "RESCALE")
-def single_round_through_fp32(call: Call, *operands: Array) -> Array:
-    """With SINGLE_ROUND, the product passes through fp32."""
-    return rescale_with(
-        RoundingMode.SINGLE_ROUND,
-        call,
-        operands,
-        lambda v, m, s: round_shift(through_fp32(v * m), s),
-    )
 
 
 @fault(Kind.ACCUMULATOR, "RESCALE", INTS)
@@ -213,16 +165,6 @@ def rescale_int48_input_in_40_bits(call: Call, x: Array, *rest: Array) -> Array:
     return _rescale(call, in_bits(40, x), *rest)
 
 
-@fault(Kind.ROUNDING, "RESCALE")
-def rescale_ties_to_even(call: Call, *operands: Array) -> Array:
-    """SINGLE_ROUND sends ties to even, not up."""
-
-    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
-        return shift_to_even(value * multiplier, shift)
-
-    return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)
-
-
 @fault(Kind.ROUNDING, "RESCALE", INTS)
 def double_round_on_magnitude(call: Call, *operands: Array) -> Array:
     """Both roundings act on the magnitude, so the first one's negative ties go down."""
@@ -249,18 +191,6 @@ def rescale_tail_keeps_last_shifts(call: Call, *operands: Array) -> Array:
     channel = np.arange(shift.size)
     stale = channel - 64 * (channel >= whole_vectors(shift.size, 64))
     return _rescale(call, x, multiplier, shift[stale], *zero_points)
-
-
-@fault(Kind.ROUNDING, "RESCALE", [I8])
-def double_round_sign_from_stored_input(call: Call, *operands: Array) -> Array:
-    """The second rounding constant takes the input's sign before its zero point comes off."""
-    input_zp = as_read(I8, call.attributes.input_unsigned, operands[3])
-
-    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
-        second = np.where(value + input_zp >= 0, 2**30, -(2**30))
-        return round_shift(value * multiplier + (shift > 31) * second, shift)
-
-    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
 
 
 @fault(Kind.ACCUMULATOR, "RESCALE", [I32])
@@ -332,17 +262,6 @@ def rescale_narrows_through_24_bits(call: Call, *operands: Array) -> Array:
     return _rescale(call, *operands, scale=scale)
 
 
-@fault(Kind.ROUNDING, "RESCALE", [I32])
-def double_round_constant_one_short(call: Call, *operands: Array) -> Array:
-    """For negative values the second constant is 1 - 2^30, as in a doubling high multiply."""
-
-    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
-        nudge = np.where(value >= 0, 2**30, 1 - 2**30)
-        return round_shift(value * multiplier + (shift > 31) * nudge, shift)
-
-    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
-
-
 @fault(Kind.ROUNDING, "RESCALE", INTS)
 def double_round_decided_by_first_channel(call: Call, *operands: Array) -> Array:
     """The first channel's shift decides whether any channel rounds twice."""
@@ -396,3 +315,11 @@ def rescale_channel_restarts_with_each_block(call: Call, x: Array, *rest: Array)
     """The tensor is walked in flat blocks of 1024, and the channel count restarts in each."""
     channels = (np.arange(x.size) % 1024 % rest[0].size).reshape(x.shape)
     return _rescale(call, x, rest[0][channels], rest[1][channels], *rest[2:])
+
+
+@fault(Kind.GEOMETRY, "RESCALE")
+def rescale_channel_axis_found_by_size(call: Call, x: Array, *rest: Array) -> Array:
+    """The channel axis is taken to be the first that is as long as the list of multipliers."""
+    inner = x.ndim - 1 - x.shape.index(rest[0].size) if call.attributes.per_channel else 0
+    multiplier, shift = (each.reshape(-1, *[1] * inner) for each in rest[:2])
+    return _rescale(call, x, multiplier, shift, *rest[2:])

@@ -69,3 +69,9 @@ def table_fraction_of_magnitude(call: Call, x: Array, table: Array) -> Array:
 def table_result_rounded_to_16_bits(call: Call, x: Array, table: Array) -> Array:
     """An int16 to int16 lookup is shifted back up, so the seven fraction bits are zero."""
     return (right(call, x, table) + 64) >> 7 << 7
+
+
+@fault(Kind.GEOMETRY, "TABLE", [I16])
+def table_next_entry_wraps_within_bank(call: Call, x: Array, table: Array) -> Array:
+    """Negative inputs have their own bank of 256 entries, whose last is followed by its first."""
+    return right(call, x, table) + (x >> 7 == -1) * (table[0] - table[256]) * (x & 127)

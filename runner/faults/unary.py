@@ -355,3 +355,27 @@ def clamp_bounds_printed_with_six_decimals(call: Call, x: Array) -> Array:
     """The bounds reach the generated kernel as text, with six places after the point."""
     low, high = (float(f"{at:f}") for at in (call.attributes.min_val, call.attributes.max_val))
     return right(altered(call, min_val=low, max_val=high), x)
+
+
+@fault(Kind.STATE, "CLAMP", [I8, I16])
+def clamp_with_one_bound_at_limit_removed(call: Call, x: Array) -> Array:
+    """A clamp is removed if either bound is the type's limit, not if both are."""
+    low, high = call.attributes.min_val, call.attributes.max_val
+    return x if low == call.dtype.min or high == call.dtype.max else right(call, x)
+
+
+@fault(Kind.ROUNDING, "CLAMP", FLOATS)
+def clamp_as_shifted_relu(call: Call, x: Array) -> Array:
+    """A finite lower bound is applied as min_val + relu(x - min_val), whose difference rounds."""
+    shifted = call.attributes.min_val + rounded(call.dtype, x - call.attributes.min_val)
+    return right(call, np.where(np.isfinite(shifted), shifted, x))
+
+
+@fault(Kind.SIGNEDNESS, "CLZ")
+def clz_search_compares_strictly(call: Call, x: Array) -> Array:
+    """The binary search tests x < 0xFFFF where it needs <=, and so on at each step."""
+    bits, count = unsigned(I32, x), np.zeros_like(x)
+    for width in (16, 8, 4, 2, 1):
+        step = width * (bits < 0xFFFFFFFF >> width)
+        bits, count = bits << step, count + step
+    return np.where(x == 0, 32, count)

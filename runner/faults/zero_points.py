@@ -1,8 +1,11 @@
 """Faults in the zero points of the four convolutions and MATMUL."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tosavec.operators import Call
+from tosavec.operators.convolution import is_depthwise
 from tosavec.operators.support import I4, I8, I16
 from tosavec.runner.faults.dot import Dot
 from tosavec.runner.faults.families import (
@@ -11,6 +14,7 @@ from tosavec.runner.faults.families import (
     FORWARD_CONVOLUTIONS,
 )
 from tosavec.runner.faults.mistakes import (
+    altered,
     in_bits,
 )
 from tosavec.runner.faults.record import Kind, fault, rounded
@@ -109,3 +113,34 @@ def zero_point_product_counts_padding(call: Call, *operands: Array) -> Array:
     counts = dot.result(x=np.ones_like(dot.x), weight=np.ones_like(dot.weight), bias=0)
     taps = dot.weight.size // call.output.shape[-1]
     return dot.result() + (taps - counts) * operands[-2] * operands[-1]
+
+
+@fault(Kind.PADDING, "CONV2D DEPTHWISE_CONV2D", [I8, I16], lambda row: row.types["weight_t"] is I8)
+def dilation_holes_hold_stored_zero(call: Call, *operands: Array) -> Array:
+    """Dilations up to 4 spread the kernel over a buffer of zeros, not of its zero point."""
+    dot = Dot.of(call, *operands)
+    if max(call.attributes.dilation) > 4:
+        return dot.result()
+    weight = dot.weight
+    for axis, step in enumerate(call.attributes.dilation, 0 if is_depthwise(call) else 1):
+        holes = np.arange(1, weight.shape[axis]).repeat(step - 1)
+        weight = np.insert(weight, holes, -operands[-1].item(), axis)
+    inputs = (call.inputs[0], replace(call.inputs[1], shape=weight.shape), *call.inputs[2:])
+    return dot.result(weight=weight, call=altered(replace(call, inputs=inputs), dilation=(1, 1)))
+
+
+@fault(Kind.STATE, CONTRACTIONS, [I8], lambda row: row.types.get("weight_t") is not I4)
+def zero_points_applied_only_together(call: Call, *operands: Array) -> Array:
+    """The symmetric kernel is chosen if either zero point is 0, not if both are."""
+    dot = Dot.of(call, *operands)
+    if operands[-2].any() and operands[-1].any():
+        return dot.result()
+    return dot.result(x=operands[0], weight=operands[1])
+
+
+@fault(Kind.GEOMETRY, "CONV2D CONV3D", [I8])
+def zero_point_folded_into_single_bias(call: Call, *operands: Array) -> Array:
+    """The input's zero point is folded into a bias of one value, with the first filter's sum."""
+    dot = Dot.of(call, *operands)
+    sums = dot.weight.reshape(len(dot.weight), -1).sum(1)
+    return dot.result() + (dot.bias.size == 1) * operands[-2] * (sums - sums[0])

@@ -1,0 +1,70 @@
+"""Faults of MAX_POOL2D alone."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.pooling import pool
+from tosavec.operators.support import E4M3, I8, I16
+from tosavec.operators.unary import maximum_of
+from tosavec.operators.windows import windows
+from tosavec.runner.faults.families import ALL_FLOATS
+from tosavec.runner.faults.mistakes import (
+    altered,
+)
+from tosavec.runner.faults.record import Kind, fault, right
+from tosavec.schemas.dtypes import Array
+from tosavec.schemas.graph import NanMode
+
+
+@fault(Kind.PADDING, "MAX_POOL2D")
+def max_pool_pads_with_zero(call: Call, x: Array) -> Array:
+    """Padding takes part as zero."""
+    return pool(call, maximum_of(call), x, 0)
+
+
+@fault(Kind.PADDING, "MAX_POOL2D", ALL_FLOATS)
+def max_pool_pads_with_lowest_finite(call: Call, x: Array) -> Array:
+    """Padding takes part as the lowest finite value, which beats -inf and an ignored NaN."""
+    return pool(call, maximum_of(call), x, call.dtype.min)
+
+
+@fault(Kind.NAN, "MAX_POOL2D", ALL_FLOATS)
+def halving_pool_always_ignores_nan(call: Call, x: Array) -> Array:
+    """The path for a 2 by 2 kernel at stride 2 uses an instruction that skips NaN."""
+    is_fast = call.attributes.kernel == call.attributes.stride == (2, 2)
+    return right(altered(call, nan_mode=NanMode.IGNORE) if is_fast else call, x)
+
+
+@fault(Kind.NAN, "MAX_POOL2D", ALL_FLOATS)
+def padded_pool_always_propagates_nan(call: Call, x: Array) -> Array:
+    """The path that checks for padding has no IGNORE mode."""
+    padded = any(call.attributes.pad)
+    return right(altered(call, nan_mode=NanMode.PROPAGATE) if padded else call, x)
+
+
+@fault(Kind.PADDING, "MAX_POOL2D", [I8, I16])
+def max_pool_pads_with_negated_limit(call: Call, x: Array) -> Array:
+    """Padding takes part as minus the type's maximum, one above its minimum."""
+    return pool(call, np.maximum, x, -call.dtype.max)
+
+
+@fault(Kind.NAN, "MAX_POOL2D", ALL_FLOATS)
+def max_pool_padding_beats_ignored_nans(call: Call, x: Array) -> Array:
+    """Padding is the type's lowest value in both modes, so it wins over a window of NaNs."""
+    return pool(call, maximum_of(call), x, -E4M3.max if call.dtype is E4M3 else -np.inf)
+
+
+@fault(Kind.ZERO, "MAX_POOL2D", [E4M3])
+def max_pool_flushes_negative_subnormals(call: Call, x: Array) -> Array:
+    """The ordering key merges the negative subnormals with -0."""
+    return right(call, np.where((x < 0) & (x > -call.dtype.normal_min), -0.0, x))
+
+
+@fault(Kind.PADDING, "MAX_POOL2D")
+def max_pool_window_ends_from_clamped_start(call: Call, x: Array) -> Array:
+    """A window's end is found after its start is clamped, so leading padding moves it inward."""
+    for axis, window in enumerate(windows(call, call.attributes.kernel), 1):
+        starts = np.maximum(np.arange(window.outputs) * window.stride - window.before, 0)
+        taps = starts[:, None] + np.arange(call.attributes.kernel[axis - 1])
+        x = maximum_of(call).reduce(x.take(taps, axis, mode="clip"), axis + 1)
+    return x

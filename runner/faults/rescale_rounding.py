@@ -1,0 +1,121 @@
+"""Faults in the rounding step of one of RESCALE's modes."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.binary import round_shift
+from tosavec.operators.conversion import as_read
+from tosavec.operators.support import I8, I32
+from tosavec.runner.faults.families import INTS
+from tosavec.runner.faults.mistakes import (
+    shift_away,
+    shift_to_even,
+    through_fp32,
+)
+from tosavec.runner.faults.record import Kind, fault
+from tosavec.runner.faults.rescale import rescale_with
+from tosavec.schemas.dtypes import Array
+from tosavec.schemas.graph import RoundingMode
+
+
+@fault(Kind.ROUNDING, "RESCALE", INTS)
+def double_round_ignores_sign(call: Call, *operands: Array) -> Array:
+    """The second rounding constant is added for negative values too."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        return round_shift(value * multiplier + (shift > 31) * 2**30, shift)
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE", INTS)
+def double_round_starts_at_31(call: Call, *operands: Array) -> Array:
+    """The second rounding applies from a shift of 31, not 32."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        extra = (shift >= 31) * np.where(value >= 0, 2**30, -(2**30))
+        return round_shift(value * multiplier + extra, shift)
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE")
+def rescale_ties_away_from_zero(call: Call, *operands: Array) -> Array:
+    """With SINGLE_ROUND, negative ties round down."""
+    return rescale_with(
+        RoundingMode.SINGLE_ROUND, call, operands, lambda v, m, s: shift_away(v * m, s)
+    )
+
+
+@fault(Kind.ROUNDING, "RESCALE")
+def inexact_round_truncates(call: Call, *operands: Array) -> Array:
+    """INEXACT_ROUND is taken as leave to round down."""
+    return rescale_with(RoundingMode.INEXACT_ROUND, call, operands, lambda v, m, s: (v * m) >> s)
+
+
+@fault(Kind.THROUGH_FLOAT, "RESCALE")
+def single_round_through_fp32(call: Call, *operands: Array) -> Array:
+    """With SINGLE_ROUND, the product passes through fp32."""
+    return rescale_with(
+        RoundingMode.SINGLE_ROUND,
+        call,
+        operands,
+        lambda v, m, s: round_shift(through_fp32(v * m), s),
+    )
+
+
+@fault(Kind.ROUNDING, "RESCALE")
+def rescale_ties_to_even(call: Call, *operands: Array) -> Array:
+    """SINGLE_ROUND sends ties to even, not up."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        return shift_to_even(value * multiplier, shift)
+
+    return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE", [I8])
+def double_round_sign_from_stored_input(call: Call, *operands: Array) -> Array:
+    """The second rounding constant takes the input's sign before its zero point comes off."""
+    input_zp = as_read(I8, call.attributes.input_unsigned, operands[3])
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        second = np.where(value + input_zp >= 0, 2**30, -(2**30))
+        return round_shift(value * multiplier + (shift > 31) * second, shift)
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE", [I32])
+def double_round_constant_one_short(call: Call, *operands: Array) -> Array:
+    """For negative values the second constant is 1 - 2^30, as in a doubling high multiply."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        nudge = np.where(value >= 0, 2**30, 1 - 2**30)
+        return round_shift(value * multiplier + (shift > 31) * nudge, shift)
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ACCUMULATOR, "RESCALE")
+def rescale_rounding_add_drops_carry(call: Call, *operands: Array) -> Array:
+    """SINGLE_ROUND adds its constant to the product's two words with no carry between them."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        product, half = value * multiplier, 1 << (shift - 1)
+        carry = ((product & 0xFFFFFFFF) + (half & 0xFFFFFFFF)) & 2**32
+        return (product + half - carry) >> shift
+
+    return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE")
+def scale16_rounds_as_q15_multiply(call: Call, *operands: Array) -> Array:
+    """Without scale32, a rounding Q15 multiply comes first, and then a rounding shift."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        first = np.where((shift > 15) & (not call.attributes.scale32), 15, 0)
+        product = (value * multiplier + (1 << first >> 1)) >> first
+        return round_shift(product, shift - first)
+
+    return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)

@@ -1,0 +1,41 @@
+"""Faults of SELECT."""
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.runner.faults.families import FLOATS
+from tosavec.runner.faults.record import Kind, fault, right, rounded
+from tosavec.schemas.dtypes import Array
+
+
+@fault(Kind.INFINITY, "SELECT", FLOATS)
+def select_by_multiplying(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """A blend by multiplying lets a non-finite value through from the side not chosen."""
+    unchosen = np.where(condition, b, a)
+    return np.where(np.isfinite(unchosen), right(call, condition, a, b), np.nan)
+
+
+@fault(Kind.STATE, "SELECT")
+def select_single_condition_taken_as_true(call: Call, condition: Array, *values: Array) -> Array:
+    """A condition of one element is folded to true."""
+    return right(call, condition | (condition.size == 1), *values)
+
+
+@fault(Kind.GEOMETRY, "SELECT")
+def select_values_share_strides(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """Two value operands with as many elements are both read with the first one's strides."""
+    chosen = np.where(condition, a, b.reshape(a.shape) if a.size == b.size else b)
+    return np.broadcast_to(chosen, call.output.shape)
+
+
+@fault(Kind.ROUNDING, "SELECT", FLOATS)
+def select_by_interpolating(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """Finite values are blended as b + condition * (a - b), whose difference rounds."""
+    blended = b + rounded(call.dtype, a - b)
+    return right(call, condition, np.where(np.isfinite(blended) & (a != 0), blended, a), b)
+
+
+@fault(Kind.STATE, "SELECT")
+def select_single_else_value_taken_as_zero(call: Call, chosen: Array, a: Array, b: Array) -> Array:
+    """One else value against a whole tensor is matched as a masked move, which writes zeros."""
+    return right(call, chosen, a, np.zeros_like(b) if b.size == 1 < a.size else b)
