@@ -314,14 +314,6 @@ def float_extreme_chosen_as_signed_integer(call: Call, x: Array) -> Array:
     return np.where(np.isnan(chosen), np.nan, call.dtype.widen(values))
 
 
-@fault(Kind.ACCUMULATOR, "REDUCE_SUM", [I32])
-def sum_lanes_saturate(call: Call, x: Array) -> Array:
-    """Each of four lanes saturates its own total, which may overflow where the sum does not."""
-    terms = np.moveaxis(x, call.attributes.axis, 0)
-    total = sum(saturated(I32, terms[lane::4].sum(0)) for lane in range(4))
-    return np.reshape(total, call.output.shape)
-
-
 @fault(Kind.SIGNEDNESS, "REDUCE_ALL")
 def all_tests_four_bools_as_one_word(call: Call, x: Array) -> Array:
     """Along an innermost axis, each whole word of four bools counts as true if it is not zero."""
