@@ -312,3 +312,17 @@ def bias_packed_as_fp8(call: Call, *operands: Array) -> Array:
     """The fp16 bias is packed beside the weights, in their type."""
     dot = Dot.of(call, *operands)
     return dot.result(bias=rounded(call.dtype, dot.bias))
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [E4M3])
+def e4m3_weights_limited_to_240(call: Call, *operands: Array) -> Array:
+    """The weights are repacked into an e4m3 that reserves its top exponent, and saturate at 240."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=dot.weight.clip(-240, 240))
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I16])
+def lowest_int16_input_has_no_magnitude(call: Call, *operands: Array) -> Array:
+    """The multiplier takes a sign and 15 bits of magnitude, so an input of -32768 is zero."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=np.where(dot.x == I16.min, 0, dot.x))

@@ -275,3 +275,25 @@ def sin_sign_restored_by_or(call: Call, x: Array) -> Array:
     """The input's sign is ORed into the sine of its magnitude, where it needs exclusive or."""
     result = right(call, x)
     return np.where(np.signbit(x), -np.abs(result), result)
+
+
+@fault(Kind.APPROXIMATION, "SIGMOID", [BF16, F32])
+def sigmoid_is_zero_below_its_table(call: Call, x: Array) -> Array:
+    """The range of the int16 table is kept for floats, so inputs below -16 give zero."""
+    return np.where(x < -16, 0.0, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "ERF", [F32])
+def erf_interpolated_between_64ths(call: Call, x: Array) -> Array:
+    """Up to a magnitude of 4, the result lies on straight lines between steps of 1/64."""
+    steps = np.arange(257) / 64
+    lines = np.copysign(np.interp(np.abs(x), steps, right(call, steps)), x)
+    return np.where(np.abs(x) < 4, lines, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "EXP")
+def exp_underflow_borrows_from_sign(call: Call, x: Array) -> Array:
+    """The power of two is added to the exponent field, which wraps where results are subnormal."""
+    result, least = right(call, x), call.dtype.normal_min
+    wraps = (result < least / 4) & (result >= least / 2**call.dtype.fraction_bits)
+    return np.where(wraps, -result * 16 / least**2, result)

@@ -4,7 +4,7 @@ import numpy as np
 
 from tosavec.operators import Call
 from tosavec.operators.reduction import axis_length
-from tosavec.operators.support import BF16, F16, F32, I8, I16
+from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
 from tosavec.runner.faults.families import (
     ALL_FLOATS,
     FP8S,
@@ -135,3 +135,19 @@ def argmax_tree_compares_wrapping_difference(call: Call, x: Array) -> Array:
     odd_wins = rounded(call.dtype, even - odd) < 0
     even[odd_wins] = odd[~odd_wins] = call.dtype.min
     return np.asarray(rows.argmax(0))
+
+
+@fault(Kind.STATE, "ARGMAX")
+def argmax_of_unit_axis_folded_to_input(call: Call, x: Array) -> Array:
+    """An axis of length 1 is folded as for any reduction, to the input in the output's type."""
+    if axis_length(call) > 1:
+        return right(call, x)
+    return saturated(I32, nan_as(0, x)).astype(np.int64).reshape(call.output.shape)
+
+
+@fault(Kind.NAN, "ARGMAX", ALL_FLOATS)
+def argmax_ignored_nan_not_counted(call: Call, x: Array) -> Array:
+    """An ignored NaN skips the rest of the loop's body, and with it the step of the index."""
+    index, axis = right(call, x), call.attributes.axis
+    places = np.indices(x.shape, sparse=True)[axis]
+    return index - (np.isnan(x) & (places < np.expand_dims(index, axis))).sum(axis)

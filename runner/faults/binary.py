@@ -195,35 +195,10 @@ def mul_second_operand_unsigned(call: Call, a: Array, b: Array, shift: Array) ->
     return a * unsigned(call.dtype, b)
 
 
-@fault(Kind.NAN, "POW")
-def pow_of_zero_is_nan(call: Call, x: Array, y: Array) -> Array:
-    """A zero base falls outside the logarithm's domain."""
-    return np.where(x == 0, np.nan, right(call, x, y))
-
-
-@fault(Kind.APPROXIMATION, "POW")
-def pow_base_floored(call: Call, x: Array, y: Array) -> Array:
-    """The base is raised to the smallest normal value to keep its logarithm finite."""
-    return right(call, np.maximum(x, call.dtype.normal_min), y)
-
-
-@fault(Kind.APPROXIMATION, "POW")
-def pow_exponent_clamped(call: Call, x: Array, y: Array) -> Array:
-    """The exponent is limited to 64 either way, which matters for a base near 1."""
-    return right(call, x, np.clip(y, -64, 64))
-
-
 @fault(Kind.STATE, "SUB", FLOATS)
 def sub_of_equal_operands_folded(call: Call, a: Array, b: Array) -> Array:
     """x - x is folded to zero, though x holds an infinity or a NaN."""
     return np.zeros(call.output.shape) if np.array_equal(a, b, equal_nan=True) else a - b
-
-
-@fault(Kind.STATE, "POW")
-def pow_unrolled_without_reciprocal(call: Call, x: Array, y: Array) -> Array:
-    """One small whole exponent throughout becomes multiplications, which forget its sign."""
-    is_unrolled = y.flat[0] in (-1, -2, -3, -4) and (y == y.flat[0]).all()
-    return right(call, x, -y if is_unrolled else y)
 
 
 @fault(Kind.ROUNDING, "MUL", [I32])
@@ -266,12 +241,6 @@ def intdiv_by_minimum_is_zero(call: Call, a: Array, b: Array) -> Array:
     return np.where(b == I32.min, 0, right(call, a, b))
 
 
-@fault(Kind.APPROXIMATION, "POW", [F32])
-def pow_base_near_one_taken_as_one(call: Call, x: Array, y: Array) -> Array:
-    """A base within 1e-6 of 1 gives 1, however large the exponent."""
-    return right(call, np.where(np.abs(x - 1) < 1e-6, 1, x), y)
-
-
 @fault(Kind.STATE, "MUL", [I32])
 def mul_by_ones_drops_shift(call: Call, a: Array, b: Array, shift: Array) -> Array:
     """A multiplication by all ones is removed, and its shift with it."""
@@ -294,12 +263,6 @@ def mul_rounds_twice(call: Call, a: Array, b: Array, shift: Array) -> Array:
     return round_shift((a * b + 2**30) >> 31, shift - 31)
 
 
-@fault(Kind.STATE, "POW")
-def pow_root_ignores_exponent_sign(call: Call, a: Array, b: Array) -> Array:
-    """An exponent of -1/2 throughout is rewritten as a square root, as 1/2 is."""
-    return right(call, a, -b if np.all(b == -0.5) else b)
-
-
 @fault(Kind.SIZE, "ADD SUB MUL MAXIMUM MINIMUM")
 def broadcast_row_buffer_holds_1024(call: Call, a: Array, b: Array, *shift: Array) -> Array:
     """A second operand that broadcasts has its rows kept in a buffer that wraps at 1024."""
@@ -312,12 +275,6 @@ def broadcast_row_buffer_holds_1024(call: Call, a: Array, b: Array, *shift: Arra
 def mul_shift_by_one_not_rounded(call: Call, a: Array, b: Array, shift: Array) -> Array:
     """The rounding constant is added only for shifts above 1."""
     return (a * b) >> 1 if shift.item() == 1 else right(call, a, b, shift)
-
-
-@fault(Kind.STATE, "POW")
-def pow_of_first_exponent_two_squares_all(call: Call, a: Array, b: Array) -> Array:
-    """The rewrite to a square looks only at the first exponent."""
-    return right(call, a, np.full_like(b, 2) if b.flat[0] == 2 else b)
 
 
 @fault(Kind.ROUNDING, "ADD SUB", FLOATS)
@@ -342,13 +299,6 @@ def intdiv_short_path_wraps(call: Call, a: Array, b: Array) -> Array:
     return np.where(is_short, rounded(I16, quotient), quotient)
 
 
-@fault(Kind.APPROXIMATION, "POW", [F32])
-def pow_nearly_whole_exponent_taken_as_whole(call: Call, x: Array, y: Array) -> Array:
-    """An exponent within 1e-5 of a positive whole number takes the path that multiplies."""
-    whole = np.rint(y)
-    return right(call, x, np.where((whole > 0) & (np.abs(y - whole) < 1e-5), whole, y))
-
-
 @fault(Kind.ACCUMULATOR, "MUL", [I8, I16])
 def mul_widens_after_multiplying(call: Call, a: Array, b: Array, shift: Array) -> Array:
     """The product is formed in the operands' type, and only then extended to int32."""
@@ -369,15 +319,30 @@ def mul_by_power_of_two_steps_zero_exponent(call: Call, a: Array, b: Array, shif
     return right(call, a, b, shift)
 
 
-@fault(Kind.STATE, "POW")
-def pow_loop_seeded_with_base(call: Call, x: Array, y: Array) -> Array:
-    """Whole exponents multiply in a loop that starts from the base, so 0 acts as 1."""
-    return np.where(y == 0, x, right(call, x, y))
-
-
 @fault(Kind.ACCUMULATOR, "MUL", [I32])
 def mul_cross_products_wrap(call: Call, a: Array, b: Array, shift: Array) -> Array:
     """The product is built from halfwords, and the two middle terms are added in 32 bits."""
     middle = (a >> 16) * (b & 0xFFFF) + (a & 0xFFFF) * (b >> 16)
     product = a * b + ((rounded(I32, middle) - middle) << 16)
     return round_shift(product, shift[0]) if shift[0] else product
+
+
+@fault(Kind.ROUNDING, "ADD SUB MUL", FLOATS)
+def rounding_carry_misses_exponent(call: Call, *operands: Array) -> Array:
+    """A normal result that rounds up to a power of two keeps its old exponent, and so is halved."""
+    exact = right(call, *operands)
+    result = rounded(call.dtype, exact)
+    carries = (np.frexp(result)[1] > np.frexp(exact)[1]) & (np.abs(exact) >= call.dtype.normal_min)
+    return np.where(carries, result / 2, result)
+
+
+@fault(Kind.STATE, "INTDIV")
+def intdiv_early_exit_takes_equal_magnitudes(call: Call, a: Array, b: Array) -> Array:
+    """The shortcut to zero for a small dividend tests |a| <= |b|, where it needs <."""
+    return np.where(np.abs(a) == np.abs(b), 0, right(call, a, b))
+
+
+@fault(Kind.SIGNEDNESS, "MUL", [I32])
+def mul_shift_limited_to_62(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The shifter is that of RESCALE, which stops at 62."""
+    return right(call, a, b, np.minimum(shift, 62))

@@ -159,3 +159,15 @@ def single_left_shift_amount_rotates(call: Call, a: Array, b: Array) -> Array:
 def shift_rounds_after_bytes_and_after_bits(call: Call, a: Array, b: Array) -> Array:
     """The shifter moves whole bytes and then bits, and with round set both stages round."""
     return right(call, right(call, a, b & ~7), b & 7)
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_RIGHT_SHIFT", [I32])
+def logical_shift_by_zero_masks_everything(call: Call, a: Array, b: Array) -> Array:
+    """An arithmetic shift is masked with (1 << 32 - shift) - 1, whose own shift is modulo 32."""
+    return (a >> b) & ((1 << (32 - b) % 32) - 1)
+
+
+@fault(Kind.STATE, "LOGICAL_AND LOGICAL_OR LOGICAL_XOR")
+def single_logical_operand_taken_as_neutral(call: Call, a: Array, b: Array) -> Array:
+    """One value against a whole tensor is folded away, without a look at which value it is."""
+    return a if b.size == 1 < a.size else right(call, a, b)

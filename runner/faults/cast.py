@@ -330,3 +330,15 @@ def cast_rebiases_subnormal_exponent(call: Call, x: Array) -> Array:
 def cast_range_tested_before_rounding(call: Call, x: Array) -> Array:
     """Overflow is tested on the whole part, so a value that rounds up past the maximum wraps."""
     return np.where(np.trunc(x) == call.output.dtype.max, np.rint(x), right(call, x))
+
+
+@fault(Kind.ROUNDING, "CAST", [I16], gives(BF16))
+def cast_to_bf16_through_fp16(call: Call, x: Array) -> Array:
+    """int16 goes to the float of its own width first, and so rounds twice."""
+    return rounded(F16, x)
+
+
+@fault(Kind.INFINITY, "CAST", [I32], gives(F16))
+def cast_of_large_integer_wraps_exponent(call: Call, x: Array) -> Array:
+    """Integers are taken never to overflow, so from 2^17 the five exponent bits wrap."""
+    return np.where(np.abs(x) >= 2**17, x / 2.0**32, right(call, x))

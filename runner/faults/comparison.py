@@ -188,3 +188,15 @@ def extreme_as_relu_of_difference(call: Call, a: Array, b: Array) -> Array:
     """A finite first operand that wins is rebuilt as b + (a - b), whose difference rounds."""
     result, rebuilt = right(call, a, b), b + rounded(call.dtype, a - b)
     return np.where((result == a) & np.isfinite(rebuilt), rebuilt, result)
+
+
+@fault(Kind.ZERO, "GREATER_EQUAL", FLOATS)
+def comparison_with_single_zero_reads_sign_bit(call: Call, a: Array, b: Array) -> Array:
+    """Against one zero only the sign bit is tested, which is wrong for -0 and for NaN."""
+    return ~np.signbit(a) if b.size == 1 and b.item() == 0 else right(call, a, b)
+
+
+@fault(Kind.THROUGH_FLOAT, "EQUAL", [I32])
+def int32_bits_compared_as_fp32(call: Call, a: Array, b: Array) -> Array:
+    """The bits go to the fp32 comparator, where small negative integers are NaN and so unequal."""
+    return right(call, I32.store(a).view(np.float32), I32.store(b).view(np.float32))

@@ -197,3 +197,19 @@ def loop_narrow_values_taken_as_invariant(call: Call, *values: Array) -> Values:
         fed = (new if new.itemsize == 4 else old for new, old in zip(wrong, initial, strict=True))
         values, wrong = body(*values), _run_anyway(body, tuple(fed))
     return wrong
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_values_with_one_source_merged(call: Call, *values: Array) -> Values:
+    """Values that start from the same tensor are taken to stay equal, and share one result."""
+    names = [tensor.name for tensor in call.inputs]
+    results = right(call, *values)
+    return tuple(results[names.index(name)] for name in names)
+
+
+@fault(Kind.STATE, "COND_IF")
+def cond_else_taken_as_pass_through(call: Call, condition: Array, *values: Array) -> Values:
+    """Results like the operands in type and shape are matched as an if with no else branch."""
+    inputs, outputs = ([(t.dtype, t.shape) for t in ts] for ts in (call.inputs[1:], call.outputs))
+    is_skipped = inputs == outputs and not condition.item()
+    return values if is_skipped else tuple(right(call, condition, *values))

@@ -1,6 +1,5 @@
 """Faults in the geometry of the four convolutions, and those that MATMUL shares with them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from tosavec.runner.faults.families import (
     accumulates_in,
 )
 from tosavec.runner.faults.mistakes import (
-    altered,
     ends_swapped,
     whole_vectors,
     with_geometry,
@@ -168,27 +166,6 @@ def depth_in_16_bits(call: Call, *operands: Array) -> Array:
     return _first_channels(operands[0].shape[-1] % 65536, Dot.of(call, *operands))
 
 
-@fault(Kind.PADDING, CONVOLUTIONS, [I8])
-def padding_is_stored_zero(call: Call, *operands: Array) -> Array:
-    """Padding is a stored zero, not the input's zero point."""
-    x, *_, input_zp, _ = operands
-    dot = Dot.of(call, *operands)
-    per_channel = dot.weight.sum((0, 1) if is_depthwise(call) else tuple(range(1, x.ndim))).ravel()
-    return dot.result(x=x) - input_zp * per_channel
-
-
-@fault(Kind.PADDING, FORWARD_CONVOLUTIONS)
-def padding_reads_previous_row(call: Call, *operands: Array) -> Array:
-    """The last column of left padding reads memory: the end of the row before."""
-    *outer, left, end = call.attributes.pad
-    dot = Dot.of(call, *operands)
-    if not left:
-        return dot.result()
-    x = np.concatenate([np.roll(dot.x[..., -1:, :], 1, -3), dot.x], -2)
-    inputs = (replace(call.inputs[0], shape=x.shape), *call.inputs[1:])
-    return dot.result(x=x, call=altered(replace(call, inputs=inputs), pad=(*outer, left - 1, end)))
-
-
 @fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
 def pointwise_path_ignores_stride(call: Call, *operands: Array) -> Array:
     """An unpadded kernel of one tap becomes a matrix product, which has no stride."""
@@ -263,13 +240,6 @@ def convolution_pad_in_8_bits(call: Call, *operands: Array) -> Array:
     return _moved(call, operands, pad=tuple(pad % 256 for pad in call.attributes.pad))
 
 
-@fault(Kind.PADDING, FORWARD_CONVOLUTIONS, [I8], lambda row: row.types["weight_t"] is I8)
-def padding_is_weight_zero_point(call: Call, x: Array, *rest: Array) -> Array:
-    """The border is filled with the weights' zero point, not the input's."""
-    weight, bias, input_zp, fill = rest
-    return padding_is_stored_zero(call, x - fill, weight, bias, input_zp - fill, fill)
-
-
 @fault(Kind.GEOMETRY, "CONV3D")
 def depth_pad_read_last(call: Call, *operands: Array) -> Array:
     """The padding is read as height, width, depth."""
@@ -320,31 +290,12 @@ def bias_buffer_holds_256(call: Call, *operands: Array) -> Array:
     return dot.result(bias=dot.bias[np.arange(dot.bias.size) % 256])
 
 
-@fault(Kind.PADDING, FORWARD_CONVOLUTIONS, [I8])
-def padding_is_negated_zero_point(call: Call, *operands: Array) -> Array:
-    """The border is filled with the input's offset, which is minus its zero point."""
-    dot = Dot.of(call, *operands)
-    border = -2 * operands[-2]
-    inside = dot.result(x=dot.x - border)
-    axes = (0, 1) if is_depthwise(call) else tuple(range(1, dot.weight.ndim))
-    return inside + border * dot.weight.sum(axis=axes).ravel()
-
-
 @fault(Kind.GEOMETRY, "CONV2D DEPTHWISE_CONV2D")
 def one_row_kernel_takes_height_dilation(call: Call, *operands: Array) -> Array:
     """A kernel of one row goes to a 1-D routine, which reads the first of the dilations."""
     down, across = call.attributes.dilation
     flat = kernel_shape(call)[0] == 1
     return _moved(call, operands, dilation=(down, min(down, across) if flat else across))
-
-
-@fault(Kind.PADDING, "TRANSPOSE_CONV2D", [I8])
-def stride_holes_hold_stored_zero(call: Call, *operands: Array) -> Array:
-    """With a stride, the input is spread over a buffer of zeros, not of its zero point."""
-    dot = Dot.of(call, *operands)
-    if max(call.attributes.stride) == 1:
-        return dot.result()
-    return dot.result(x=operands[0]) - operands[-2] * dot.weight.sum(axis=(1, 2, 3))
 
 
 @fault(Kind.STATE, CONVOLUTIONS, [I8, I16])
@@ -365,17 +316,6 @@ def phase_kernels_drop_leftover_taps(call: Call, *operands: Array) -> Array:
     return dot.result(weight=weight)
 
 
-@fault(Kind.PADDING, FORWARD_CONVOLUTIONS)
-def end_padding_reads_next_batch(call: Call, *operands: Array) -> Array:
-    """Batches are stacked into one tall image, so the padding after each holds the next's start."""
-    before, after, *inner = call.attributes.pad
-    dot = Dot.of(call, *operands)
-    following = np.concatenate([dot.x[1:], np.zeros_like(dot.x[:1])])[:, :after]
-    x = np.concatenate([dot.x, following], 1)
-    taller = replace(call, inputs=(replace(call.inputs[0], shape=x.shape), *call.inputs[1:]))
-    return dot.result(x=x, call=altered(taller, pad=(before, after - following.shape[1], *inner)))
-
-
 @fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
 def bias_added_for_each_overlapping_tap(call: Call, *operands: Array) -> Array:
     """The bias goes into each patch before the patches are overlapped and added."""
@@ -389,3 +329,36 @@ def single_window_convolution_drops_pad(call: Call, *operands: Array) -> Array:
     """An output of one pixel becomes a fully connected layer, which has no padding in front."""
     pad = call.attributes.pad
     return _moved(call, operands, pad=pad if max(call.output.shape[1:-1]) > 1 else (0,) * len(pad))
+
+
+@fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
+def depthwise_weights_read_multiplier_first(call: Call, *operands: Array) -> Array:
+    """The weights are read as [KH, KW, M, C]."""
+    dot = Dot.of(call, *operands)
+    height, width, channels, _ = dot.weight.shape
+    return dot.result(weight=dot.weight.reshape(height, width, -1, channels).swapaxes(2, 3))
+
+
+@fault(Kind.ROUNDING, FORWARD_CONVOLUTIONS)
+def dilated_tap_count_rounds_down(call: Call, *operands: Array) -> Array:
+    """With padding on the right, the taps that fit are the columns left // the dilation."""
+    dot = Dot.of(call, *operands)
+    lost = call.attributes.dilation[-1] - 1 if call.attributes.pad[-1] else 0
+    return dot.result(x=zero_from(max(dot.x.shape[-2] - lost, 0), dot.x, -2))
+
+
+@fault(Kind.STATE, "TRANSPOSE_CONV2D")
+def overlapping_rows_overwritten(call: Call, *operands: Array) -> Array:
+    """Each input row's patches are stored over those of the row above, not added to them."""
+    dot = Dot.of(call, *operands)
+    is_last = (np.arange(dot.x.shape[1]) == dot.x.shape[1] - 1)[:, None, None]
+    uncovered = zero_from(call.attributes.stride[0], dot.weight, 1)
+    above = dot.result(x=np.where(is_last, 0, dot.x), weight=uncovered)
+    return above + dot.result(x=np.where(is_last, dot.x, 0), bias=0)
+
+
+@fault(Kind.STATE, CONVOLUTIONS)
+def bias_dropped_when_first_is_zero(call: Call, *operands: Array) -> Array:
+    """The test for a bias of zeros, which needs no adding, looks only at the first channel."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=dot.bias if dot.bias[0] else 0)

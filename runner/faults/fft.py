@@ -153,3 +153,25 @@ def fft_last_twiddles_in_fp16(call: Call, *planes: Array) -> Any:
     held = rounded(F16, exact.real) + 1j * rounded(F16, exact.imag)
     error = np.nan_to_num((odd_real + 1j * odd_imag) * (held / exact - 1))
     return real + error.real, imag + error.imag
+
+
+@fault(Kind.GEOMETRY, "RFFT2D")
+def rfft_lower_rows_filled_by_symmetry(call: Call, x: Array) -> Any:
+    """Rows past H / 2 are the conjugates of those above, which holds only in the edge columns."""
+    real, imag = right(call, x)
+    rows = np.arange(x.shape[1])
+    mirrored = np.minimum(rows, len(rows) - rows)
+    return real[:, mirrored], imag[:, mirrored] * np.where(mirrored < rows, -1, 1)[:, None]
+
+
+@fault(Kind.SIZE, FFTS)
+def fft_radix_4_omits_leftover_stage(call: Call, *planes: Array) -> Any:
+    """A height of 8, 32, 128 and so on lacks the radix-2 stage that joins its even and odd rows."""
+    height = planes[0].shape[1]
+    if height < 8 or height.bit_length() % 2:
+        return right(call, *planes)
+    is_even = np.arange(height)[:, None] % 2 == 0
+    even = right(call, *(np.where(is_even, plane, 0) for plane in planes))
+    odd = right(call, *(np.where(is_even, np.roll(plane, -1, 1), 0) for plane in planes))
+    halves = np.concatenate([even, odd])[:, :, : height // 2]
+    return tuple(np.concatenate([halves[:2], halves[2:]], 2))

@@ -308,3 +308,18 @@ def bilinear_weight_product_in_16_bits(call: Call, x: Array, *_: Array) -> Array
         pixels = x.take(rows, 1, mode="clip").take(columns, 2, mode="clip")
         total += pixels * rounded(I16, np.outer(down, across))[..., None]
     return total
+
+
+@fault(Kind.SIZE, "RESIZE")
+def resize_whole_step_in_3_bits(call: Call, x: Array, *_: Array) -> Array:
+    """The step is split into whole pixels and a remainder, and the whole pixels wrap at 8."""
+    return _resampled(call, x, lambda s, at: np.arange(s.outputs) * (s.d % (8 * s.n)) + s.offset)
+
+
+@fault(Kind.PADDING, "RESIZE", when=_BILINEAR)
+def bilinear_extrapolates_past_last_pixel(call: Call, x: Array, *geometry: Array) -> Array:
+    """Beyond the last pixel, the line through the last two goes on in place of staying level."""
+    if call.attributes.mode is ResizeMode.NEAREST:
+        return right(call, x, *geometry)
+    x = np.pad(x, [(0, 0), (0, 1), (0, 1), (0, 0)], "reflect", reflect_type="odd")
+    return _resampled(call, x, inside=lambda s, index: index.clip(0, s.size))

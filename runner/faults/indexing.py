@@ -152,3 +152,18 @@ def scatter_row_ends_with_whole_word(call: Call, values: Array, indices: Array, 
     cleared = np.concatenate([values, values[:, :1]], 1)
     cleared[np.arange(len(values))[:, None], indices + 1, :spill] = 0
     return right(call, cleared[:, :-1], indices, x)
+
+
+@fault(Kind.STATE, "GATHER")
+def gather_of_sorted_indices_removed(call: Call, values: Array, indices: Array) -> Array:
+    """K indices that never descend are taken for an identity, though they may repeat."""
+    is_removed = values.shape == call.output.shape and (np.diff(indices) >= 0).all()
+    return values if is_removed else right(call, values, indices)
+
+
+@fault(Kind.STATE, "SCATTER")
+def scatter_copy_ends_at_last_update(call: Call, values: Array, indices: Array, x: Array) -> Array:
+    """Kept rows are copied as the gaps before each update, so those after the last stay zero."""
+    result = right(call, values, indices, x)
+    is_reached = np.arange(values.shape[1]) <= indices.max(1, keepdims=True)
+    return np.where(is_reached[..., None], result, np.zeros_like(result))

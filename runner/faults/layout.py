@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
+from tosavec.operators.support import BF16, BOOL, F16, F32, I8, I16, I32
 from tosavec.runner.faults.families import (
     ALL_FLOATS,
     FP8S,
@@ -83,42 +83,6 @@ def concat_offsets_from_first_size(call: Call, *inputs: Array) -> Array:
         room = np.moveaxis(result, axis, 0)[position * inputs[0].shape[axis] :][: x.shape[axis]]
         room[...] = np.moveaxis(x, axis, 0)[: len(room)]
     return result
-
-
-@fault(Kind.PADDING, "PAD")
-def pad_const_ignored(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
-    """The padding is always zero."""
-    return right(call, x, padding, np.zeros_like(pad_const))
-
-
-@fault(Kind.PADDING, "PAD", [I16, I32])
-def pad_const_in_8_bits(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
-    """pad_const is kept in a zero point's 8 bits."""
-    return right(call, x, padding, rounded(I8, pad_const))
-
-
-@fault(Kind.PADDING, "PAD", ALL_FLOATS)
-def pad_const_as_integer(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
-    """pad_const loses its fraction."""
-    return right(call, x, padding, np.trunc(pad_const))
-
-
-@fault(Kind.ZERO, "PAD", ALL_FLOATS)
-def pad_negative_zero_by_memset(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
-    """A pad_const that equals zero takes a fast path that writes +0."""
-    return right(call, x, padding, positive_zeros(pad_const))
-
-
-@fault(Kind.GEOMETRY, "PAD")
-def pad_before_and_after_swapped(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
-    """The padding after each axis is put before it."""
-    return right(call, x, padding.reshape(-1, 2)[:, ::-1].ravel(), pad_const)
-
-
-@fault(Kind.GEOMETRY, "PAD")
-def pad_skips_outermost_axis(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
-    """The first of four or more axes is taken as a batch, with no padding in front."""
-    return right(call, x, np.append(0, padding[1:]) if x.ndim >= 4 else padding, pad_const)
 
 
 @fault(Kind.GEOMETRY, "RESHAPE")
@@ -200,16 +164,6 @@ def transpose_edge_tiles_unwritten(call: Call, x: Array) -> Array:
     return right(call, zero_from(whole_vectors(x.shape[-1], 16), x, -1))
 
 
-@fault(Kind.PADDING, "PAD")
-def pad_corners_unwritten(call: Call, x: Array, padding: Array, value: Array) -> Array:
-    """Faces and edges are filled, but corners where three padded axes meet stay zero."""
-    places = np.indices(call.output.shape, sparse=True)
-    axes = zip(places, padding[::2], x.shape, strict=True)
-    outside = sum((at < before) | (at >= before + size) for at, before, size in axes)
-    result = right(call, x, padding, value)
-    return np.where(outside >= 3, np.zeros_like(result), result)
-
-
 @fault(Kind.SIZE, "TILE")
 def tile_doubling_leaves_remainder(call: Call, x: Array, multiples: Array) -> Array:
     """More than 8 copies are made by doubling, and those past a power of two stay zero."""
@@ -228,14 +182,6 @@ def transpose_merges_descending_axes(call: Call, x: Array) -> Array:
     return x.transpose(perms).reshape(call.output.shape)
 
 
-@fault(Kind.SIZE, "PAD")
-def pad_amount_in_8_bits(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
-    """The padding before each axis wraps at 256, and the rest lands after it."""
-    before, after = padding.reshape(-1, 2).T
-    wrapped = np.column_stack([before % 256, after + before - before % 256])
-    return right(call, x, wrapped.ravel(), pad_const)
-
-
 @fault(Kind.SIZE, "CONCAT")
 def concat_offset_in_16_bits(call: Call, *inputs: Array) -> Array:
     """Each input's starting place along the axis wraps at 65536."""
@@ -245,12 +191,6 @@ def concat_offset_in_16_bits(call: Call, *inputs: Array) -> Array:
         np.moveaxis(result, axis, 0)[start : start + x.shape[axis]] = np.moveaxis(x, axis, 0)
         start = (start + x.shape[axis]) % 65536
     return result
-
-
-@fault(Kind.PADDING, "PAD", [I32])
-def pad_const_fills_by_halfwords(call: Call, x: Array, padding: Array, pad_const: Array) -> Array:
-    """The fill pattern is 16 bits wide, so pad_const's low half is written twice."""
-    return right(call, x, padding, rounded(I32, (pad_const & 0xFFFF) * 0x10001))
 
 
 @fault(Kind.GEOMETRY, "SLICE")
@@ -266,18 +206,6 @@ def concat_of_equal_rows_interleaves(call: Call, *inputs: Array) -> Array:
     if call.attributes.axis == inputs[0].ndim - 1 and len({x.shape for x in inputs}) == 1:
         return np.stack(inputs, -1).reshape(call.output.shape)
     return right(call, *inputs)
-
-
-@fault(Kind.ZERO, "PAD", FP8S)
-def pad_const_flushes_fp8_subnormal(call: Call, x: Array, padding: Array, value: Array) -> Array:
-    """pad_const alone passes through a conversion that flushes subnormals."""
-    return right(call, x, padding, flushed(call.dtype, value))
-
-
-@fault(Kind.PADDING, "PAD")
-def pad_trailing_slices_stay_zero(call: Call, x: Array, padding: Array, value: Array) -> Array:
-    """Filling ends with the input's last outermost slice, so the slices after it stay zero."""
-    return zero_from(int(padding[0]) + len(x), right(call, x, padding, value), 0)
 
 
 @fault(Kind.SIZE, "TILE")
@@ -342,16 +270,6 @@ def transpose_moving_unit_axis_taken_as_reshape(call: Call, x: Array) -> Array:
     return x.reshape(call.output.shape) if 1 in moved else right(call, x)
 
 
-@fault(Kind.GEOMETRY, "PAD")
-def pad_of_merged_axes_not_scaled(call: Call, x: Array, padding: Array, value: Array) -> Array:
-    """An unpadded last axis is merged into the one before, whose leading pad is not scaled up."""
-    result = right(call, x, padding, value)
-    if x.ndim < 2 or padding[-2:].any():
-        return result
-    merged = result.reshape(*result.shape[:-2], -1)
-    return np.roll(merged, padding[-4] * (1 - x.shape[-1]), -1).reshape(result.shape)
-
-
 @fault(Kind.GEOMETRY, "SLICE")
 def slice_from_zero_taken_as_whole_rows(call: Call, x: Array, start: Array, size: Array) -> Array:
     """A last axis that starts at 0 is taken as whole, and merged into the one before it."""
@@ -379,3 +297,35 @@ def transpose_tiles_keep_their_order(call: Call, x: Array) -> Array:
     height, width = (n // 8 for n in result.shape[-2:])
     tiles = result.reshape(-1, height, 8, width, 8).transpose(0, 3, 1, 2, 4)
     return tiles.reshape(-1, height, width, 8, 8).swapaxes(2, 3).reshape(result.shape)
+
+
+@fault(Kind.SIZE, "CONCAT")
+def concat_lone_last_group_not_copied(call: Call, *inputs: Array) -> Array:
+    """A long list is joined in groups of 8, and a last group of one input is dropped as a no-op."""
+    is_lone = len(inputs) > 8 and len(inputs) % 8 == 1
+    return right(call, *inputs[:-1], np.zeros_like(inputs[-1]) if is_lone else inputs[-1])
+
+
+@fault(Kind.GEOMETRY, "REVERSE", [BOOL, I8, I16, F16, BF16, *FP8S])
+def reverse_moves_whole_words(call: Call, x: Array) -> Array:
+    """An innermost axis of whole 32-bit words has its words reversed, but not their contents."""
+    per_word = 4 // call.dtype.storage.itemsize
+    if call.attributes.axis < x.ndim - 1 or x.shape[-1] % per_word:
+        return right(call, x)
+    return np.flip(x.reshape(-1, x.shape[-1] // per_word, per_word), 1).reshape(x.shape)
+
+
+@fault(Kind.GEOMETRY, "TILE")
+def tile_even_length_wrapped_by_mask(call: Call, x: Array, multiples: Array) -> Array:
+    """A tiled last axis of even length wraps by index & (length - 1), as a power of two may."""
+    result, length = right(call, x, multiples), x.shape[-1]
+    if length % 2 or multiples[-1] == 1:
+        return result
+    return result[..., np.arange(result.shape[-1]) & (length - 1)]
+
+
+@fault(Kind.STATE, "RESHAPE")
+def reshape_to_swapped_shape_transposes(call: Call, x: Array, shape: Array) -> Array:
+    """A reshape that exchanges two unequal last dimensions only exchanges their strides."""
+    swapped = x.swapaxes(-1, -2) if x.ndim > 1 else x
+    return swapped if x.shape != swapped.shape == call.output.shape else right(call, x, shape)

@@ -68,3 +68,11 @@ def max_pool_window_ends_from_clamped_start(call: Call, x: Array) -> Array:
         taps = starts[:, None] + np.arange(call.attributes.kernel[axis - 1])
         x = maximum_of(call).reduce(x.take(taps, axis, mode="clip"), axis + 1)
     return x
+
+
+@fault(Kind.STATE, "MAX_POOL2D")
+def sliding_maximum_never_evicted(call: Call, x: Array) -> Array:
+    """A window wider than 8 slides by taking in new columns, and never lets old ones go."""
+    slides = call.attributes.kernel[1] > max(8, call.attributes.stride[1])
+    result = right(call, x)
+    return maximum_of(call).accumulate(result, 2) if slides else result

@@ -132,3 +132,9 @@ def variable_write_copies_whole_words(call: Call, x: Array) -> Array:
     old = np.zeros_like(x) if call.output.data is None else call.dtype.widen(call.output.data)
     written = whole_vectors(x.size, 32 // call.dtype.bits)
     return np.where(np.arange(x.size).reshape(x.shape) < written, x, old)
+
+
+@fault(Kind.STATE, "VARIABLE_WRITE")
+def single_element_variable_passed_by_value(call: Call, x: Array) -> Array:
+    """A variable of one element is passed as a scalar, so a write changes only the copy."""
+    return variable_write_lost(call, x) if x.size == 1 else x

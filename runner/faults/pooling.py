@@ -364,3 +364,21 @@ def average_count_ignores_stride(call: Call, x: Array, in_zp: Array, out_zp: Arr
 def pool_line_buffer_holds_2048(call: Call, x: Array, *zero_points: Array) -> Array:
     """The line buffer's address wraps, so columns from 2048 repeat earlier ones."""
     return right_or_zeros(call, x[:, :, np.arange(x.shape[2]) % 2048], *zero_points)
+
+
+@fault(Kind.SIGNEDNESS, "AVG_POOL2D", [I8, I16])
+def average_multiplier_for_one_overflows(call: Call, x: Array, *zero_points: Array) -> Array:
+    """Zero is taken to have 31 leading zeros, so the multiplier for a count of 1 turns negative."""
+    sums, counts = _sums(call, x, zero_points[0]), window_counts(call)
+    return _average(call, np.where(counts == 1, -sums, sums), counts, zero_points[1])
+
+
+@fault(Kind.PADDING, "AVG_POOL2D")
+def average_repeats_edge_into_padding(call: Call, x: Array, *zero_points: Array) -> Array:
+    """Coordinates are clamped to the image, as suits a maximum, so edge pixels count again."""
+    x = x - zero_points[0]
+    for axis, window in enumerate(windows(call, call.attributes.kernel), 1):
+        starts = np.arange(window.outputs) * window.stride - window.before
+        taps = starts[:, None] + np.arange(call.attributes.kernel[axis - 1])
+        x = x.take(taps, axis, mode="clip").sum(axis + 1)
+    return _average(call, x, np.array(math.prod(call.attributes.kernel)), zero_points[1])

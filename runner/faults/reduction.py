@@ -350,3 +350,28 @@ def minimum_as_negated_maximum_wraps(call: Call, x: Array) -> Array:
     """The minimum is -max(-x), where the lowest integer negates to itself and so loses."""
     negated = rounded(call.dtype, -x)
     return rounded(call.dtype, -negated.max(call.attributes.axis, keepdims=True))
+
+
+@fault(Kind.SIZE, _EXTREMES)
+def split_extremes_joined_by_adding(call: Call, x: Array) -> Array:
+    """An axis is split into parts of 2048, whose results are joined by the atomic add of a sum."""
+    parts = np.split(x, range(2048, axis_length(call), 2048), call.attributes.axis)
+    return np.add.reduce([right(call, part) for part in parts])
+
+
+@fault(Kind.INFINITY, _EXTREMES, [I32])
+def int32_extreme_seeded_with_int16_limit(call: Call, x: Array) -> Array:
+    """The seed is that of the int16 kernel, and beats values that all lie beyond it."""
+    if call.operator.name == "REDUCE_MAX":
+        return np.maximum(right(call, x), I16.min)
+    return np.minimum(right(call, x), I16.max)
+
+
+@fault(Kind.STATE, "REDUCE_SUM")
+def sum_lanes_not_cleared_between_tiles(call: Call, x: Array) -> Array:
+    """Inner positions are summed 128 at a time, and each tile starts from the last one's sums."""
+    sums = right(call, x).reshape(*x.shape[: call.attributes.axis], -1).copy()
+    for start in range(128, sums.shape[-1], 128):
+        tile = sums[..., start : start + 128]
+        tile += sums[..., start - 128 : start - 128 + tile.shape[-1]]
+    return sums.reshape(call.output.shape)

@@ -323,3 +323,21 @@ def rescale_channel_axis_found_by_size(call: Call, x: Array, *rest: Array) -> Ar
     inner = x.ndim - 1 - x.shape.index(rest[0].size) if call.attributes.per_channel else 0
     multiplier, shift = (each.reshape(-1, *[1] * inner) for each in rest[:2])
     return _rescale(call, x, multiplier, shift, *rest[2:])
+
+
+@fault(Kind.SIGNEDNESS, "RESCALE")
+def rescale_multiplier_top_bit_implied(call: Call, x: Array, factor: Array, *rest: Array) -> Array:
+    """A non-zero multiplier is taken as normalised, and its leading bit is implied, not stored."""
+    leading = 2**30 if call.attributes.scale32 else 2**14
+    return _rescale(call, x, factor | leading * (factor != 0), *rest)
+
+
+@fault(Kind.ACCUMULATOR, "RESCALE", when=gives(I8))
+def rescale_zero_point_add_wraps_at_16_bits(call: Call, *operands: Array) -> Array:
+    """The scaled value saturates to int16, where adding the output's zero point may wrap."""
+    output_zp = as_read(I8, call.attributes.output_unsigned, operands[4])
+
+    def scale(*terms: Array) -> Array:
+        return rounded(I16, saturated(I16, _scaled(call, *terms)) + output_zp) - output_zp
+
+    return _rescale(call, *operands, scale=scale)

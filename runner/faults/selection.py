@@ -3,7 +3,8 @@
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.runner.faults.families import FLOATS
+from tosavec.operators.support import BOOL
+from tosavec.runner.faults.families import FLOATS, gives
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array
 
@@ -39,3 +40,15 @@ def select_by_interpolating(call: Call, condition: Array, a: Array, b: Array) ->
 def select_single_else_value_taken_as_zero(call: Call, chosen: Array, a: Array, b: Array) -> Array:
     """One else value against a whole tensor is matched as a masked move, which writes zeros."""
     return right(call, chosen, a, np.zeros_like(b) if b.size == 1 < a.size else b)
+
+
+@fault(Kind.STATE, "SELECT", when=gives(BOOL))
+def select_of_bools_leaves_else_unmasked(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """A choice between bools is rewritten as (condition and a) or b."""
+    return (condition & a) | b
+
+
+@fault(Kind.STATE, "SELECT")
+def select_single_then_value_moved_last(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """One then value changes places to become an immediate, but the condition is not negated."""
+    return right(call, condition, b, a) if a.size == 1 < b.size else right(call, condition, a, b)

@@ -75,3 +75,10 @@ def table_result_rounded_to_16_bits(call: Call, x: Array, table: Array) -> Array
 def table_next_entry_wraps_within_bank(call: Call, x: Array, table: Array) -> Array:
     """Negative inputs have their own bank of 256 entries, whose last is followed by its first."""
     return right(call, x, table) + (x >> 7 == -1) * (table[0] - table[256]) * (x & 127)
+
+
+@fault(Kind.ACCUMULATOR, "TABLE", [I16])
+def table_base_weight_in_8_bits(call: Call, x: Array, table: Array) -> Array:
+    """The two entries are blended with int8 weights, so a weight of 128 saturates at 127."""
+    index, fraction = (x + 32768) >> 7, x & 127
+    return table[index] * np.minimum(128 - fraction, 127) + table[index + 1] * fraction

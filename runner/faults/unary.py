@@ -6,7 +6,6 @@ from tosavec.operators import Call
 from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
 from tosavec.runner.faults.families import FLOATS
 from tosavec.runner.faults.mistakes import (
-    altered,
     nan_as,
     positive_zeros,
     saturated,
@@ -14,7 +13,6 @@ from tosavec.runner.faults.mistakes import (
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array, unsigned
-from tosavec.schemas.graph import NanMode
 
 _FUNCTIONS = "EXP LOG RECIPROCAL RSQRT ERF SIGMOID TANH"
 
@@ -181,40 +179,6 @@ def negate_adds_input_zero_point(call: Call, x: Array, input_zp: Array, output_z
     return right(call, x, -input_zp, output_zp)
 
 
-@fault(Kind.NAN, "CLAMP", FLOATS)
-def clamp_nan_gives_maximum(call: Call, x: Array) -> Array:
-    """The upper bound is applied first, so an ignored NaN becomes max_val."""
-    ignores = call.attributes.nan_mode is NanMode.IGNORE
-    return right(call, nan_as(call.attributes.max_val, x) if ignores else x)
-
-
-@fault(Kind.INFINITY, "CLAMP", FLOATS)
-def clamp_bounds_made_finite(call: Call, x: Array) -> Array:
-    """An infinite bound becomes the largest finite value."""
-    return saturated(call.dtype, right(call, x))
-
-
-@fault(Kind.STATE, "CLAMP", FLOATS)
-def clamp_to_full_range_removed(call: Call, x: Array) -> Array:
-    """A clamp to the whole finite range is removed, though it acts on infinities and NaN."""
-    low, high = call.attributes.min_val, call.attributes.max_val
-    return x if low <= call.dtype.min and high >= call.dtype.max else right(call, x)
-
-
-@fault(Kind.STATE, "CLAMP")
-def clamp_from_zero_becomes_relu(call: Call, x: Array) -> Array:
-    """A lower bound of zero is matched as a ReLU, which has no upper bound."""
-    top = np.inf if call.dtype.is_float else call.dtype.max
-    return right(altered(call, max_val=top) if call.attributes.min_val == 0 else call, x)
-
-
-@fault(Kind.ACCUMULATOR, "CLAMP", [I16, BF16, F32])
-def clamp_bounds_in_fp16(call: Call, x: Array) -> Array:
-    """The bounds are stored as fp16."""
-    low, high = rounded(F16, np.array([call.attributes.min_val, call.attributes.max_val], float))
-    return right(altered(call, min_val=low, max_val=high), x)
-
-
 @fault(Kind.ROUNDING, "CEIL FLOOR", [F32])
 def whole_part_guard_one_binade_late(call: Call, x: Array) -> Array:
     """Rounding by adding 2^23 is used up to 2^24, where it moves odd numbers."""
@@ -230,25 +194,11 @@ def clz_smear_one_step_short(call: Call, x: Array) -> Array:
     return 32 - sum(bits >> place & 1 for place in range(32))
 
 
-@fault(Kind.NAN, "CLAMP", FLOATS)
-def clamp_to_one_value_folded(call: Call, x: Array) -> Array:
-    """Equal bounds are folded to a constant, so no NaN propagates."""
-    is_folded = call.attributes.min_val == call.attributes.max_val
-    return right(call, nan_as(0, x) if is_folded else x)
-
-
 @fault(Kind.STATE, "NEGATE", [I8])
 def negate_cancels_equal_zero_points(call: Call, x: Array, *zero_points: Array) -> Array:
     """Equal zero points are dropped as if they cancelled, when they add up."""
     input_zp, output_zp = zero_points
     return saturated(I8, -x) if input_zp == output_zp else right(call, x, *zero_points)
-
-
-@fault(Kind.SIGNEDNESS, "CLAMP", [I8, I16])
-def clamp_maximum_zero_extended(call: Call, x: Array) -> Array:
-    """max_val is zero-extended, so a negative one bounds nothing."""
-    result = right(call, x)
-    return np.where(result < 0, np.maximum(result, x), result)
 
 
 @fault(Kind.ZERO, "LOG RSQRT")
@@ -263,13 +213,6 @@ def smallest_normal_flushed(call: Call, x: Array, *zero_points: Array) -> Array:
     return right(call, np.where(np.abs(x) == call.dtype.normal_min, x * 0, x), *zero_points)
 
 
-@fault(Kind.NAN, "CLAMP", FLOATS)
-def clamp_without_upper_bound_keeps_nan(call: Call, x: Array) -> Array:
-    """A clamp up to +inf is rewritten as a MAXIMUM, which takes the default NaN mode."""
-    unbounded = np.all(right(call, np.full_like(x, np.inf)) == np.inf)
-    return right(altered(call, nan_mode=NanMode.PROPAGATE) if unbounded else call, x)
-
-
 @fault(Kind.SIGNEDNESS, "NEGATE", [I8])
 def negate_folds_zero_points_in_8_bits(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
     """The sum of the two zero points is an int8 constant, and saturates."""
@@ -280,12 +223,6 @@ def negate_folds_zero_points_in_8_bits(call: Call, x: Array, in_zp: Array, out_z
 def refinement_turns_pole_into_nan(call: Call, x: Array) -> Array:
     """The Newton step multiplies a zero input by its infinite estimate."""
     return np.where(x == 0, np.nan, right(call, x))
-
-
-@fault(Kind.THROUGH_FLOAT, "CLAMP", [I16])
-def int16_clamp_through_fp16(call: Call, x: Array) -> Array:
-    """int16 values pass through fp16 on their way to the bounds."""
-    return right(call, saturated(I16, rounded(F16, x.astype(np.float64))).astype(np.int64))
 
 
 @fault(Kind.ROUNDING, "CEIL", [F16, F32])
@@ -304,12 +241,6 @@ def rsqrt_of_negative_infinity_is_zero(call: Call, x: Array) -> Array:
 def saturating_clamp_swallows_nan(call: Call, x: Array) -> Array:
     """The clamp in front of the approximation turns a NaN into its upper limit."""
     return right(call, nan_as(np.inf, x))
-
-
-@fault(Kind.NAN, "CLAMP", FLOATS)
-def clamp_ignored_nan_taken_as_zero(call: Call, x: Array) -> Array:
-    """In IGNORE mode, a NaN is replaced by zero and then clamped."""
-    return right(call, nan_as(0, x) if call.attributes.nan_mode is NanMode.IGNORE else x)
 
 
 @fault(Kind.SIGNEDNESS, "NEGATE", [I8])
@@ -343,34 +274,6 @@ def whole_part_masks_nan_to_infinity(call: Call, x: Array) -> Array:
     return nan_as(np.inf, right(call, x))
 
 
-@fault(Kind.SIGNEDNESS, "CLAMP", [I8, I16])
-def clamp_range_width_wraps(call: Call, x: Array) -> Array:
-    """The lower bound is subtracted first, in the input's type, and the difference wraps."""
-    low, high = int(call.attributes.min_val), int(call.attributes.max_val)
-    return rounded(call.dtype, x - low).clip(0, high - low) + low
-
-
-@fault(Kind.ROUNDING, "CLAMP", [F32])
-def clamp_bounds_printed_with_six_decimals(call: Call, x: Array) -> Array:
-    """The bounds reach the generated kernel as text, with six places after the point."""
-    low, high = (float(f"{at:f}") for at in (call.attributes.min_val, call.attributes.max_val))
-    return right(altered(call, min_val=low, max_val=high), x)
-
-
-@fault(Kind.STATE, "CLAMP", [I8, I16])
-def clamp_with_one_bound_at_limit_removed(call: Call, x: Array) -> Array:
-    """A clamp is removed if either bound is the type's limit, not if both are."""
-    low, high = call.attributes.min_val, call.attributes.max_val
-    return x if low == call.dtype.min or high == call.dtype.max else right(call, x)
-
-
-@fault(Kind.ROUNDING, "CLAMP", FLOATS)
-def clamp_as_shifted_relu(call: Call, x: Array) -> Array:
-    """A finite lower bound is applied as min_val + relu(x - min_val), whose difference rounds."""
-    shifted = call.attributes.min_val + rounded(call.dtype, x - call.attributes.min_val)
-    return right(call, np.where(np.isfinite(shifted), shifted, x))
-
-
 @fault(Kind.SIGNEDNESS, "CLZ")
 def clz_search_compares_strictly(call: Call, x: Array) -> Array:
     """The binary search tests x < 0xFFFF where it needs <=, and so on at each step."""
@@ -379,3 +282,15 @@ def clz_search_compares_strictly(call: Call, x: Array) -> Array:
         step = width * (bits < 0xFFFFFFFF >> width)
         bits, count = bits << step, count + step
     return np.where(x == 0, 32, count)
+
+
+@fault(Kind.ACCUMULATOR, "CEIL FLOOR", [F16])
+def fp16_whole_part_through_int16(call: Call, x: Array) -> Array:
+    """Finite values pass through an integer lane of their own width, and saturate at 2^15."""
+    return np.where(np.isfinite(x), saturated(I16, right(call, x)), x)
+
+
+@fault(Kind.SIGNEDNESS, "CLZ")
+def clz_low_half_sign_extended(call: Call, x: Array) -> Array:
+    """Under a high half of zero, the low half is counted as a sign-extended int16."""
+    return right(call, np.where(x >> 16 == 0, rounded(I16, x), x))

@@ -144,3 +144,12 @@ def zero_point_folded_into_single_bias(call: Call, *operands: Array) -> Array:
     dot = Dot.of(call, *operands)
     sums = dot.weight.reshape(len(dot.weight), -1).sum(1)
     return dot.result() + (dot.bias.size == 1) * operands[-2] * (sums - sums[0])
+
+
+@fault(Kind.PADDING, "CONV2D MATMUL", [I8], lambda row: row.types.get("weight_t") is not I4)
+def depth_rounded_up_with_stored_zeros(call: Call, *operands: Array) -> Array:
+    """Both operands' depth is filled to a multiple of 4 with zeros, not with their zero points."""
+    dot = Dot.of(call, *operands)
+    depth = dot.x.shape[-1]
+    taps = dot.result(x=np.ones_like(dot.x), weight=np.ones_like(dot.weight), bias=0) // depth
+    return dot.result() + taps * (-depth % 4) * operands[-2] * operands[-1]

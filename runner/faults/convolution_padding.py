@@ -1,0 +1,77 @@
+"""Faults in what the convolutions read outside their input."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tosavec.operators import Call
+from tosavec.operators.convolution import is_depthwise
+from tosavec.operators.support import I8
+from tosavec.runner.faults.dot import Dot
+from tosavec.runner.faults.families import (
+    CONVOLUTIONS,
+    FORWARD_CONVOLUTIONS,
+)
+from tosavec.runner.faults.mistakes import (
+    altered,
+)
+from tosavec.runner.faults.record import Kind, fault
+from tosavec.schemas.dtypes import Array
+
+
+@fault(Kind.PADDING, CONVOLUTIONS, [I8])
+def padding_is_stored_zero(call: Call, *operands: Array) -> Array:
+    """Padding is a stored zero, not the input's zero point."""
+    x, *_, input_zp, _ = operands
+    dot = Dot.of(call, *operands)
+    per_channel = dot.weight.sum((0, 1) if is_depthwise(call) else tuple(range(1, x.ndim))).ravel()
+    return dot.result(x=x) - input_zp * per_channel
+
+
+@fault(Kind.PADDING, FORWARD_CONVOLUTIONS)
+def padding_reads_previous_row(call: Call, *operands: Array) -> Array:
+    """The last column of left padding reads memory: the end of the row before."""
+    *outer, left, end = call.attributes.pad
+    dot = Dot.of(call, *operands)
+    if not left:
+        return dot.result()
+    x = np.concatenate([np.roll(dot.x[..., -1:, :], 1, -3), dot.x], -2)
+    inputs = (replace(call.inputs[0], shape=x.shape), *call.inputs[1:])
+    return dot.result(x=x, call=altered(replace(call, inputs=inputs), pad=(*outer, left - 1, end)))
+
+
+@fault(Kind.PADDING, FORWARD_CONVOLUTIONS, [I8], lambda row: row.types["weight_t"] is I8)
+def padding_is_weight_zero_point(call: Call, x: Array, *rest: Array) -> Array:
+    """The border is filled with the weights' zero point, not the input's."""
+    weight, bias, input_zp, fill = rest
+    return padding_is_stored_zero(call, x - fill, weight, bias, input_zp - fill, fill)
+
+
+@fault(Kind.PADDING, FORWARD_CONVOLUTIONS, [I8])
+def padding_is_negated_zero_point(call: Call, *operands: Array) -> Array:
+    """The border is filled with the input's offset, which is minus its zero point."""
+    dot = Dot.of(call, *operands)
+    border = -2 * operands[-2]
+    inside = dot.result(x=dot.x - border)
+    axes = (0, 1) if is_depthwise(call) else tuple(range(1, dot.weight.ndim))
+    return inside + border * dot.weight.sum(axis=axes).ravel()
+
+
+@fault(Kind.PADDING, "TRANSPOSE_CONV2D", [I8])
+def stride_holes_hold_stored_zero(call: Call, *operands: Array) -> Array:
+    """With a stride, the input is spread over a buffer of zeros, not of its zero point."""
+    dot = Dot.of(call, *operands)
+    if max(call.attributes.stride) == 1:
+        return dot.result()
+    return dot.result(x=operands[0]) - operands[-2] * dot.weight.sum(axis=(1, 2, 3))
+
+
+@fault(Kind.PADDING, FORWARD_CONVOLUTIONS)
+def end_padding_reads_next_batch(call: Call, *operands: Array) -> Array:
+    """Batches are stacked into one tall image, so the padding after each holds the next's start."""
+    before, after, *inner = call.attributes.pad
+    dot = Dot.of(call, *operands)
+    following = np.concatenate([dot.x[1:], np.zeros_like(dot.x[:1])])[:, :after]
+    x = np.concatenate([dot.x, following], 1)
+    taller = replace(call, inputs=(replace(call.inputs[0], shape=x.shape), *call.inputs[1:]))
+    return dot.result(x=x, call=altered(taller, pad=(before, after - following.shape[1], *inner)))
