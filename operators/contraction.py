@@ -19,22 +19,24 @@ BLOCK = 1 << 16
 """Elements gathered at a time: small enough for the cache."""
 
 
-def multiply(rows: Array, weights: Array, acc: DType | None, present: Array | None = None) -> Array:
-    """[G, P, K] times [G, K, M]. Products where `present` [P, K] is false are skipped.
+def multiply(
+    rows: Array, weights: Array, sums: Array, acc: DType | None, present: Array | None = None
+) -> None:
+    """[G, P, K] times [G, K, M], into `sums`. Products where `present` [P, K] is false are skipped.
 
     `acc` is the accumulator, where its partial sums are still to be checked.
     """
-    if present is None and not (acc and _may_overflow(rows, weights, acc, closely=True)):
-        return rows @ weights
-    # Only the pseudocode's own order says what a skipped product or a partial sum does.
-    sums = np.empty((*rows.shape[:2], weights.shape[2]))
-    for block in _blocks(rows.shape[1], weights.size):
-        products = rows[:, block, :, None] * weights[:, None]
-        if present is not None:
-            products = np.where(present[block, :, None], products, 0)
-        partial = products.cumsum(axis=2)
-        sums[:, block] = (in_range(acc, partial) if acc else partial)[:, :, -1]
-    return sums
+    np.matmul(rows, weights, out=sums)
+    # BLAS neither shows its partial sums nor skips a product.
+    if acc and _may_overflow(rows, weights, acc, closely=True):
+        for block in blocks(rows.shape[1], weights.size):
+            in_range(acc, (rows[:, block, :, None] * weights[:, None]).cumsum(axis=2))
+    if present is not None:
+        partly = np.flatnonzero(~present.all(axis=1))
+        for block in blocks(len(partly), weights.size):
+            at = partly[block]
+            products = rows[:, at, :, None] * weights[:, None]
+            sums[:, at] = products.sum(axis=2, where=present[at, :, None])
 
 
 def _may_overflow(x: Array, weights: Array, acc: DType, closely: bool = False) -> bool:
@@ -43,7 +45,7 @@ def _may_overflow(x: Array, weights: Array, acc: DType, closely: bool = False) -
     return not closely or bool((np.abs(x) @ np.abs(weights)).max() > acc.max)
 
 
-def _blocks(count: int, elements_each: int) -> Iterator[slice]:
+def blocks(count: int, elements_each: int) -> Iterator[slice]:
     step = max(1, BLOCK // elements_each)
     return (slice(start, start + step) for start in range(0, count, step))
 
@@ -56,12 +58,12 @@ def check_work(outputs: int, kernel_size: int) -> None:
 def convolve(
     x: Array, weights: Array, axes: Sequence[Window], acc: DType, extra_multiplies: bool = False
 ) -> Array:
-    """[G, N, *input, C] with [G, *kernel, C, M] gives [G, N, *output, M].
+    """[G, N, *input, C] with [G, *kernel, C, M] gives [N, *output, G, M].
 
     With `extra_multiplies`, padding is multiplied as zeros; that shows for non-finite weights.
     """
     groups, batch, channels, filters = x.shape[0], x.shape[1], x.shape[-1], weights.shape[-1]
-    shape = (groups, batch, *(axis.outputs for axis in axes), filters)
+    shape = (batch, *(axis.outputs for axis in axes), groups, filters)
     if axes[0].transposed and max(axis.stride for axis in axes) > 1 and np.isfinite(weights).all():
         return _by_phase(x, weights, axes, acc, np.zeros(shape))
     weights = np.ascontiguousarray(weights, np.float64).reshape(groups, -1, filters)
@@ -72,26 +74,35 @@ def convolve(
         mask = _with_border(np.ones_like(x[:1])).reshape(-1, channels) != 0
 
     checked = acc if _may_overflow(x, weights, acc) else None
+    sums = np.empty(shape)
+    lines = sums.reshape(-1, *shape[-3:])
+    for place, index in _gathers(lines, axes, groups * weights.shape[1]):
+        patches = values.take(index, axis=1, mode="wrap").reshape(groups, -1, weights.shape[1])
+        present = None if mask is None else mask[index].reshape(patches.shape[1:])
+        block = place.reshape(-1, groups, filters, copy=False).swapaxes(0, 1)
+        multiply(patches, weights, block, checked, present)
+    return sums
+
+
+def _gathers(
+    lines: Array, axes: Sequence[Window], per_output: int
+) -> Iterator[tuple[Array, Array]]:
+    """Whole lines of the output or a part of one, each with the input positions that it reads."""
     *outer, last = axes
-    lines = _line_starts(batch, outer) * (last.size + 1)
-    sums = np.empty((groups, len(lines), last.outputs, filters))
-    per_output = groups * weights.shape[1]
-    for columns in _blocks(last.outputs, per_output // 4 + 1):
-        taps = np.tile(last.taps(columns.start, columns.stop), lines.shape[1])
-        for rows in _blocks(len(lines), per_output * len(taps)):
-            index = lines[rows].repeat(last.kernel, axis=1)[:, None] + taps
-            patches = values.take(index, axis=1, mode="clip").reshape(groups, -1, weights.shape[1])
-            present = None if mask is None else mask[index].reshape(patches.shape[1:])
-            block = multiply(patches, weights, checked, present)
-            sums[:, rows, columns] = block.reshape(groups, -1, len(taps), filters)
-    return sums.reshape(shape)
+    for band in blocks(len(lines), math.prod(axis.kernel for axis in outer)):
+        starts = _input_lines(np.arange(*band.indices(len(lines))), outer) * (last.size + 1)
+        for columns in blocks(last.outputs, per_output):
+            taps = np.tile(last.taps(columns.start, columns.stop), starts.shape[1])
+            for rows in blocks(len(starts), per_output * last.outputs):
+                index = starts[rows].repeat(last.kernel, axis=1)[:, None] + taps
+                yield lines[band][rows, columns], index
 
 
 def _by_phase(x: Array, weights: Array, axes: Sequence[Window], acc: DType, sums: Array) -> Array:
     """Most taps of a strided, transposed kernel fall between the inputs: leave them out."""
     for phases in itertools.product(*(axis.phases() for axis in axes)):
         outputs, taps, windows = zip(*phases, strict=True)
-        sums[:, :, *outputs] = convolve(x, weights[:, *taps], windows, acc)
+        sums[:, *outputs] = convolve(x, weights[:, *taps], windows, acc)
     return sums
 
 
@@ -102,10 +113,12 @@ def _with_border(x: Array) -> Array:
     return bordered
 
 
-def _line_starts(batch: int, axes: Sequence[Window]) -> Array:
+def _input_lines(output_lines: Array, axes: Sequence[Window]) -> Array:
     """[output line, tap]: the input line that each tap of the outer axes reads."""
-    lines = np.arange(batch)[:, None]
-    for axis in axes:
-        lines = lines[:, None, :, None] * (axis.size + 1) + axis.taps()[None, :, None, :]
-        lines = lines.reshape(lines.shape[0] * lines.shape[1], -1)
-    return lines
+    if not axes:
+        return output_lines[:, None]
+    *outer, last = axes
+    before, output = np.divmod(output_lines, last.outputs)
+    own = last.reads(output[:, None], np.arange(last.kernel))
+    lines = _input_lines(before, outer)[:, :, None] * (last.size + 1) + own[:, None]
+    return lines.reshape(len(lines), -1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tosavec.operators import windows
 from tosavec.operators.accuracy import input_magnitude, magnitude
-from tosavec.operators.contraction import check_work, convolve, multiply
+from tosavec.operators.contraction import blocks, check_work, convolve, multiply
 from tosavec.operators.record import Arg, Call, Rule, Zero, in_range, operator
 from tosavec.operators.rules import at_least, lengths, zero_point
 from tosavec.operators.support import (
@@ -51,10 +51,11 @@ def sum_products(call: Call, x: Array, weight: Array, extra_multiplies: bool = F
     axes = windows.windows(call, kernel_shape(call))
     acc = call.attributes.acc_type
     assert acc
-    if not is_depthwise(call):
-        return convolve(x[None], np.moveaxis(weight, 0, -1)[None], axes, acc, extra_multiplies)[0]
-    by_channel = np.moveaxis(x, -1, 0)[..., None], np.moveaxis(weight, 2, 0)[..., None, :]
-    sums = np.moveaxis(convolve(*by_channel, axes, acc, extra_multiplies), 0, -2)
+    if is_depthwise(call):
+        groups = np.moveaxis(x, -1, 0)[..., None], np.moveaxis(weight, 2, 0)[..., None, :]
+    else:
+        groups = x[None], np.moveaxis(weight, 0, -1)[None]
+    sums = convolve(*groups, axes, acc, extra_multiplies)
     return sums.reshape(*sums.shape[:-2], -1)
 
 
@@ -62,9 +63,16 @@ def _convolution(
     call: Call, x: Array, weight: Array, bias: Array, input_zp: Array, weight_zp: Array
 ) -> Array:
     if call.dtype.is_float:
-        return sum_products(call, x, weight) + bias
-    sums = sum_products(call, x - input_zp, weight - weight_zp).astype(np.int64)
-    return in_range(call.output.dtype, sums + bias)
+        sums = sum_products(call, x, weight)
+    else:
+        sums = sum_products(call, x - input_zp, weight - weight_zp).astype(np.int64)
+    return in_range(call.output.dtype, _add_bias(sums, bias))
+
+
+def _add_bias(sums: Array, bias: Array) -> Array:
+    """In place, and a line at a time: NumPy is slow along a few channels."""
+    sums += np.tile(bias, (sums.shape[-2], sums.shape[-1] // bias.size))
+    return sums
 
 
 def _convolution_bound(call: Call, x: Array, weight: Array, bias: Array, *_: Array) -> Array:
@@ -73,8 +81,7 @@ def _convolution_bound(call: Call, x: Array, weight: Array, bias: Array, *_: Arr
         sums = sum_products(call, x, weight, extra_multiplies=True)
     else:
         sums = _weights_in_use(call, weight * x.flat[0])
-    sums += magnitude(call, bias)
-    return np.broadcast_to(sums, call.output.shape)
+    return np.broadcast_to(_add_bias(sums, magnitude(call, bias)), call.output.shape)
 
 
 def _weights_in_use(call: Call, weight: Array) -> Array:
@@ -82,7 +89,14 @@ def _weights_in_use(call: Call, weight: Array) -> Array:
     kernel = kernel_shape(call)
     sums = weight.reshape(*kernel, -1) if is_depthwise(call) else np.moveaxis(weight.sum(-1), 0, -1)
     for window in reversed(windows.windows(call, kernel)):
-        sums = np.tensordot(window.taps() < window.size, sums, (1, len(kernel) - 1))
+        by_tap = np.moveaxis(sums, len(kernel) - 1, 0)
+        weights = by_tap.reshape(window.kernel, -1)
+        sums = np.empty((window.outputs, weights.shape[1]))
+        for cut in blocks(window.outputs, window.kernel):
+            # Not np.dot, which makes 0 of a lone 0 times NaN.
+            is_used = window.taps(cut.start, cut.stop) < window.size
+            np.matmul(is_used.astype(float), weights, out=sums[cut])
+        sums = sums.reshape(-1, *by_tap.shape[1:])
     return sums
 
 
@@ -182,6 +196,6 @@ _register("TRANSPOSE_CONV2D", _NHWC, lengths(out_pad=4, stride=2), _OUT_PAD)
 )
 def matmul(call: Call, a: Array, b: Array, a_zp: Array, b_zp: Array) -> Array:
     check_work(call.output.size, a.shape[2])
-    out_t = call.output.dtype
-    sums = multiply(np.subtract(a, a_zp, dtype=float), np.subtract(b, b_zp, dtype=float), out_t)
+    out_t, sums = call.output.dtype, np.empty((*a.shape[:2], b.shape[2]))
+    multiply(np.subtract(a, a_zp, dtype=float), np.subtract(b, b_zp, dtype=float), sums, out_t)
     return sums if out_t.is_float else sums.astype(np.int64)

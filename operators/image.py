@@ -107,5 +107,8 @@ def resize(call: Call, x: Array, *_: Array) -> Array:
             continue
         unit, part = (1, rest / sampling.n) if call.dtype.is_float else (sampling.n, rest)
         part = part.reshape(-1, *[1] * (3 - axis))
-        x = x.take(before, axis) * (unit - part) + x.take(after, axis) * part
+        x, second = x.take(before, axis), x.take(after, axis)
+        x *= unit - part  # in place, as an output may be hundreds of times the input
+        second *= part
+        x += second
     return x

@@ -37,15 +37,16 @@ def pool(call: Call, combine: np.ufunc, x: Array, padding: float | None) -> Arra
     """Combine each window, one axis at a time. With no `padding` value, the edge repeats."""
     check_work(call.output.size, sum(_kernel(call)))
     for axis, window in enumerate(windows.windows(call, _kernel(call)), 1):
-        taps = window.taps().T
-        if padding is None:
-            taps = np.where(taps < window.size, taps, taps.min(axis=0))
-        else:
+        outputs, taps = np.arange(window.outputs), np.arange(window.kernel)[:, None]
+        if padding is not None:
             x = np.concatenate([x, np.full_like(x.take([0], axis), padding)], axis)
         step = max(1, BLOCK * x.shape[axis] // (x.size * window.outputs))
         pooled = None
         for start in range(0, window.kernel, step):
-            part = x.take(taps[start : start + step], axis)
+            index = window.reads(outputs, taps[start : start + step])
+            if padding is None:
+                index = np.where(index < window.size, index, window.spans()[0])
+            part = x.take(index, axis)
             part = combine.reduce(part, axis) if step > 1 else part.squeeze(axis)
             pooled = part if pooled is None else combine(pooled, part, out=pooled)
         assert pooled is not None
@@ -55,8 +56,8 @@ def pool(call: Call, combine: np.ufunc, x: Array, padding: float | None) -> Arra
 
 def window_counts(call: Call) -> Array:
     """[OH, OW, 1]: how many input values, padding aside, each window holds."""
-    rows, columns = ((w.taps() < w.size).sum(axis=1) for w in windows.windows(call, _kernel(call)))
-    return rows[:, None, None] * columns[:, None]
+    (top, bottom), (left, right) = (w.spans() for w in windows.windows(call, _kernel(call)))
+    return (bottom - top)[:, None, None] * (right - left)[:, None]
 
 
 def _mean(call: Call, x: Array) -> Array:
@@ -66,10 +67,9 @@ def _mean(call: Call, x: Array) -> Array:
 def _check_partial_sums(call: Call, x: Array) -> None:
     if np.abs(x).max() * math.prod(_kernel(call)) <= I32.max:
         return
-    rows, columns = (w.taps() for w in windows.windows(call, _kernel(call)))
+    (top, bottom), (left, right) = (w.spans() for w in windows.windows(call, _kernel(call)))
     for n, oy, ox, c in np.argwhere(pool(call, np.add, np.abs(x), 0) > I32.max):
-        y, z = rows[oy][rows[oy] < x.shape[1]], columns[ox][columns[ox] < x.shape[2]]
-        in_range(I32, x[n, y[:, None], z, c].cumsum())
+        in_range(I32, x[n, top[oy] : bottom[oy], left[ox] : right[ox], c].cumsum())
 
 
 _INPUT = Arg("input", "in_out_t", "N,IH,IW,C")

@@ -46,15 +46,23 @@ class Window:
                 yield slice(first, None, self.stride), slice(tap, None, self.stride), window
 
     def taps(self, start: int = 0, stop: int | None = None) -> Array:
-        """[output, tap]: the input's index, or `size` where the tap meets padding."""
-        output = np.arange(*slice(start, stop).indices(self.outputs))[:, None]
-        tap = np.arange(self.kernel)
+        """[output, tap]: what those outputs read."""
+        outputs = np.arange(*slice(start, stop).indices(self.outputs))
+        return self.reads(outputs, np.arange(self.kernel)[:, None]).T
+
+    def reads(self, output: Array, tap: Array) -> Array:
+        """The input's index, or `size` where the tap meets padding."""
         if self.transposed:
             index, between = np.divmod(output - self.before - tap, self.stride)
             index[between != 0] = -1
         else:
             index = output * self.stride - self.before + tap * self.dilation
         return np.where((index >= 0) & (index < self.size), index, self.size)
+
+    def spans(self) -> tuple[Array, Array]:
+        """For each output of a pool: the first input that it reads, and the one after its last."""
+        first = np.arange(self.outputs) * self.stride - self.before
+        return np.maximum(first, 0), np.minimum(first + self.kernel, self.size)
 
 
 def windows(call: Call, kernel: Shape) -> list[Window]:

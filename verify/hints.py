@@ -234,7 +234,7 @@ def _interior(call: Call) -> list[Array]:
     if "pad" in call.operator.attributes and any(call.attributes.pad):
         sliding = windows.windows(call, call.attributes.kernel or kernel_shape(call))
         for axis, window in zip(axes, sliding, strict=True):
-            taps = np.reshape(window.taps(0, indices[axis].size), (indices[axis].size, -1))
-            indices[axis] = np.flatnonzero((taps != window.size).all(axis=1))
+            ends = window.reads(indices[axis][:, None], np.array([0, window.kernel - 1]))
+            indices[axis] = np.flatnonzero((ends != window.size).all(axis=1))
         return indices
     return [x[1:-1] if axis in axes and x.size > 2 else x for axis, x in enumerate(indices)]

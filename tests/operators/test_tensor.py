@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -122,6 +123,13 @@ def test_padding_is_skipped_under_an_infinite_weight():
     assert np.isnan(step_of(test).bounds[0].item())
 
 
+def test_a_nan_weight_lifts_the_bound_even_where_it_meets_only_padding(monkeypatch):
+    monkeypatch.setattr(contraction, "BLOCK", 1)
+    x, weight = data(F32, np.ones((1, 1, 1, 1))), data(F32, np.full((2, 1, 1, 1), np.nan))
+    step = step_of(conv2d(x, weight, (1, 1, 2, 2), pad=(0, 0, 0, 1)))
+    assert np.isnan(step.bounds[0]).all()
+
+
 def rise_and_fall(op, count):
     """`count` products of 255 * 128, then as many of 255 * -127."""
     x, weight = np.full(2 * count, 127), np.repeat([127, -128], count)
@@ -149,6 +157,32 @@ def test_a_pool_s_partial_sum_must_fit_the_accumulator():
     assert results(pool(np.tile([32767, -32767], 256 * 258)))[0].item() == 0
     with pytest.raises(Unpredictable, match="fits int32"):
         results(pool(np.repeat([32767, -32767], 256 * 258)))
+
+
+@pytest.mark.parametrize("op", ["MAX_POOL2D", "AVG_POOL2D", "CONV2D"])
+def test_memory_does_not_grow_with_the_kernel_times_the_output(op):
+    height, kernel = 6000, 2000  # a table of all their taps would take 64 MB
+    x, zero = data(F32, np.ones((1, height, 1, 1))), data(F32, [0])
+    geometry = {"stride": (1, 1), "pad": (0, 0, 0, 0), "acc_type": F32}
+    operands, attributes, expected = {
+        "MAX_POOL2D": ([x], {"kernel": (kernel, 1)}, 1),
+        "AVG_POOL2D": ([x, zero, zero], {"kernel": (kernel, 1)}, 1),
+        "CONV2D": (
+            [x, data(F32, np.ones((1, kernel, 1, 1))), zero, zero, zero],
+            {"dilation": (1, 1)},
+            kernel,
+        ),
+    }[op]
+    output = empty(F32, 1, height - kernel + 1, 1, 1)
+    step = step_of(single(op, operands, output, **geometry, **attributes))
+    tracemalloc.start()
+    try:
+        found = step.exact + (step.bounds if step.call.operator.bound else ())
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert all((values == expected).all() for values in found)
+    assert peak < 16e6
 
 
 @with_rng(20)
