@@ -21,8 +21,8 @@ class Allowed:
 
     dtype: DType
     reference: Array
-    low: Array
-    high: Array
+    extent: Array | tuple[Array, Array]
+    """How far both ends lie from the reference; or else the two ends."""
     zero: Zero = Zero.EITHER
     may_flush: bool = False
     """Whether zero may stand for a subnormal result."""
@@ -35,18 +35,30 @@ class Allowed:
     def around(
         cls, dtype: DType, reference: Array, below: Array | float, above: Array | float
     ) -> Allowed:
-        low, high = reference - below, reference + above
-        if not np.all(bounded := np.isfinite(above)):
-            low, high = np.where(bounded, low, -np.inf), np.where(bounded, high, np.inf)
-        return cls(dtype, reference, low, high, may_flush=dtype.may_flush)
+        extent = above if below is above else _interval(reference, below, above)
+        return cls(dtype, reference, extent, may_flush=dtype.may_flush)
+
+    @cached_property
+    def interval(self) -> tuple[Array, Array]:
+        if isinstance(self.extent, tuple):
+            return self.extent
+        return _interval(self.reference, self.extent, self.extent)
+
+    @property
+    def low(self) -> Array:
+        return self.interval[0]
+
+    @property
+    def high(self) -> Array:
+        return self.interval[1]
 
     def within(self, low: Array | float, high: Array | float) -> Allowed:
-        return replace(self, low=self.low.clip(low, high), high=self.high.clip(low, high))
+        return replace(self, extent=(self.low.clip(low, high), self.high.clip(low, high)))
 
     def take(self, index: Array) -> Allowed:
-        arrays = ("reference", "low", "high", "unit", "tabled")
+        arrays = ("reference", "unit", "tabled")
         parts = {name: whole[index] for name in arrays if (whole := vars(self)[name]) is not None}
-        return replace(self, **parts)
+        return replace(self, extent=(self.low[index], self.high[index]), **parts)
 
     @cached_property
     def ends(self) -> tuple[Array, Array]:
@@ -95,9 +107,11 @@ class Allowed:
         if not self.dtype.is_float:
             return np.flatnonzero(~inside)
         # Most values are plainly inside; only the rest needs the rules for the edges.
-        signed_right = (got != 0) | (np.signbit(got) == np.signbit(self.reference))
-        is_nan = np.isnan(self.reference)
-        rest = np.flatnonzero(~((inside & signed_right & ~is_nan) | (is_nan & np.isnan(got))))
+        if self.zero is not Zero.EITHER:
+            inside &= (got != 0) | (np.signbit(got) == np.signbit(self.reference))
+        if (is_nan := np.isnan(self.reference)).any():
+            inside = (inside & ~is_nan) | (is_nan & np.isnan(got))
+        rest = np.flatnonzero(~inside)
         if not rest.size:
             return rest
         edge, got = self.take(rest), got[rest]
@@ -112,4 +126,26 @@ class Allowed:
     def share(self, got: Array) -> Array:
         """How much of its bound each error takes; NaN where that has no meaning."""
         error = got - self.reference
-        return error / (np.where(error > 0, self.high, self.low) - self.reference)
+        # The end that the error points to; np.where is slow on signs that follow no pattern.
+        end = np.minimum(np.maximum(np.copysign(np.inf, error), self.low), self.high)
+        return error / (end - self.reference)
+
+    def check(self, got: Array) -> tuple[Array, float]:
+        """The indices that do not pass; and if all do, the largest share of its bound taken."""
+        # Nearly always every error is short of its bound, and that shows without the two ends.
+        if not isinstance(self.extent, tuple) and (self.zero is Zero.EITHER or (got != 0).all()):
+            share = (got - self.reference) / self.extent
+            if (largest := np.abs(share, out=share).max()) < 1:
+                return np.arange(0), float(largest)
+        if (wrong := self.wrong(got)).size or self.low is self.high:
+            return wrong, 0.0
+        share = self.share(got)  # above 1 only for a flushed or overflowed result
+        return wrong, float(share.max(where=(share > 0) & (share <= 1), initial=0))
+
+
+def _interval(reference: Array, below: Array | float, above: Array | float) -> tuple[Array, Array]:
+    with np.errstate(all="ignore"):
+        low, high = reference - below, reference + above
+    if np.all(bounded := np.isfinite(above)):
+        return low, high
+    return np.where(bounded, low, -np.inf), np.where(bounded, high, np.inf)

@@ -103,7 +103,7 @@ class Evidence:
             return allowed, got
         arrays = (allowed.reference, allowed.low, allowed.high, got)
         reference, low, high, got = (unsigned(allowed.dtype, values) for values in arrays)
-        return Allowed(allowed.dtype, reference, low, high), got
+        return Allowed(allowed.dtype, reference, (low, high)), got
 
     def _element(self, flat_index: int, among: Wrong, at: int) -> Element:
         index = tuple(map(int, np.unravel_index(flat_index, self.oracle.tensor.shape)))

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tosavec.operators import IllegalGraph, Unpredictable
-from tosavec.operators.conversion import as_read
 from tosavec.schemas.compliance import Mode
 from tosavec.schemas.dtypes import Array
 from tosavec.schemas.errors import BadInput, blaming
@@ -96,22 +95,20 @@ def _grade_output(
         expected = oracle.step.outputs[oracle.index]
         if np.array_equal(expected.view(dtype.raw), stored.view(dtype.raw)):
             return None, 0.0
-    is_unsigned = mode is Mode.RESCALE_INEXACT and oracle.step.call.attributes.output_unsigned
     info = oracle.compliance.dot_product_info
     statistics = Statistics(info) if info and mode is Mode.DOT_PRODUCT else None
     evidence, used = Evidence(oracle), 0.0
     for region, piece, allowed in oracle.pieces():
-        got = as_read(dtype, is_unsigned, dtype.widen(stored[region].ravel()))
+        got = oracle.widen(stored[region].ravel())
         with np.errstate(all="ignore"):
-            if (wrong := allowed.wrong(got)).size:
-                if not explain:
-                    return Failure(oracle.tensor.name, mode, wrong.size, got.size), used
+            wrong, share = allowed.check(got)
+            used = max(used, share)
+            if wrong.size and not explain:
+                return Failure(oracle.tensor.name, mode, wrong.size, got.size), used
+            if wrong.size:
                 evidence.add(region, piece, allowed, got, wrong)
-            elif mode is not Mode.EXACT:
-                share = allowed.share(got)  # above 1 only for a flushed or overflowed result
-                used = max(used, float(share.max(where=share <= 1, initial=0)))
-                if statistics:
-                    statistics.add(allowed, got)
+            elif statistics:
+                statistics.add(allowed, got)
     if evidence.count or not statistics:
         return evidence.failure(), used
     if statistics.broken:

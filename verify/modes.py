@@ -54,7 +54,7 @@ def _exact(target: Target) -> Allowed:
     value = dtype.widen(dtype.store(target.step.exact[target.index].ravel()))
     # Where values only move, a flush shows in all of the inputs or in none.
     may_flush = dtype.may_flush and target.call.operator.zero is not Zero.KEPT
-    return Allowed(dtype, value, value, value, may_flush=may_flush)
+    return Allowed(dtype, value, (value, value), may_flush=may_flush)
 
 
 def _ulp(target: Target) -> Allowed:
@@ -109,15 +109,15 @@ def _dot_product(target: Target, info: DotProductInfo | None = None) -> Allowed:
     half_ulp, limit = 2.0 ** (-1 - dtype.fraction_bits), _abs_bound(info)
     unit = np.maximum(magnitudes * half_ulp, dtype.normal_min)
     # A sum that could overflow within its bound has no limit at all.
-    reach = magnitudes * (1 + limit * half_ulp)
-    if not reach.max() <= dtype.max:
-        unit[~np.isfinite(dtype.round(reach))] = np.inf
+    growth = 1 + limit * half_ulp
+    if not (reach := magnitudes.max() * growth) <= dtype.max:
+        unit[~np.isfinite(dtype.round(magnitudes * growth))] = np.inf
     bound = unit * limit
-    allowed = Allowed.around(dtype, target.reference, bound, bound)
-    if reach.max() <= dtype.max / 2:
-        return replace(allowed, may_flush=False, unit=unit)
+    allowed = Allowed(dtype, target.reference, bound, unit=unit)
+    if reach <= dtype.max / 2 or np.abs(allowed.reference).max() + bound.max() <= dtype.max:
+        return allowed
     largest = np.where(np.isfinite(unit), dtype.max, np.inf)
-    return replace(allowed.within(-largest, largest), may_flush=False, unit=unit)
+    return allowed.within(-largest, largest)
 
 
 def _abs_bound(info: DotProductInfo) -> float:
@@ -142,7 +142,7 @@ def _rescale_inexact(target: Target) -> Allowed:
     bound = 0.5 + (3 * np.abs(real) + np.abs(shifted)) * 2.0 ** (-DType.FP32.fraction_bits - 1)
     ends = np.ceil(shifted - bound), np.floor(shifted + bound)
     low, high = np.clip(ends, *value_range(dtype, attributes.output_unsigned)).astype(np.int64)
-    return Allowed(dtype, target.reference, low, high)
+    return Allowed(dtype, target.reference, (low, high))
 
 
 _CHECKERS: dict[Mode, Callable[[Target], Allowed]] = {
@@ -171,4 +171,5 @@ def allowed_values(step: Step, index: int, compliance: Compliance) -> Allowed:
         low, high = map(np.ravel, limits)
         allowed = replace(allowed.within(low, high), tabled=low == high)
     # An integer has no signed zero to keep.
-    return replace(allowed, zero=operator.zero if step.call.dtype.is_float else Zero.EITHER)
+    zero = operator.zero if step.call.dtype.is_float else Zero.EITHER
+    return allowed if zero is allowed.zero else replace(allowed, zero=zero)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tosavec.operators import OPERATORS, Call, IllegalGraph, Unpredictable
+from tosavec.operators.conversion import as_read
 from tosavec.operators.evaluator import Value, trace
 from tosavec.operators.step import Region, Step
-from tosavec.schemas.compliance import Compliance
+from tosavec.schemas.compliance import Compliance, Mode
+from tosavec.schemas.dtypes import Array
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.graph import NO_ATTRIBUTES, Graph, RoundingMode, Tensor
 from tosavec.schemas.testcase import Test
@@ -25,6 +27,12 @@ class Oracle:
     step: Step
     index: int
     compliance: Compliance
+
+    def widen(self, stored: Array) -> Array:
+        """An implementation's results as the allowed values read them."""
+        is_inexact = self.compliance.kind is Mode.RESCALE_INEXACT
+        is_unsigned = is_inexact and self.step.call.attributes.output_unsigned
+        return as_read(self.tensor.dtype, is_unsigned, self.tensor.dtype.widen(stored))
 
     def pieces(self) -> Iterator[tuple[Region, Step, Allowed]]:
         """The allowed values, a region of the output at a time."""

@@ -22,10 +22,11 @@ class Statistics:
     def add(self, allowed: Allowed, got: Array) -> None:
         assert allowed.unit is not None
         errors = (got - allowed.reference) / allowed.unit
-        if not math.isfinite(errors.sum()):  # results with no limit count as no error
+        if not math.isfinite(total := errors.sum()):  # results with no limit count as no error
             errors = errors[np.isfinite(errors)]
+            total = errors.sum()
         self.count += got.size
-        self.total += float(errors.sum())
+        self.total += float(total)
         self.squares += float(errors @ errors)
 
     @property

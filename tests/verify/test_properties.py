@@ -64,6 +64,12 @@ def test_allowed_values_follow_the_specification_s_check(dtype, rng):
         got = near(rng, dtype, array(dtype, references)).astype(float)
         allowed = Allowed.around(dtype, np.array(references), np.array(bounds), np.array(bounds))
         wrong = allowed.wrong(got).tolist()
+        # Alone, a value that lies well within its bound takes the short way.
+        alone = (
+            Allowed.around(dtype, np.array([reference]), bound, bound).check(got[i : i + 1])[0]
+            for i, (reference, bound) in enumerate(zip(references, bounds, strict=True))
+        )
+        assert [i for i, indices in enumerate(alone) if indices.size] == wrong
     cases = enumerate(zip(got.tolist(), references, bounds, strict=True))
     assert wrong == [i for i, case in cases if not check_fp_bnd(dtype, *case)]
 
