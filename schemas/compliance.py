@@ -1,6 +1,7 @@
 """Tolerances: as ops_info states them for an operator, and as desc.json does for an output."""
 
 from enum import StrEnum
+from functools import cache
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -22,6 +23,7 @@ class Mode(StrEnum):
     PRECOMPUTED = "PRECOMPUTED"
 
     @classmethod
+    @cache
     def parse(cls, name: str) -> "Mode":
         if name.upper() == cls.RELATIVE.spelled:
             return cls.RELATIVE

@@ -1,11 +1,12 @@
 """desc.json, which names a test's files and says how its outputs are graded."""
 
 import re
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from tosavec.schemas.compliance import Compliance, Record
 from tosavec.schemas.errors import BadInput, blaming
-from tosavec.schemas.jsonfile import convert, read_json
+from tosavec.schemas.jsonfile import read_record
 
 DESCRIPTOR_FILE = "desc.json"
 DESCRIPTOR_VERSION = "1.2"
@@ -56,9 +57,8 @@ class Descriptor(Record, frozen=True):
 
 
 def read_descriptor(path: Path) -> Descriptor:
-    document = read_json(path)
+    descriptor = read_record(path, Descriptor)
     with blaming(path):
-        descriptor = convert(document, Descriptor)
         _check(descriptor)
     return descriptor
 
@@ -72,25 +72,26 @@ def _check(descriptor: Descriptor) -> None:
             raise BadInput(f"{side}_name has {len(names)} entries, but {side}_file {len(files)}")
     if not descriptor.ofm_name and not descriptor.expected_failure:
         raise BadInput("ofm_name is empty, so there is nothing to grade")
-    _check_files(descriptor)
+    own = (DESCRIPTOR_FILE, descriptor.tosa_file, *descriptor.ifm_file)
+    _check_files(own, descriptor.ofm_file, bool(descriptor.meta.data_gen))
     for name in descriptor.ofm_name:
         if compliance := descriptor.compliance(name):
             _ = compliance.kind
 
 
-def _check_files(descriptor: Descriptor) -> None:
-    own = (DESCRIPTOR_FILE, descriptor.tosa_file, *descriptor.ifm_file)
-    for file in own + descriptor.ofm_file:
+@lru_cache(maxsize=256)  # the tests of a suite share a few sets of names
+def _check_files(own: tuple[str, ...], ofm_file: tuple[str, ...], has_data_gen: bool) -> None:
+    for file in own + ofm_file:
         if re.search("[\0\ud800-\udfff]", file):
             raise BadInput(f"{file!r} holds a character that no file name has")
     # A Windows path splits at either slash and ignores case, so a suite is safe on any system.
-    outputs = [PureWindowsPath(file) for file in descriptor.ofm_file]
-    for file, path in zip(descriptor.ofm_file, outputs, strict=True):
+    outputs = [PureWindowsPath(file) for file in ofm_file]
+    for file, path in zip(ofm_file, outputs, strict=True):
         if path.anchor or ".." in path.parts or not path.name:
             raise BadInput(f"ofm_file {file!r} is not a file inside the test's folder")
     if len(set(outputs)) < len(outputs):
         raise BadInput("ofm_file names one file twice")
     if set(outputs) & set(map(PureWindowsPath, own)):
         lazy = "; if the suite is lazy, generate it again without --lazy-data-generation"
-        hint = lazy if descriptor.meta.data_gen else ""  # Arm's lazy CONST tests do this
+        hint = lazy if has_data_gen else ""  # Arm's lazy CONST tests do this
         raise BadInput(f"ofm_file names one of the test's own files{hint}")

@@ -96,7 +96,7 @@ class DType(StrEnum):
         if not self.is_float:
             return stored.astype(np.int64, copy=False) if self.is_int else stored
         if self.bits <= 16:
-            return np.asarray(_every_value(self).take(stored.view(self.raw)))
+            return np.asarray(_every_value(self).take(stored.view(self.raw), mode="wrap"))
         with np.errstate(invalid="ignore"):  # signalling NaNs
             return stored.astype(np.float64)
 

@@ -1,6 +1,7 @@
 """JSON files to and from typed records."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -41,6 +42,9 @@ def convert(value: Any, record: type[T]) -> T:
 
 
 def read_record(path: Path, record: type[T]) -> T:
+    # msgspec is ten times as quick, but `json` reads more encodings and says where text is broken.
+    with suppress(OSError, ValueError, RecursionError, msgspec.DecodeError):
+        return msgspec.json.decode(path.read_bytes(), type=record)
     value = read_json(path)
     with blaming(path):
         return convert(value, record)

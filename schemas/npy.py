@@ -40,17 +40,24 @@ def read_tensor(path: Path, tensor: Tensor, unsigned: bool = False) -> Array:
         if document is not None:
             return conform(_from_json(document, tensor), tensor, unsigned)
         parse = _from_dump if path.suffix.lower() == ".bin" else _from_npy
-        return conform(parse(path.read_bytes(), tensor), tensor, unsigned)
+        return conform(parse(_read(path), tensor), tensor, unsigned)
 
 
-def _from_npy(buffer: bytes, tensor: Tensor) -> Array:
-    if not buffer.startswith(npy_format.MAGIC_PREFIX):
+def _read(path: Path) -> memoryview:
+    """Into NumPy's memory, whose huge pages spare a large file most of its page faults."""
+    with path.open("rb", buffering=0) as file:
+        return np.fromfile(file, np.uint8).data.toreadonly()
+
+
+def _from_npy(buffer: memoryview, tensor: Tensor) -> Array:
+    head = bytes(buffer[:_MAX_HEADER])
+    if not head.startswith(npy_format.MAGIC_PREFIX):
         raise BadInput("not an .npy file" if buffer else "the file is empty")
-    start = 10 if buffer[6:7] == b"\x01" else 12
-    end = start + int.from_bytes(buffer[8:start], "little")
-    if end > min(len(buffer), _MAX_HEADER):
+    start = 10 if head[6:7] == b"\x01" else 12
+    end = start + int.from_bytes(head[8:start], "little")
+    if end > len(head):
         raise BadInput("the .npy header is truncated or damaged")
-    dtype, shape, order = _header(buffer[start:end])
+    dtype, shape, order = _header(head[start:end])
     length = math.prod(shape) * dtype.itemsize
     if len(buffer) - end != length:
         state = "truncated" if len(buffer) - end < length else "too long"
@@ -77,7 +84,7 @@ def _header(text: bytes) -> tuple[np.dtype[Any], Shape, Any]:
     return np.dtype(descr), shape, order
 
 
-def _from_dump(buffer: bytes, tensor: Tensor) -> Array:
+def _from_dump(buffer: memoryview, tensor: Tensor) -> Array:
     length = tensor.size * tensor.dtype.storage.itemsize
     if len(buffer) != length:
         raise BadInput(f"holds {len(buffer)} bytes, but a raw dump of {tensor} has {length}")
