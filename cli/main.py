@@ -1,5 +1,7 @@
 """The command group, and how errors become exit codes."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -14,6 +16,12 @@ class _BadInput(click.ClickException):
 
 
 class _Group(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as the whole process, whose modules and planned cases are never garbage."""
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)  # the last collection would take a seventh of a short command
+        return super().__call__(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -58,15 +58,18 @@ def trace(
     main = graph.main
     if missing := [name for name in main.inputs if name not in inputs]:
         raise BadInput(f"no data is given for the graph's input {missing[0]!r}")
-    block = _Run(graph, flush, patch).block(main.name, 0)
-    names = wanted or main.outputs
-    values = block.run({name: Value(inputs[name]) for name in main.inputs}, names)
+    state, names = _Run(graph, flush, patch), wanted or main.outputs
+    given = {name: Value(inputs[name]) for name in main.inputs}
+    try:
+        values = state.block(main.name, 0).run(given, names)
+    finally:
+        state.blocks.clear()  # this cycle would keep the graph's constants until a collection
     return dict(zip(names, values, strict=True))
 
 
 def bind(graph: Graph, node: Node) -> Call:
     """A node of the main block as a call."""
-    return _Run(graph, False, None).block(graph.main.name, 0).bind(node)
+    return _Block(_Run(graph, False, None), graph.main, 0, False).bind(node)
 
 
 @dataclass(eq=False)

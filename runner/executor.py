@@ -39,6 +39,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def keep_freed_memory() -> None:
+    """glibc keeps up to twice its largest freed block, which spares later arrays page faults."""
+    bytes(31 << 20)
+
+
 def batches(items: Sequence[T], workers: int) -> list[Sequence[T]]:
     size = max(1, min(BATCH, len(items) // (4 * workers)))
     return [items[start : start + size] for start in range(0, len(items), size)]
@@ -57,6 +62,7 @@ class LocalPool:
     ) -> Iterator[tuple[T, R | Lost]]:
         workers = max(1, min(self.jobs, len(items)))
         if timeout is None and workers == 1:
+            keep_freed_memory()
             return ((item, result) for item in items for result in work([item]))
         from tosavec.runner.pool import Pool, default_memory  # slow to import for one small test
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 import shutil
@@ -20,6 +21,7 @@ from typing import Any
 import psutil
 from threadpoolctl import threadpool_limits
 
+from tosavec.runner.executor import keep_freed_memory
 from tosavec.schemas.errors import BadInput
 
 Work = Callable[[Sequence[Any]], Iterable[Any]]
@@ -190,6 +192,8 @@ def _settle(log: Path) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     multiprocessing.current_process().daemon = False  # a backend may start processes of its own
     threadpool_limits(1)  # the workers already fill the cores
+    keep_freed_memory()
+    gc.set_threshold(700)  # as usual, whatever the parent chose: cycles here may hold tensors
     threading.Thread(target=_die_with_parent, args=[log.parent], daemon=True).start()
 
 

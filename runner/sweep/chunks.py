@@ -91,11 +91,6 @@ def _output(test: Test, answer: Answer) -> Array:
         return conform(np.asarray(answer[0]), test.outputs[0])
 
 
-def _keep_freed_memory() -> None:
-    """glibc keeps up to twice its largest freed block, which saves each chunk its page faults."""
-    np.empty(31 << 20, np.uint8)
-
-
 @dataclass(frozen=True)
 class ChunkWork:
     """What an executor hands to each worker."""
@@ -113,6 +108,5 @@ class ChunkWork:
     def _session(self, backend: Backend, sweep: int) -> _Session:
         if sweep not in self.latest:
             self.latest.clear()
-            _keep_freed_memory()
             self.latest[sweep] = _Session(sweep_of(self.subjects[sweep]), backend)
         return self.latest[sweep]
