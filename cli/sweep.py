@@ -20,7 +20,7 @@ from tosavec.schemas.sweep import DEFAULT_CHUNK
 @click.command()
 @click.option("--op", multiple=True, required=True, metavar="NAME", help="One or more operators.")
 @click.option("--dtype", multiple=True, required=True, metavar="TYPE", help="Their input types.")
-@click.option("--to", multiple=True, metavar="TYPE", help="CAST's output types. Default: all.")
+@click.option("--to", multiple=True, metavar="TYPE", help="Output types. Default: all.")
 @click.option(
     "--attribute",
     multiple=True,
@@ -58,7 +58,8 @@ def sweep(
 ) -> None:
     """Grade an implementation on every input value of an operator.
 
-    It takes unary operators, activations and CAST up to 32 bits, and binary operators up to 16.
+    It takes unary operators, activations, TABLE, CAST and RESCALE up to 32 bits, and binary
+    operators up to 16.
     """
     from tosavec.report import sweep as report
     from tosavec.runner.sweep import Sweeper, subjects

@@ -32,6 +32,11 @@ class IllegalGraph(Exception):
 class Unpredictable(Exception):
     """The graph or its data breaks a REQUIRE or a LEVEL_CHECK: no result is defined."""
 
+    def __init__(self, text: str, holds: Array = False) -> None:
+        super().__init__(text)
+        self.holds = holds
+        """For a REQUIRE on each element: those that keep it."""
+
 
 class BeyondLevel(Unpredictable):
     """Unpredictable for a reason that shows without any bulk data, such as a rank of 7."""
@@ -39,13 +44,13 @@ class BeyondLevel(Unpredictable):
 
 def require(holds: Array | np.bool_ | bool, text: str) -> None:
     if not np.all(holds):
-        raise Unpredictable(f"REQUIRE that {text}")
+        raise Unpredictable(f"REQUIRE that {text}", holds)
 
 
 def in_range(dtype: DType, values: Array) -> Array:
     """`values`, which must not overflow an integer type."""
-    if dtype.is_int:
-        require(dtype.min <= values.min() and values.max() <= dtype.max, f"the result fits {dtype}")
+    if dtype.is_int and not (dtype.min <= values.min() and values.max() <= dtype.max):
+        require((values >= dtype.min) & (values <= dtype.max), f"the result fits {dtype}")
     return values
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import zlib
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -32,10 +33,17 @@ class Subject(Struct, frozen=True):
 
     def __str__(self) -> str:
         words = [self.op, self.dtype]
-        words += ["to", self.output_dtype] if self.op == "CAST" else []
-        words += map("=".join, self.attributes)
+        words += ["to", self.output_dtype] if self.op in ("CAST", "RESCALE") else []
+        words += (f"{name}={_short(text)}" for name, text in self.attributes)
         words += ["shard {}/{}".format(*self.shard)] if self.shard[1] > 1 else []
         return " ".join(words)
+
+
+def _short(text: str) -> str:
+    """A table is too long for a name, which must still tell it from other tables."""
+    if len(text) < 256:
+        return text
+    return f"crc32:{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
 class Peak(Struct, frozen=True, array_like=True):

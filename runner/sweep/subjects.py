@@ -1,6 +1,6 @@
 """What can be swept, and the graph that sweeps it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -10,13 +10,14 @@ from tosavec.generator.builder import graph_of
 from tosavec.generator.case import Case
 from tosavec.generator.cases import check_call, data_type, support_of
 from tosavec.generator.literal_values import attributes_of, tensor_of
+from tosavec.generator.numbers import number
 from tosavec.operators import OPERATORS, Call, Operator, Unpredictable
 from tosavec.operators.step import Step
-from tosavec.operators.support import TypeRow
+from tosavec.operators.support import I16, I32, TypeRow
 from tosavec.runner.sweep.space import Space
 from tosavec.schemas.dtypes import Array, DType
 from tosavec.schemas.errors import BadInput, blaming, choose
-from tosavec.schemas.graph import Tensor
+from tosavec.schemas.graph import Attributes, Tensor
 from tosavec.schemas.profiles import TIERS
 from tosavec.schemas.sweep import DEFAULT_CHUNK, Subject
 from tosavec.schemas.testcase import Recipe, Test
@@ -24,34 +25,6 @@ from tosavec.verify.tolerances import builtin_tolerance
 
 MAX_BITS = 32
 MAX_CHUNKS = 1 << 18
-
-
-def _shift_fits(dtype: DType, a: Array, b: Array) -> Array:
-    return (b >= 0) & (b < dtype.bits)
-
-
-def _has_power(dtype: DType, x: Array, y: Array) -> Array:
-    return np.isfinite(x) & np.isfinite(y) & ((x > 0) | ((x == 0) & (y > 0)))
-
-
-def _has_negation(dtype: DType, x: Array) -> Array:
-    return x != dtype.min
-
-
-def _is_number(dtype: DType, x: Array) -> Array:
-    return ~np.isnan(x)
-
-
-def _domain(call: Call) -> Callable[..., Array] | None:
-    """Which wide inputs break no REQUIRE. The reference says only whether all of them do."""
-    name = call.operator.name
-    if name.endswith("_SHIFT"):
-        return _shift_fits
-    if name in ("ABS", "NEGATE") and call.dtype is DType.INT32:
-        return _has_negation
-    if name == "CAST" and call.dtype.is_float and call.output.dtype.is_int:
-        return _is_number
-    return _has_power if name == "POW" else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +37,33 @@ class Sweep:
 
     def load(self, chunk: range) -> tuple[Test, Array | None]:
         """A chunk's test, and which of its inputs are defined, unless all are."""
-        dtype, operands, defined = self.space.dtype, self.space.operands(chunk), None
-        if domain := _domain(self.call):
-            defined = domain(dtype, *map(dtype.widen, operands))
-            one = dtype.store(1).view(dtype.raw)  # legal everywhere, and not graded
-            operands = [np.where(defined, x.view(dtype.raw), one).view(x.dtype) for x in operands]
+        operands = self.space.operands(chunk)
+        if (defined := _defined(self.call, operands)) is not None:
+            raw, filler = self.space.dtype.raw, defined.argmax()  # legal, and not graded again
+            bits = (x.view(raw) for x in operands)
+            operands = [np.where(defined, x, x[filler]).view(operands[0].dtype) for x in bits]
         inputs = dict(zip(self.template.descriptor.ifm_name, operands, strict=True))
         return replace(self.template, inputs=inputs), defined
+
+
+def _step(call: Call, data: Sequence[Array]) -> Step:
+    return Step(call, (*data, *(tensor.data for tensor in call.inputs[len(data) :])))
+
+
+def _defined(call: Call, data: Sequence[Array]) -> Array | None:
+    """Which inputs break no REQUIRE, unless all. A broken one tells which inputs keep it."""
+    operator = call.operator
+    # Without a domain, only an integer result can be undefined.
+    check = operator.domain or (operator.reference if call.output.dtype.is_int else None)
+    try:
+        if check and data[0].size:
+            _step(call, data).apply(check)
+    except Unpredictable as error:
+        defined = error.holds
+        if (rest := _defined(call, [x[defined] for x in data])) is not None:
+            defined[np.flatnonzero(defined)] = rest
+        return defined
+    return None
 
 
 @cache
@@ -99,22 +92,36 @@ def sweep_of(subject: Subject) -> Sweep:
 
 def _call(subject: Subject, space: Space) -> Call:
     operator, dtype, shape = OPERATORS[subject.op], space.dtype, (space.chunk_size,)
-    given, inputs = dict(subject.attributes), []
+    given = dict(subject.attributes)
+    texts = {arg.name: given.pop(arg.name, None) for arg in operator.inputs}
+    attributes = attributes_of(operator, dtype, given)
+    types = {"out_t": DType(subject.output_dtype), "mul_t": I32 if attributes.scale32 else I16}
+    inputs = []
     for arg in operator.inputs:
-        kind = arg.type if isinstance(arg.type, DType) else dtype
+        kind = arg.type if isinstance(arg.type, DType) else types.get(arg.type, dtype)
         with blaming(arg.name):
             if arg.constant:
-                inputs.append(tensor_of(arg.name, kind, [given.pop(arg.name, "0")]))
+                inputs.append(_constant(arg.name, kind, texts[arg.name], attributes))
             else:
                 inputs.append(Tensor(arg.name, kind, shape))
-    output = Tensor("output", DType(subject.output_dtype), shape)
-    call = Call(operator, attributes_of(operator, dtype, given), tuple(inputs), (output,))
+    call = Call(operator, attributes, tuple(inputs), (Tensor("output", types["out_t"], shape),))
     check_call(call)
-    try:  # a constant, such as MUL's shift, may break a REQUIRE for every input
-        _ = Step(call, tuple(dtype.store([1]) if t.data is None else t.data for t in inputs)).exact
+    ones = dtype.store([1, 1])
+    try:
+        _ = _step(call, [ones] * space.arity).exact
     except Unpredictable as error:
-        raise BadInput(f"TOSA defines no result: {error}") from None
+        if np.shape(error.holds) != ones.shape:  # a constant breaks it, whatever the input
+            raise BadInput(f"TOSA defines no result: {error}") from None
     return call
+
+
+def _constant(name: str, dtype: DType, text: str | None, attributes: Attributes) -> Tensor:
+    if text is None and name in ("multiplier", "table"):  # zeros would make every result alike
+        raise BadInput("the sweep needs this, but it is missing")
+    words = (text or "0").replace(",", " ").split()
+    is_unsigned = getattr(attributes, name.replace("_zp", "_unsigned"), False)
+    values = [number(I32, word) if is_unsigned else word for word in words]
+    return tensor_of(name, dtype, values, is_unsigned)
 
 
 def _arity(operator: Operator) -> int:
@@ -123,13 +130,14 @@ def _arity(operator: Operator) -> int:
 
 def _rows(operator: Operator) -> list[TypeRow]:
     """Those with few enough inputs to try them all."""
-    if not operator.elementwise or operator.name in ("RESCALE", "SELECT"):
+    if operator.name == "SELECT" or not (operator.elementwise or operator.name == "TABLE"):
         return []
     return [row for row in operator.rows if data_type(row).bits * _arity(operator) <= MAX_BITS]
 
 
 def _settings(operator: Operator) -> list[str]:
-    return [*operator.attributes, *(arg.name for arg in operator.inputs if arg.constant)]
+    names = [*operator.attributes, *(arg.name for arg in operator.inputs if arg.constant)]
+    return [name for name in names if name != "per_channel"]  # a chunk has no channels
 
 
 def subjects(
@@ -177,8 +185,8 @@ def _types(
     every = [(data_type(row), row.types[out_t]) for row in _rows(operator)]
     if not every:
         raise BadInput(
-            f"{operator.name} cannot be swept: a sweep takes a unary operator, an activation or"
-            " CAST up to 32 bits, or a binary operator up to 16"
+            f"{operator.name} cannot be swept: a sweep takes a unary operator, an activation,"
+            " TABLE, CAST or RESCALE up to 32 bits, or a binary operator up to 16"
         )
     chosen = [pair for pair in every if pair[0] in dtypes]
     if not chosen:

@@ -33,7 +33,7 @@ def tally_chunk(
             indices = chunk.start + chunk.step * where
             if not where.size:
                 continue
-        got = test.outputs[0].dtype.widen(output[where])
+        got = oracles[0].widen(output[where])
         steps = [_part(oracle.step, where, space.arity) for oracle in oracles]
         kept = flushed = _tally(space, oracles[0], steps[0], got, indices)
         if len(steps) > 1 and not _is_same(*steps):

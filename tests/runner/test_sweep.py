@@ -20,7 +20,15 @@ from tosavec.schemas.dtypes import DType
 from tosavec.verify import grade
 
 NOT = "--op", "bitwise_not", "--dtype", "int16", "--chunk", 4096
-NO_SWEEP = "RESCALE", "SELECT"
+SETTINGS = {
+    "CLAMP": {"min_val": "0", "max_val": "6"},
+    "RESCALE": {
+        "scale32": "true",
+        "rounding_mode": "double_round",
+        "multiplier": "3",
+        "shift": "33",
+    },
+}
 EVERY_INT16 = list(range(-32768, 32768))
 
 
@@ -182,6 +190,54 @@ def test_exactly_what_the_reference_refuses_is_left_out(op, dtype, shard):
     assert defined.tolist() == list(map(is_defined, *whole.space.operands(whole.space.indices)))
 
 
+def attributes(**values):
+    return [f"--attribute={name}={value}" for name, value in values.items()]
+
+
+def rescale(dtype, to, **values):
+    halving = {"scale32": "true", "rounding_mode": "single_round", "multiplier": 1 << 30}
+    return "--op", "rescale", "--dtype", dtype, "--to", to, *attributes(**halving | values)
+
+
+def test_rescale_leaves_out_values_too_wide_for_the_shift(sweep):
+    # A shift of 4 allows -8 to 7 around the zero point, which 1 lies outside.
+    code, _, found = sweep(*rescale("int8", "int32", shift=4, input_zp=-100), "--chunk", 50)
+    assert (code, found["checked"], found["left_out"]) == (0, 16, 240)
+
+
+def test_rescale_finds_each_tie_that_rounds_the_wrong_way(sweep):
+    flags = rescale("int16", "int32", shift=31)
+    assert sweep(*flags)[0] == 0
+    code, _, found = sweep(*flags, "--fault", "rescale_ties_away_from_zero")
+    assert (code, found["wrong"]) == (1, 16384)  # the odd negative inputs
+
+
+@pytest.mark.parametrize("mode", ["single_round", "inexact_round"])
+def test_rescale_grades_an_unsigned_output(sweep, mode):
+    unsigned = {"output_unsigned": "true", "output_zp": 200, "rounding_mode": mode}
+    flags = rescale("int8", "int8", shift=31, **unsigned)
+    code, _, found = sweep(*flags)
+    assert (code, found["checked"]) == (0, 256)
+    assert sweep(*flags, "--command", "cp {dir}/input-0.npy {out}/result-0.npy")[0] == 1
+
+
+def test_table_leaves_out_a_slope_that_overflows(sweep):
+    entries = [-20000] * 257 + [20000] * 256  # the step lies at the 128 inputs from 0
+    flags = "--op", "table", "--dtype", "int16", *attributes(table=",".join(map(str, entries)))
+    code, _, found = sweep(*flags)
+    assert (code, found["left_out"], found["checked"]) == (0, 128, 65536 - 128)
+    assert len(found["name"]) < 40
+
+
+def test_table_is_read_at_every_index(sweep):
+    flags = "--op", "table", "--dtype", "int8", "--attribute"
+    copy = "--command", "cp {dir}/input-0.npy {out}/result-0.npy"
+    identity = " ".join(map(str, range(-128, 128)))
+    assert sweep(*flags, f"table={identity}", *copy)[0] == 0
+    code, _, found = sweep(*flags, f"table={identity.replace(' 77 ', ' 0 ')}", *copy)
+    assert (code, found["wrong"], found["ranges"][0]["low"]) == (1, 1, ["77"])
+
+
 def test_a_wrong_bool_is_reported(sweep):
     copy = "cp {dir}/input-0.npy {out}/result-0.npy"
     code, output, found = sweep("--op", "logical_and", "--dtype", "bool", "--command", copy)
@@ -193,15 +249,15 @@ def test_a_wrong_bool_is_reported(sweep):
 def test_every_sweep_passes_a_legal_implementation(monkeypatch, fault):
     # One binade for each type, or the many small ones would take a minute.
     monkeypatch.setattr("tosavec.runner.sweep.space.binade_starts", lambda t: [0, 1 << t.bits])
-    swept = [o for o in OPERATORS.values() if o.elementwise and o.name not in NO_SWEEP]
+    swept = [o for o in OPERATORS.values() if o.elementwise and o.name != "SELECT"]
     backend = BackendSpec(options=(("fault", fault),))
     for operator in swept:
         arity = sum(not arg.constant for arg in operator.inputs)
-        bounds = {"min_val": "0", "max_val": "6"} if operator.name == "CLAMP" else {}
+        given = SETTINGS.get(operator.name, {})
         types = {next(iter(row.types.values())) for row in operator.rows}
         for dtype in (t for t in types if t.bits * arity <= 32):
             shard = 1, (1 << dtype.bits * arity) // 20000 | 1
-            work = ChunkWork(backend, subjects([operator.name], [dtype], (), bounds, shard))
+            work = ChunkWork(backend, subjects([operator.name], [dtype], (), given, shard))
             for answer in work([Chunk(number, 0) for number in range(len(work.subjects))]):
                 ((kept, flushed),) = answer.tallies.values()
                 assert not (flushed if fault else kept).wrong, (operator.name, dtype)
@@ -327,6 +383,9 @@ def test_the_page_plots_each_binade_and_keeps_text_as_text(sweep, tmp_path):
     ("flags", "message"),
     [
         ("--op conv2d --dtype fp32", "CONV2D cannot be swept"),
+        ("--op table --dtype int8", "table: the sweep needs this"),
+        ("--op table --dtype int8 --attribute table=1,2", "the table has 256 entries"),
+        (" ".join(rescale("int8", "int8", shift=1)), "each shift is within 2 to 62"),
         ("--op const --dtype fp32", "CONST cannot be swept"),
         ("--op add --dtype fp32", "choose from fp16, bf16"),
         ("--op epx --dtype fp32", "did you mean EXP"),
