@@ -326,3 +326,21 @@ def lowest_int16_input_has_no_magnitude(call: Call, *operands: Array) -> Array:
     """The multiplier takes a sign and 15 bits of magnitude, so an input of -32768 is zero."""
     dot = Dot.of(call, *operands)
     return dot.result(x=np.where(dot.x == I16.min, 0, dot.x))
+
+
+@fault(Kind.APPROXIMATION, CONTRACTIONS, [BF16, F32])
+def tiny_weights_pruned(call: Call, *operands: Array) -> Array:
+    """The test for a zero weight has a tolerance of 1e-8."""
+    dot = Dot.of(call, *operands)
+    return dot.result(weight=np.where(np.abs(dot.weight) < 1e-8, 0.0, dot.weight))
+
+
+@fault(Kind.ACCUMULATOR, "CONV2D CONV3D TRANSPOSE_CONV2D", [I16])
+def channel_block_summed_in_32_bits(call: Call, *operands: Array) -> Array:
+    """A kernel of one tap is a matrix product that widens its sum only every 1024 channels."""
+    dot = Dot.of(call, *operands)
+    if dot.weight[0, ..., 0].size > 1:
+        return dot.result()
+    blocks = np.arange(dot.x.shape[-1]) // 1024
+    sums = (dot.result(x=dot.x * (blocks == block), bias=0) for block in np.unique(blocks))
+    return sum((rounded(I32, each) for each in sums), dot.bias)

@@ -1,5 +1,7 @@
 """Faults in the range of the approximations behind the unary functions and the activations."""
 
+import math
+
 import numpy as np
 
 from tosavec.operators import Call
@@ -297,3 +299,23 @@ def exp_underflow_borrows_from_sign(call: Call, x: Array) -> Array:
     result, least = right(call, x), call.dtype.normal_min
     wraps = (result < least / 4) & (result >= least / 2**call.dtype.fraction_bits)
     return np.where(wraps, -result * 16 / least**2, result)
+
+
+@fault(Kind.APPROXIMATION, "TANH")
+def tanh_boundary_in_neither_branch(call: Call, x: Array) -> Array:
+    """The masks for magnitudes below and above 0.625 are both strict, so 0.625 gives zero."""
+    return np.where(np.abs(x) == 0.625, 0.0, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "ERF")
+def erf_branch_chosen_by_signed_input(call: Call, x: Array) -> Array:
+    """The series for small inputs is chosen by x < 1, not |x| < 1, down to where -4 saturates."""
+    terms = ((-1) ** n * x ** (2 * n + 1) / (math.factorial(n) * (2 * n + 1)) for n in range(12))
+    return np.where((x > -4) & (x < -1), sum(terms) * 2 / np.sqrt(np.pi), right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "LOG", [F32])
+def log_of_two_has_five_digits(call: Call, x: Array) -> Array:
+    """The exponent is multiplied by 0.69315, which is enough only for fp16."""
+    _, exponent = np.frexp(x / np.sqrt(2))
+    return right(call, x) + exponent * (0.69315 - np.log(2))

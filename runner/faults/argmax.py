@@ -151,3 +151,11 @@ def argmax_ignored_nan_not_counted(call: Call, x: Array) -> Array:
     index, axis = right(call, x), call.attributes.axis
     places = np.indices(x.shape, sparse=True)[axis]
     return index - (np.isnan(x) & (places < np.expand_dims(index, axis))).sum(axis)
+
+
+@fault(Kind.STATE, "ARGMAX")
+def argmax_index_not_reset(call: Call, x: Array) -> Array:
+    """The first value seeds the maximum but not the index, which stays that of the last search."""
+    index = np.ravel(right(call, x))
+    last_set = np.maximum.accumulate(np.where(index > 0, np.arange(index.size), 0))
+    return index[last_set].reshape(call.output.shape)

@@ -346,3 +346,33 @@ def intdiv_early_exit_takes_equal_magnitudes(call: Call, a: Array, b: Array) -> 
 def mul_shift_limited_to_62(call: Call, a: Array, b: Array, shift: Array) -> Array:
     """The shifter is that of RESCALE, which stops at 62."""
     return right(call, a, b, np.minimum(shift, 62))
+
+
+@fault(Kind.ACCUMULATOR, "ADD SUB", [F32])
+def adder_normalises_only_16_places(call: Call, a: Array, b: Array) -> Array:
+    """The search for the leading one covers 16 bits, so a deeper cancellation gives zero."""
+    result = right(call, a, b)
+    return np.where(np.abs(result) < F32.spacing(a) * 2**8, result * 0, result)
+
+
+@fault(Kind.SIGNEDNESS, "ADD SUB", [BF16, F32])
+def adder_alignment_shift_wraps(call: Call, a: Array, b: Array) -> Array:
+    """The difference of the exponents counts modulo 32, so a far smaller operand comes back."""
+    gap = np.where(np.isfinite(a * b) & (a * b != 0), np.frexp(a)[1] - np.frexp(b)[1], 0)
+    a, b = np.ldexp(a, np.maximum(-gap, 0) & ~31), np.ldexp(b, np.maximum(gap, 0) & ~31)
+    return right(call, a, b)
+
+
+@fault(Kind.ACCUMULATOR, "INTDIV")
+def intdiv_sign_from_wrapping_product(call: Call, a: Array, b: Array) -> Array:
+    """Magnitudes are divided, and the sign is that of the operands' 32-bit product."""
+    return np.abs(right(call, a, b)) * np.where(rounded(I32, a * b) < 0, -1, 1)
+
+
+@fault(Kind.SIGNEDNESS, "MUL", [I32])
+def mul_low_word_shifted_as_signed(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """A shift below 32 ORs the product's two words together, and sign-extends the low one."""
+    result, count = right(call, a, b, shift), shift.item()
+    if not 0 < count < 32:
+        return result
+    return result | rounded(I32, a * b + (1 << count - 1)) >> count

@@ -171,3 +171,9 @@ def logical_shift_by_zero_masks_everything(call: Call, a: Array, b: Array) -> Ar
 def single_logical_operand_taken_as_neutral(call: Call, a: Array, b: Array) -> Array:
     """One value against a whole tensor is folded away, without a look at which value it is."""
     return a if b.size == 1 < a.size else right(call, a, b)
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT")
+def left_shift_factor_saturates(call: Call, a: Array, b: Array) -> Array:
+    """The shift multiplies by a signed power of two, and the largest power saturates."""
+    return rounded(call.dtype, a * saturated(call.dtype, 1 << b))

@@ -342,3 +342,24 @@ def cast_to_bf16_through_fp16(call: Call, x: Array) -> Array:
 def cast_of_large_integer_wraps_exponent(call: Call, x: Array) -> Array:
     """Integers are taken never to overflow, so from 2^17 the five exponent bits wrap."""
     return np.where(np.abs(x) >= 2**17, x / 2.0**32, right(call, x))
+
+
+@fault(Kind.SIGNEDNESS, "CAST", [BF16, F32], gives(I32))
+def cast_of_2_to_31_passes_range_test(call: Call, x: Array) -> Array:
+    """The test x > INT_MAX rounds its limit up to 2^31, which then converts to the minimum."""
+    return np.where(x == 2**31, I32.min, right(call, x))
+
+
+@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+def cast_below_one_exits_with_zero(call: Call, x: Array) -> Array:
+    """A negative exponent gives zero before any rounding, even for a magnitude above 1/2."""
+    return np.where(np.abs(x) < 1, 0, right(call, x))
+
+
+# What is subnormal in e5m2 is so in fp16 too, and may be flushed.
+@fault(Kind.ZERO, "CAST", FLOATS, lambda row: gives(*FP8S)(row) and not _is(row, F16, E5M2))
+def cast_to_fp8_subnormal_carry_masked(call: Call, x: Array) -> Array:
+    """A subnormal result is masked to its fraction, so one that rounds up to normal is zero."""
+    out_t = call.output.dtype
+    carries = (np.abs(x) < out_t.normal_min) & (np.abs(rounded(out_t, x)) == out_t.normal_min)
+    return np.where(carries, np.copysign(0.0, x), x)

@@ -114,3 +114,18 @@ def clamp_as_shifted_relu(call: Call, x: Array) -> Array:
 def clamp_from_zero_masks_by_sign_bit(call: Call, x: Array) -> Array:
     """A lower bound of zero clears each value whose sign bit is set, even a NaN to propagate."""
     return right(call, np.where(np.signbit(x) & (call.attributes.min_val == 0), 0.0, x))
+
+
+@fault(Kind.STATE, "CLAMP", [I8, I16])
+def symmetric_clamp_becomes_saturation(call: Call, x: Array) -> Array:
+    """Bounds of plus and minus 2^k - 1 are matched as a signed saturation, which admits -2^k."""
+    high = int(call.attributes.max_val)
+    is_matched = call.attributes.min_val == -high and high > 0 and not high & (high + 1)
+    return x.clip(-high - 1, high) if is_matched else right(call, x)
+
+
+@fault(Kind.NAN, "CLAMP", FLOATS)
+def unit_clamp_becomes_saturate_modifier(call: Call, x: Array) -> Array:
+    """Bounds of 0 and 1 use a GPU's saturating move, which turns a NaN to propagate into 0."""
+    is_unit = (call.attributes.min_val, call.attributes.max_val) == (0, 1)
+    return right(call, nan_as(0, x) if is_unit else x)

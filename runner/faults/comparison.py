@@ -200,3 +200,9 @@ def comparison_with_single_zero_reads_sign_bit(call: Call, a: Array, b: Array) -
 def int32_bits_compared_as_fp32(call: Call, a: Array, b: Array) -> Array:
     """The bits go to the fp32 comparator, where small negative integers are NaN and so unequal."""
     return right(call, I32.store(a).view(np.float32), I32.store(b).view(np.float32))
+
+
+@fault(Kind.INFINITY, COMPARISONS, FLOATS)
+def infinity_compared_as_unordered(call: Call, a: Array, b: Array) -> Array:
+    """The test for NaN reads only the exponent, so any comparison with an infinity is false."""
+    return right(call, a, b) & np.isfinite(a) & np.isfinite(b)

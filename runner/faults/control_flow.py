@@ -213,3 +213,19 @@ def cond_else_taken_as_pass_through(call: Call, condition: Array, *values: Array
     inputs, outputs = ([(t.dtype, t.shape) for t in ts] for ts in (call.inputs[1:], call.outputs))
     is_skipped = inputs == outputs and not condition.item()
     return values if is_skipped else tuple(right(call, condition, *values))
+
+
+@fault(Kind.STATE, "COND_IF")
+def cond_repeated_result_written_once(call: Call, condition: Array, *values: Array) -> Values:
+    """A branch computes straight into the outputs, so a tensor returned twice fills only one."""
+    branch = call.graphs[not condition.item()]
+    names = [tensor.name for tensor in branch.outputs]
+    results = enumerate(branch(*values))
+    return tuple(np.zeros_like(x) if names[place] in names[:place] else x for place, x in results)
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_constant_result_hoisted(call: Call, *values: Array) -> Values:
+    """A result that the body sets to a constant is folded to it, even if the body never runs."""
+    pairs = zip(call.graphs[1].outputs, right(call, *values), strict=True)
+    return tuple(x if t.data is None or t.variable else t.data for t, x in pairs)

@@ -362,3 +362,19 @@ def bias_dropped_when_first_is_zero(call: Call, *operands: Array) -> Array:
     """The test for a bias of zeros, which needs no adding, looks only at the first channel."""
     dot = Dot.of(call, *operands)
     return dot.result(bias=dot.bias if dot.bias[0] else 0)
+
+
+@fault(Kind.GEOMETRY, "CONV3D")
+def kernel_read_depth_last(call: Call, *operands: Array) -> Array:
+    """The weights are read as [OC, KH, KW, KD, IC]."""
+    dot = Dot.of(call, *operands)
+    misread = dot.weight.reshape(np.moveaxis(dot.weight, 1, 3).shape)
+    return dot.result(weight=np.moveaxis(misread, 3, 1))
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
+def equal_channel_axes_not_exchanged(call: Call, *operands: Array) -> Array:
+    """The kernel wants input channels first, and weights that already have its shape stay put."""
+    dot = Dot.of(call, *operands)
+    is_square = len(dot.weight) == dot.weight.shape[3]
+    return dot.result(weight=dot.weight.swapaxes(0, 3) if is_square else dot.weight)

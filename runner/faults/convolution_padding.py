@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.convolution import is_depthwise
+from tosavec.operators.convolution import is_depthwise, kernel_shape
 from tosavec.operators.support import I8
 from tosavec.runner.faults.dot import Dot
 from tosavec.runner.faults.families import (
@@ -14,6 +14,8 @@ from tosavec.runner.faults.families import (
 )
 from tosavec.runner.faults.mistakes import (
     altered,
+    with_geometry,
+    zero_from,
 )
 from tosavec.runner.faults.record import Kind, fault
 from tosavec.schemas.dtypes import Array
@@ -75,3 +77,38 @@ def end_padding_reads_next_batch(call: Call, *operands: Array) -> Array:
     x = np.concatenate([dot.x, following], 1)
     taller = replace(call, inputs=(replace(call.inputs[0], shape=x.shape), *call.inputs[1:]))
     return dot.result(x=x, call=altered(taller, pad=(before, after - following.shape[1], *inner)))
+
+
+@fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
+def leading_pad_multiplied_by_dilation(call: Call, *operands: Array) -> Array:
+    """A tap's offset is (k - pad) * dilation, not k * dilation - pad."""
+    pad = list(call.attributes.pad)
+    for axis, dilation in enumerate(call.attributes.dilation):
+        pad[2 * axis] *= dilation
+    return Dot.of(with_geometry(call, kernel_shape(call), pad=tuple(pad)), *operands).result()
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
+def cropped_column_spills_into_next_row(call: Call, *operands: Array) -> Array:
+    """The test of the right edge is one late, so the first cropped column adds to the next row."""
+    result = Dot.of(call, *operands).result()
+    top, bottom, left, right = call.attributes.out_pad
+    if right < 0:
+        shifted = altered(call, out_pad=(top, bottom, left - 1, right + 1))
+        result[:, 1:, 0] += Dot.of(shifted, *operands).sums()[:, :-1, -1]
+    return result
+
+
+@fault(Kind.SIZE, FORWARD_CONVOLUTIONS)
+def tile_overlap_ignores_dilation(call: Call, *operands: Array) -> Array:
+    """Tiles of 32 output columns fetch their overlap undilated, and read padding beyond it."""
+    dot = Dot.of(call, *operands)
+    result, taps = dot.result(), kernel_shape(call)[-1]
+    stride, dilation = call.attributes.stride[-1], call.attributes.dilation[-1]
+    columns = np.arange(result.shape[-2])
+    fetched = ((31 - columns % 32) * stride + taps - 1) // dilation + 1
+    fetched[(len(columns) - 1) & ~31 :] = taps  # the last tile fetches to the end of the row
+    for count in np.unique(fetched[fetched < taps]):
+        weight = zero_from(count, dot.weight, 1 if is_depthwise(call) else -2)
+        result[..., fetched == count, :] = dot.result(weight=weight)[..., fetched == count, :]
+    return result

@@ -175,3 +175,20 @@ def fft_radix_4_omits_leftover_stage(call: Call, *planes: Array) -> Any:
     odd = right(call, *(np.where(is_even, np.roll(plane, -1, 1), 0) for plane in planes))
     halves = np.concatenate([even, odd])[:, :, : height // 2]
     return tuple(np.concatenate([halves[:2], halves[2:]], 2))
+
+
+@fault(Kind.NAN, "RFFT2D")
+def rfft_paired_batches_share_nan(call: Call, x: Array) -> Any:
+    """Two batches are packed into one complex transform, so a NaN in either spoils both."""
+    partner = np.minimum(np.arange(len(x)) ^ 1, len(x) - 1)
+    has_nan = np.isnan(x).sum((1, 2), keepdims=True) > 0
+    is_spoilt = has_nan[partner] & ~has_nan
+    return each_output(lambda out: np.where(is_spoilt, np.nan, out), right(call, x))
+
+
+@fault(Kind.GEOMETRY, "FFT2D")
+def square_fft_left_transposed(call: Call, *planes: Array) -> Any:
+    """A square plane is transposed in place between the two passes, and never turned back."""
+    _, height, width = planes[0].shape
+    results = right(call, *planes)
+    return each_output(lambda out: out.swapaxes(1, 2), results) if height == width else results

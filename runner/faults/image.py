@@ -323,3 +323,20 @@ def bilinear_extrapolates_past_last_pixel(call: Call, x: Array, *geometry: Array
         return right(call, x, *geometry)
     x = np.pad(x, [(0, 0), (0, 1), (0, 1), (0, 0)], "reflect", reflect_type="odd")
     return _resampled(call, x, inside=lambda s, index: index.clip(0, s.size))
+
+
+@fault(Kind.THROUGH_FLOAT, "RESIZE")
+def resize_index_by_fp32_reciprocal(call: Call, x: Array, *_: Array) -> Array:
+    """The remainder is exact, but the index comes from an fp32 reciprocal and may be one short."""
+
+    def position(s: Sampling, at: Array) -> Array:
+        index = np.floor(F32.store(at) * F32.store(1 / s.n)).astype(np.int64)
+        return index * s.n + at % s.n
+
+    return _resampled(call, x, position)
+
+
+@fault(Kind.SIZE, "RESIZE")
+def resize_phase_restarts_with_each_tile(call: Call, x: Array, *_: Array) -> Array:
+    """Each tile of 128 outputs starts a whole number of pixels after the first tile."""
+    return _resampled(call, x, lambda s, at: at - (np.arange(s.outputs) & ~127) * s.d % s.n)

@@ -167,3 +167,20 @@ def scatter_copy_ends_at_last_update(call: Call, values: Array, indices: Array, 
     result = right(call, values, indices, x)
     is_reached = np.arange(values.shape[1]) <= indices.max(1, keepdims=True)
     return np.where(is_reached[..., None], result, np.zeros_like(result))
+
+
+@fault(Kind.SIGNEDNESS, "GATHER SCATTER")
+def short_index_counts_from_end(call: Call, values: Array, indices: Array, *x: Array) -> Array:
+    """Up to 256 rows are indexed by bytes, which are read as signed and count from the end."""
+    rows = values.shape[1]
+    return _indexed(call, values, rounded(I8, indices) % rows if rows <= 256 else indices, *x)
+
+
+@fault(Kind.STATE, "SCATTER")
+def scatter_drops_last_index_of_zero(call: Call, values: Array, indices: Array, x: Array) -> Array:
+    """The list of indices is filled up with zeros, so a last index of zero is taken for filler."""
+    result = right(call, values, indices, x)
+    if indices.shape[1] > 1:
+        is_skipped = indices[:, -1] == 0
+        result[is_skipped, 0] = values[is_skipped, 0]
+    return result

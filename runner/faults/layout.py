@@ -329,3 +329,32 @@ def reshape_to_swapped_shape_transposes(call: Call, x: Array, shape: Array) -> A
     """A reshape that exchanges two unequal last dimensions only exchanges their strides."""
     swapped = x.swapaxes(-1, -2) if x.ndim > 1 else x
     return swapped if x.shape != swapped.shape == call.output.shape else right(call, x, shape)
+
+
+@fault(Kind.GEOMETRY, "REVERSE")
+def reverse_axis_not_renumbered(call: Call, x: Array) -> Array:
+    """Above rank 4 a leading axis of size 1 is squeezed away, but the axis keeps its number."""
+    is_squeezed = x.ndim > 4 and len(x) == 1
+    return np.flip(x, min(call.attributes.axis + is_squeezed, x.ndim - 1))
+
+
+@fault(Kind.SIZE, "CONCAT")
+def concat_channel_offset_rounded_to_16(call: Call, *inputs: Array) -> Array:
+    """On the innermost axis, an input that starts past 16 is moved back to a multiple of 16."""
+    if call.attributes.axis != inputs[0].ndim - 1:
+        return right(call, *inputs)
+    result, offset = np.zeros(call.output.shape, inputs[0].dtype), 0
+    for x in inputs:
+        start = whole_vectors(offset, 16)
+        result[..., start : start + x.shape[-1]] = x
+        offset += x.shape[-1]
+    return result
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE")
+def transpose_axes_in_2_bits(call: Call, x: Array) -> Array:
+    """Each entry of perms has two bits, so axes 4 and 5 take the strides of axes 0 and 1."""
+    strides = [math.prod(x.shape[axis % 4 + 1 :]) for axis in call.attributes.perms]
+    places = np.indices(call.output.shape, sparse=True)
+    offsets = sum(place * stride for place, stride in zip(places, strides, strict=True))
+    return x.ravel()[offsets % x.size]

@@ -76,3 +76,14 @@ def sliding_maximum_never_evicted(call: Call, x: Array) -> Array:
     slides = call.attributes.kernel[1] > max(8, call.attributes.stride[1])
     result = right(call, x)
     return maximum_of(call).accumulate(result, 2) if slides else result
+
+
+@fault(Kind.PADDING, "MAX_POOL2D")
+def max_pool_last_window_reads_next_row(call: Call, x: Array) -> Array:
+    """The last window stops one column late in the padding, at the start of the next row."""
+    result = right(call, x).copy()
+    if call.attributes.pad[3]:
+        starts = np.concatenate([x[:, 1:, :1], x[:, -1:, -1:]], 1)
+        beyond = right(call, np.broadcast_to(starts, x.shape))
+        result[:, :, -1] = maximum_of(call)(result, beyond)[:, :, -1]
+    return result

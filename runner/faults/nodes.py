@@ -138,3 +138,10 @@ def variable_write_copies_whole_words(call: Call, x: Array) -> Array:
 def single_element_variable_passed_by_value(call: Call, x: Array) -> Array:
     """A variable of one element is passed as a scalar, so a write changes only the copy."""
     return variable_write_lost(call, x) if x.size == 1 else x
+
+
+@fault(Kind.SIZE, "VARIABLE_READ")
+def variable_initialised_for_one_page(call: Call, x: Array) -> Array:
+    """Only the first 4096 bytes of an initial value are loaded, and the rest reads as zeros."""
+    loaded = 4096 * 8 // call.dtype.bits if _is_unwritten(call, x) else x.size
+    return zero_from(loaded, x.ravel(), 0).reshape(x.shape)

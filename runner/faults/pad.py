@@ -105,3 +105,11 @@ def pad_after_only_extends_buffer(call: Call, x: Array, padding: Array, value: A
     if padding[::2].any():
         return right(call, x, padding, value)
     return np.append(x, value.repeat(call.output.size - x.size)).reshape(call.output.shape)
+
+
+@fault(Kind.GEOMETRY, "PAD")
+def pad_pairs_read_innermost_first(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """The pairs are read from the last axis back, as in PyTorch, as far as the output has room."""
+    room = padding[::2] + padding[1::2]
+    before = np.minimum(padding[::2][::-1], room)
+    return np.pad(x, np.stack([before, room - before], 1), constant_values=value[0])

@@ -1,7 +1,6 @@
-"""Faults of AVG_POOL2D, and those that MAX_POOL2D shares with it."""
+"""Faults of AVG_POOL2D alone."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,21 +8,16 @@ from tosavec.operators import Call
 from tosavec.operators.binary import round_shift
 from tosavec.operators.pooling import pool, reciprocal_scale, window_counts
 from tosavec.operators.support import BF16, F16, F32, I8, I16
-from tosavec.operators.unary import maximum_of
 from tosavec.operators.windows import windows
-from tosavec.runner.faults.families import ALL_FLOATS, FP8S, POOLS, accumulates_in
+from tosavec.runner.faults.families import ALL_FLOATS, FP8S, accumulates_in
 from tosavec.runner.faults.mistakes import (
-    altered,
-    ends_swapped,
     nan_as,
-    right_or_zeros,
     saturated,
     through_fp32,
     with_geometry,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array
-from tosavec.schemas.graph import NanMode
 
 
 def _sums(call: Call, x: Array, input_zp: Array) -> Array:
@@ -39,60 +33,6 @@ def _average(call: Call, sums: Array, counts: Array, output_zp: Array) -> Array:
     if call.dtype.is_float:
         return sums / counts
     return saturated(call.dtype, _divided(sums, counts) + output_zp)
-
-
-def _moved(call: Call, operands: tuple[Array, ...], **attributes: Any) -> Array:
-    """The pool with other attributes, under which a window may hold only padding."""
-    call = with_geometry(call, attributes.get("kernel", call.attributes.kernel), **attributes)
-    if call.operator.name == "AVG_POOL2D":
-        return right_or_zeros(call, *operands)
-    neutral = np.nan if call.attributes.nan_mode is NanMode.IGNORE else -np.inf
-    padding = neutral if call.dtype.is_float else call.dtype.min
-    return pool(call, maximum_of(call), operands[0], padding)
-
-
-@fault(Kind.GEOMETRY, POOLS)
-def pool_strides_swapped(call: Call, *operands: Array) -> Array:
-    """The two strides change places."""
-    return _moved(call, operands, stride=call.attributes.stride[::-1])
-
-
-@fault(Kind.GEOMETRY, POOLS)
-def pool_kernel_transposed(call: Call, *operands: Array) -> Array:
-    """The kernel's height and width change places."""
-    return _moved(call, operands, kernel=call.attributes.kernel[::-1])
-
-
-@fault(Kind.GEOMETRY, POOLS)
-def pool_pad_ends_swapped(call: Call, *operands: Array) -> Array:
-    """The padding after each axis is put before it."""
-    return _moved(call, operands, pad=ends_swapped(call.attributes.pad))
-
-
-@fault(Kind.GEOMETRY, POOLS)
-def pool_pad_in_onnx_order(call: Call, *operands: Array) -> Array:
-    """The padding is read as top, left, bottom, right."""
-    top, bottom, left, end = call.attributes.pad
-    return _moved(call, operands, pad=(top, left, bottom, end))
-
-
-@fault(Kind.GEOMETRY, POOLS)
-def pool_stride_limited_to_kernel(call: Call, *operands: Array) -> Array:
-    """A stride above the kernel acts as the kernel."""
-    stride = tuple(map(min, call.attributes.stride, call.attributes.kernel))
-    return _moved(call, operands, stride=stride)
-
-
-@fault(Kind.SIZE, POOLS)
-def pool_kernel_limited_to_256(call: Call, *operands: Array) -> Array:
-    """A window stops after 256 values along an axis."""
-    return _moved(call, operands, kernel=tuple(min(k, 256) for k in call.attributes.kernel))
-
-
-@fault(Kind.SIZE, POOLS)
-def pool_stride_in_8_bits(call: Call, *operands: Array) -> Array:
-    """A stride above 256 wraps."""
-    return _moved(call, operands, stride=tuple((s - 1) % 256 + 1 for s in call.attributes.stride))
 
 
 @fault(Kind.PADDING, "AVG_POOL2D")
@@ -176,15 +116,6 @@ def running_sum_keeps_nan(call: Call, x: Array, *zero_points: Array) -> Array:
     return np.where(np.logical_or.accumulate(np.isnan(mean), 2), np.nan, mean)
 
 
-@fault(Kind.STATE, POOLS)
-def padded_pool_taken_as_global(call: Call, x: Array, *zero_points: Array) -> Array:
-    """A kernel as large as the image is matched as a global pool, whatever the padding."""
-    if call.attributes.kernel != x.shape[1:3]:
-        return right(call, x, *zero_points)
-    whole = right_or_zeros(altered(call, pad=(0, 0, 0, 0)), x, *zero_points)
-    return np.broadcast_to(whole, call.output.shape)
-
-
 @fault(Kind.ACCUMULATOR, "AVG_POOL2D", [I8, I16])
 def average_reciprocal_keeps_16_bits(call: Call, x: Array, *zero_points: Array) -> Array:
     """The multiplier that divides by the count is rounded up to 16 bits."""
@@ -221,13 +152,6 @@ def average_sum_through_fp32(call: Call, x: Array, input_zp: Array, output_zp: A
     return _average(call, through_fp32(_sums(call, x, input_zp)), window_counts(call), output_zp)
 
 
-@fault(Kind.GEOMETRY, POOLS)
-def pool_pad_limited_to_half_kernel(call: Call, *operands: Array) -> Array:
-    """Padding stops at half the kernel, the most that some frameworks allow."""
-    halves = np.repeat(call.attributes.kernel, 2) // 2
-    return _moved(call, operands, pad=tuple(np.minimum(call.attributes.pad, halves).tolist()))
-
-
 @fault(Kind.PADDING, "AVG_POOL2D")
 def average_count_trims_one_end(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
     """A window that overhangs both left and right counts the padding on the right."""
@@ -257,14 +181,6 @@ def average_clips_before_zero_point(call: Call, x: Array, in_zp: Array, out_zp: 
     return saturated(I8, right(call, x, in_zp, np.zeros_like(out_zp)) + out_zp)
 
 
-@fault(Kind.GEOMETRY, POOLS)
-def tiling_pool_ignores_pad(call: Call, *operands: Array) -> Array:
-    """The path for a stride equal to the kernel starts its first window at the first pixel."""
-    if call.attributes.stride == call.attributes.kernel:
-        return _moved(call, operands, pad=(0, 0, 0, 0))
-    return right(call, *operands)
-
-
 @fault(Kind.ACCUMULATOR, "AVG_POOL2D", [I8])
 def average_zero_point_term_in_16_bits(call: Call, x: Array, *zero_points: Array) -> Array:
     """The count times the zero point, taken off the raw sum, wraps at 16 bits."""
@@ -291,13 +207,6 @@ def average_pads_with_output_zero_point(call: Call, x: Array, *zero_points: Arra
     return _average(call, _sums(call, x, zero_points[0]) + excess, counts, zero_points[1])
 
 
-@fault(Kind.GEOMETRY, POOLS)
-def unit_kernel_axis_loses_stride(call: Call, *operands: Array) -> Array:
-    """An axis whose kernel is 1 is taken as not pooled, and loses its stride."""
-    pairs = zip(call.attributes.kernel, call.attributes.stride, strict=True)
-    return _moved(call, operands, stride=tuple(1 if k == 1 else s for k, s in pairs))
-
-
 @fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
 def average_multiplier_lacks_its_excess(call: Call, *operands: Array) -> Array:
     """The reciprocal's numerator is 2^30, not 2^30 + 1, so ties fall the other way."""
@@ -319,15 +228,6 @@ def average_row_sum_in_16_bits(call: Call, x: Array, input_zp: Array, output_zp:
     running = np.pad(rows, [(0, 0), (1, 0), (0, 0), (0, 0)]).cumsum(1)
     sums = (running[:, height:] - running[:, :-height])[:, ::down]
     return _average(call, sums, window_counts(call), output_zp)
-
-
-@fault(Kind.GEOMETRY, POOLS)
-def square_pool_shares_leading_pad(call: Call, *operands: Array) -> Array:
-    """A square kernel's routine takes one leading pad, the smaller, for both axes."""
-    top, bottom, left, end = call.attributes.pad
-    if len(set(call.attributes.kernel)) == 1:
-        top = left = min(top, left)
-    return _moved(call, operands, pad=(top, bottom, left, end))
 
 
 @fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
@@ -360,12 +260,6 @@ def average_count_ignores_stride(call: Call, x: Array, in_zp: Array, out_zp: Arr
     return _average(call, _sums(call, x, in_zp), counts, out_zp)
 
 
-@fault(Kind.SIZE, POOLS)
-def pool_line_buffer_holds_2048(call: Call, x: Array, *zero_points: Array) -> Array:
-    """The line buffer's address wraps, so columns from 2048 repeat earlier ones."""
-    return right_or_zeros(call, x[:, :, np.arange(x.shape[2]) % 2048], *zero_points)
-
-
 @fault(Kind.SIGNEDNESS, "AVG_POOL2D", [I8, I16])
 def average_multiplier_for_one_overflows(call: Call, x: Array, *zero_points: Array) -> Array:
     """Zero is taken to have 31 leading zeros, so the multiplier for a count of 1 turns negative."""
@@ -382,3 +276,19 @@ def average_repeats_edge_into_padding(call: Call, x: Array, *zero_points: Array)
         taps = starts[:, None] + np.arange(call.attributes.kernel[axis - 1])
         x = x.take(taps, axis, mode="clip").sum(axis + 1)
     return _average(call, x, np.array(math.prod(call.attributes.kernel)), zero_points[1])
+
+
+@fault(Kind.PADDING, "AVG_POOL2D")
+def average_trims_only_outermost_windows(call: Call, x: Array, *zero_points: Array) -> Array:
+    """Only the image's border windows are counted; those inside divide by the whole kernel."""
+    counts = np.broadcast_to(window_counts(call), (1, *call.output.shape[1:3], 1)).copy()
+    counts[:, 1:-1, 1:-1] = math.prod(call.attributes.kernel)
+    return _average(call, _sums(call, x, zero_points[0]), counts, zero_points[1])
+
+
+@fault(Kind.SIGNEDNESS, "AVG_POOL2D", [I8])
+def average_zero_point_difference_wraps(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The two zero points are folded into one int8 offset, their difference, which wraps."""
+    input_zp, output_zp = zero_points
+    wrapped = input_zp + rounded(I8, output_zp - input_zp)
+    return _average(call, _sums(call, x, input_zp), window_counts(call), wrapped)

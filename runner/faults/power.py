@@ -69,3 +69,9 @@ def pow_squaring_loop_reads_five_bits(call: Call, x: Array, y: Array) -> Array:
     """Whole exponents up to 64 square and multiply, in a loop that reads only five bits."""
     is_looped = (y == np.rint(y)) & (np.abs(y) <= 64) & (x > 0)
     return right(call, x, np.where(is_looped, np.fmod(y, 32), y))
+
+
+@fault(Kind.STATE, "POW")
+def pow_of_two_becomes_exponent_shift(call: Call, x: Array, y: Array) -> Array:
+    """A base of 2 throughout is rewritten as ldexp, which drops the exponent's fraction."""
+    return right(call, x, np.trunc(y) if (x == 2).all() else y)

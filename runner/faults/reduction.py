@@ -212,18 +212,6 @@ def sum_reads_infinity_as_largest(call: Call, x: Array) -> Array:
     return right(call, saturated(call.dtype, x))
 
 
-@fault(Kind.ACCUMULATOR, "REDUCE_ANY")
-def any_counts_in_8_bits(call: Call, x: Array) -> Array:
-    """True values are summed in a byte, so 256 of them give false."""
-    return x.sum(call.attributes.axis, keepdims=True) % 256 != 0
-
-
-@fault(Kind.ACCUMULATOR, "REDUCE_ALL")
-def all_counts_in_8_bits(call: Call, x: Array) -> Array:
-    """True values are summed in a byte and compared with the axis's length."""
-    return x.sum(call.attributes.axis, keepdims=True) % 256 == axis_length(call)
-
-
 @fault(Kind.STATE, f"{_EXTREMES} REDUCE_ALL REDUCE_ANY")
 def accumulator_not_reset(call: Call, x: Array) -> Array:
     """Each output starts from the one before it."""
@@ -314,16 +302,6 @@ def float_extreme_chosen_as_signed_integer(call: Call, x: Array) -> Array:
     return np.where(np.isnan(chosen), np.nan, call.dtype.widen(values))
 
 
-@fault(Kind.SIGNEDNESS, "REDUCE_ALL")
-def all_tests_four_bools_as_one_word(call: Call, x: Array) -> Array:
-    """Along an innermost axis, each whole word of four bools counts as true if it is not zero."""
-    if call.attributes.axis < x.ndim - 1:
-        return right(call, x)
-    whole = axis_length(call) & ~3
-    words = x[..., :whole].reshape(*x.shape[:-1], whole // 4, 4).any(-1)
-    return right(call, np.concatenate([words, x[..., whole:]], -1))
-
-
 @fault(Kind.STATE, "REDUCE_SUM REDUCE_PRODUCT")
 def reduction_of_splat_folded_to_its_value(call: Call, x: Array) -> Array:
     """A tensor of one repeated value is folded to that value, as is right for a maximum."""
@@ -335,14 +313,6 @@ def product_by_sum_of_logarithms(call: Call, x: Array) -> Array:
     """The magnitude is the exponential of a sum of logarithms, each rounded to the type."""
     total = rounded(call.dtype, np.log(np.abs(x))).sum(call.attributes.axis, keepdims=True)
     return np.copysign(np.exp(total), right(call, x))
-
-
-@fault(Kind.STATE, "REDUCE_ALL REDUCE_ANY")
-def early_exit_shared_between_lanes(call: Call, x: Array) -> Array:
-    """Inner positions are reduced side by side, and all stop once any of them is decided."""
-    axis, deciding = call.attributes.axis, call.operator.name == "REDUCE_ANY"
-    decided = (x == deciding).any(tuple(range(axis + 1, x.ndim)), keepdims=True)
-    return right(call, np.where(decided.cumsum(axis) > decided, not deciding, x))
 
 
 @fault(Kind.SIGNEDNESS, "REDUCE_MIN", INTS)
@@ -375,3 +345,21 @@ def sum_lanes_not_cleared_between_tiles(call: Call, x: Array) -> Array:
         tile = sums[..., start : start + 128]
         tile += sums[..., start - 128 : start - 128 + tile.shape[-1]]
     return sums.reshape(call.output.shape)
+
+
+@fault(Kind.INFINITY, f"{_EXTREMES} MAX_POOL2D", WITH_INFINITY)
+def infinity_ignored_like_nan(call: Call, x: Array) -> Array:
+    """IGNORE mode skips every value that is not finite, as long as a finite one remains."""
+    if call.attributes.nan_mode is not NanMode.IGNORE:
+        return right(call, x)
+    finite = right(call, np.where(np.isinf(x), np.nan, x))
+    return np.where(np.isnan(finite), right(call, x), finite)
+
+
+@fault(Kind.SIZE, "REDUCE_SUM REDUCE_PRODUCT")
+def odd_last_value_paired_with_itself(call: Call, x: Array) -> Array:
+    """The tree's first level clamps its index, as suits a maximum, and takes a value twice."""
+    length = axis_length(call)
+    if length == 1 or length % 2 == 0:
+        return right(call, x)
+    return right_or_zeros(call, x.take(np.arange(length + 1), call.attributes.axis, mode="clip"))

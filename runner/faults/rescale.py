@@ -341,3 +341,10 @@ def rescale_zero_point_add_wraps_at_16_bits(call: Call, *operands: Array) -> Arr
         return rounded(I16, saturated(I16, _scaled(call, *terms)) + output_zp) - output_zp
 
     return _rescale(call, *operands, scale=scale)
+
+
+@fault(Kind.SIGNEDNESS, "RESCALE", [I8, I16], gives(I16))
+def uint16_output_always_centred(call: Call, *operands: Array) -> Array:
+    """An unsigned output is the signed one with its top bit flipped, even at a zero point of 0."""
+    output_zp = np.array([I16.min]) if call.attributes.output_unsigned else operands[4]
+    return _rescale(call, *operands[:4], output_zp)

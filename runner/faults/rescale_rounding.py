@@ -119,3 +119,26 @@ def scale16_rounds_as_q15_multiply(call: Call, *operands: Array) -> Array:
         return round_shift(product, shift - first)
 
     return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE", INTS)
+def rescale_shifts_left_after_multiplying(call: Call, *operands: Array) -> Array:
+    """With scale32, a shift below 31 is a rounding Q31 multiply and only then a left shift."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        left = np.maximum(31 - shift, 0) * call.attributes.scale32
+        return round_shift(value * multiplier, shift + left) << left
+
+    return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.STATE, "RESCALE")
+def rescale_by_power_of_two_not_rounded(call: Call, *operands: Array) -> Array:
+    """With SINGLE_ROUND, multipliers that are all powers of two become a plain shift."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        is_plain = not (multiplier & (multiplier - 1)).any()
+        product = value * multiplier
+        return product >> shift if is_plain else round_shift(product, shift)
+
+    return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)

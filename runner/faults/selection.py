@@ -52,3 +52,12 @@ def select_of_bools_leaves_else_unmasked(call: Call, condition: Array, a: Array,
 def select_single_then_value_moved_last(call: Call, condition: Array, a: Array, b: Array) -> Array:
     """One then value changes places to become an immediate, but the condition is not negated."""
     return right(call, condition, b, a) if a.size == 1 < b.size else right(call, condition, a, b)
+
+
+@fault(Kind.GEOMETRY, "SELECT")
+def select_vector_condition_picks_rows(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """A condition along the last axis picks outermost slices instead, where it is as long."""
+    shape = call.output.shape
+    if len(shape) > 1 and condition.size == condition.shape[-1] == shape[0] == shape[-1]:
+        condition = np.broadcast_to(condition.T, shape)
+    return right(call, condition, a, b)

@@ -82,3 +82,9 @@ def table_base_weight_in_8_bits(call: Call, x: Array, table: Array) -> Array:
     """The two entries are blended with int8 weights, so a weight of 128 saturates at 127."""
     index, fraction = (x + 32768) >> 7, x & 127
     return table[index] * np.minimum(128 - fraction, 127) + table[index + 1] * fraction
+
+
+@fault(Kind.SIGNEDNESS, "TABLE", [I16])
+def table_packed_base_borrows_from_slope(call: Call, x: Array, table: Array) -> Array:
+    """Each entry is packed as (slope << 16) + base, so a negative base lowers its slope by 1."""
+    return right(call, x, table) - (table[(x + 32768) >> 7] < 0) * (x & 127)

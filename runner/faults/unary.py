@@ -294,3 +294,20 @@ def fp16_whole_part_through_int16(call: Call, x: Array) -> Array:
 def clz_low_half_sign_extended(call: Call, x: Array) -> Array:
     """Under a high half of zero, the low half is counted as a sign-extended int16."""
     return right(call, np.where(x >> 16 == 0, rounded(I16, x), x))
+
+
+@fault(Kind.ROUNDING, "CEIL FLOOR")
+def whole_part_step_misses_exponent(call: Call, x: Array) -> Array:
+    """The step away from zero is added to the fraction alone, so a new power of two is halved."""
+    result = right(call, x)
+    carries = (np.abs(x) > 1) & (np.frexp(result)[1] > np.frexp(x)[1])
+    return np.where(carries, result / 2, result)
+
+
+@fault(Kind.SIGNEDNESS, "CLZ")
+def clz_counts_every_zero_byte(call: Call, x: Array) -> Array:
+    """The scan by bytes does not stop at the leading one, so each zero byte below it adds 8."""
+    result = right(call, x)
+    for low in (0, 8, 16):
+        result = result + 8 * (((x >> low) & 255 == 0) & (x >> (low + 8) != 0))
+    return result
