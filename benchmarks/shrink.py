@@ -3,7 +3,8 @@
     python benchmarks/shrink.py [FAULT_GLOB...] [--row N]
 
 The goal is at most 4 elements an input for an elementwise operator and 64 for any other, in at
-most 200 runs, with an ops_info entry that fails too. Exits 1 if a fault misses it.
+most 200 runs, with an ops_info entry that fails too, where a case can describe the test.
+Exits 1 if a fault misses it.
 """
 
 import fnmatch
@@ -26,16 +27,42 @@ from tosavec.runner.shrink import MAX_RUNS, Shrunk, shrink
 from tosavec.schemas.dtypes import DType
 from tosavec.schemas.results import Status
 
+CONVOLUTIONS = "CONV2D CONV3D DEPTHWISE_CONV2D TRANSPOSE_CONV2D"
 NEEDS_SIZE = {
-    "accumulator_in_24_bits": "int8 products reach 2^23 only in 130 terms or more",
-    "int48_accumulator_in_32_bits": "int16 by int8 products reach 2^31 only in 258 terms or more",
-    "any_counts_in_8_bits": "it needs 256 true values",
-    "all_counts_in_8_bits": "it needs 256 values",
-    "argmax_takes_later_block": "it needs two blocks of 256",
+    "accumulator_in_24_bits": "products of at most 255 x 255 reach 2^23 in 130 terms",
+    "all_counts_in_8_bits": "a count wraps at 256 values",
+    "any_counts_in_8_bits": "a count wraps at 256 values",
+    "argmax_index_through_fp16": "fp16 holds every index up to 2048",
+    "argmax_takes_later_block": "a second block starts at index 256",
+    "average_row_sum_in_16_bits": "values of at most 255 reach 2^15 in 129 terms",
+    "average_sum_saturates_at_24_bits": "values of at most 2^15 pass 2^23 in 257 terms",
+    "average_sum_through_fp32": "values of at most 2^15 pass 2^24 in 513 terms",
+    "average_zero_point_term_in_16_bits": "128 times the count passes 2^15 at 257 values",
+    "index_through_fp16": "fp16 holds every index up to 2048",
+    "int48_accumulator_in_40_bits": "products of at most 2^30 reach 2^39 in 512 terms",
+    "masked_lanes_read_as_zero": "it starts at an axis of 65",
+    "rescale_channel_restarts_with_each_block": "a second block starts at element 1024",
+    "row_sum_in_16_bits": "values of at most 128 pass 2^15 in 257 terms",
+    "weight_sum_in_16_bits": "weights of at most 255 reach 2^15 in 129 terms",
+    "zero_point_term_in_24_bits": "128 x 128 times the depth reaches 2^23 at a depth of 512",
 }
-"""Faults that are not of Kind.SIZE, but that no small test can show."""
-LONG_ROWS = {("average_sum_in_16_bits", DType.INT8)}
-"""The same for one type: int8 values reach 2^15 only in 129 terms or more, but int16 in two."""
+"""Faults that are not of Kind.SIZE, and why no input within the goal can show them."""
+NEEDS_SIZE_IN = {
+    "accumulator_saturates_at_31_bits": (
+        "MATMUL",
+        "with no bias, products of at most 255 x 255 reach 2^30 in 16,513 terms",
+    ),
+    "average_reciprocal_keeps_16_bits": (
+        "int8",
+        "the mean moves by under 255 / 2^15; one of 64 values is a tie, or 1/128 from one",
+    ),
+    "average_sum_in_16_bits": ("int8", "values of at most 255 reach 2^15 in 129 terms"),
+    "int48_accumulator_in_32_bits": (
+        CONVOLUTIONS,
+        "products of at most 2^15 x 255 reach 2^31 in 258 terms",
+    ),
+}
+"""The same for some types or operators only. These faults are measured in their other rows."""
 
 
 @cache
@@ -55,8 +82,9 @@ def failing_case(fault: Fault, runner: Runner, first_row: int) -> Case | None:
     """In the first operator and type that has one."""
     start = first_row % len(fault.rows)
     rows = fault.rows[start:] + fault.rows[:start]
+    left_out = NEEDS_SIZE_IN[fault.name][0].split() if fault.name in NEEDS_SIZE_IN else []
     for op, dtype in dict.fromkeys((op, data_type(row) if row.types else None) for op, row in rows):
-        for case in () if (fault.name, dtype) in LONG_ROWS else cases_of(op, dtype):
+        for case in () if op in left_out or dtype in left_out else cases_of(op, dtype):
             if runner.run_one(case).status is Status.FAIL:
                 return case
     return None
@@ -82,7 +110,14 @@ def miss(shrunk: Shrunk, op: str) -> str:
         return "too large"
     if shrunk.runs > MAX_RUNS:
         return "too many runs"
-    return "" if shrunk.entry or operator.group in ("control_flow", "variable") else "no entry"
+    return "" if shrunk.entry or not fits_a_case(shrunk) else "no entry"
+
+
+def fits_a_case(shrunk: Shrunk) -> bool:
+    """A case is one operator, whose operands are different tensors."""
+    main = shrunk.test.graph.main
+    is_plain = OPERATORS[shrunk.test.op].group not in ("control_flow", "variable")
+    return is_plain and all(len(set(node.inputs)) == len(node.inputs) for node in main.nodes)
 
 
 @click.command(help=__doc__)
@@ -97,6 +132,8 @@ def main(globs: tuple[str, ...], row: int) -> None:
         if name in NEEDS_SIZE:
             click.echo(f"{name}: left out, because {NEEDS_SIZE[name]}")
             continue
+        if name in NEEDS_SIZE_IN:
+            click.echo("{}: left out for {}, because {}".format(name, *NEEDS_SIZE_IN[name]))
         runner = Runner(BackendSpec("builtin", (("fault", name),)))
         if not (case := failing_case(fault, runner, row)):
             uncaught.append(name)

@@ -17,31 +17,42 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Execution:
+class Limits:
     timeout: float
     memory: float | None
+
+    @property
+    def memory_bytes(self) -> int | None:
+        from tosavec.runner.executor import GIB
+
+        return int(self.memory * GIB) if self.memory else None
+
+
+@dataclass(frozen=True)
+class Execution(Limits):
     scheduler: str | None
 
     @contextmanager
     def executor(self, jobs: int | None) -> Iterator[Executor]:
-        from tosavec.runner.executor import GIB, LocalPool, cores
+        from tosavec.runner.executor import LocalPool, cores
 
-        # A CI server ends a late job with SIGTERM, and the finished work is still worth a report.
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
-        memory = int(self.memory * GIB) if self.memory else None
+        interrupt_on_sigterm()
         if self.scheduler is None:
-            yield LocalPool(jobs or cores(), memory)
+            yield LocalPool(jobs or cores(), self.memory_bytes)
             return
         from tosavec.runner.dask_executor import connect
 
-        with connect(self.scheduler, memory) as pool:
+        with connect(self.scheduler, self.memory_bytes) as pool:
             yield pool
 
 
-execution_options = grouped(
-    "execution",
-    Execution,
+def interrupt_on_sigterm() -> None:
+    """A CI server ends a late job with SIGTERM, and the finished work is still worth keeping."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
+
+
+_LIMITS = (
     option(
         "--timeout",
         type=click.FloatRange(min=0, min_open=True),
@@ -56,6 +67,12 @@ execution_options = grouped(
         help="Resident memory for one worker and its children."
         " Default: 2 to 8, by the machine's size.",
     ),
+)
+limit_options = grouped("limits", Limits, *_LIMITS)
+execution_options = grouped(
+    "execution",
+    Execution,
+    *_LIMITS,
     option(
         "--scheduler",
         metavar="ADDRESS",

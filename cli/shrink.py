@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+import glob
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from tosavec.cli.backend import backend_options
-from tosavec.cli.options import PATH
+from tosavec.cli.execution import Limits, interrupt_on_sigterm, limit_options
+from tosavec.cli.options import PATH, Generation, generation_options, selection_options
 from tosavec.report.text import counted, listed, one_line, shortened, visible
 from tosavec.runner.backends import BackendSpec
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.profiles import TIERS
+from tosavec.schemas.selection import Selection
 
 if TYPE_CHECKING:
     from tosavec.runner.shrink import Failing, Shrunk
+    from tosavec.runner.sources import Source
 
 _LONGEST_ENTRY = 8000
 """Characters. A longer entry is only written to its file."""
 
 
 @click.command()
-@click.argument("test", type=PATH)
+@click.argument("test", type=PATH, required=False)
 @backend_options
 @click.option(
     "--out",
@@ -37,47 +44,54 @@ _LONGEST_ENTRY = 8000
     show_default=True,
     help="The most runs of the implementation.",
 )
-@click.option(
-    "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
-    default=120.0,
-    show_default=True,
-    help="Seconds for one run. Lower it to shrink a hang.",
-)
-@click.option(
-    "--memory",
-    type=click.FloatRange(min=0, max=1e6, min_open=True),
-    metavar="GIB",
-    help="Resident memory for the implementation. Default: as for `run`.",
-)
+@limit_options
+@selection_options
+@generation_options
 def shrink(
-    test: Path, backend: BackendSpec, out: Path, max_runs: int, timeout: float, memory: float | None
+    test: Path | None,
+    backend: BackendSpec,
+    out: Path,
+    max_runs: int,
+    limits: Limits,
+    selection: Selection,
+    generation: Generation,
 ) -> None:
     """Reduce a failing test to a small one that fails in the same way.
 
-    TEST is a test's folder, ours or Arm's, or the name of a built-in test. Ctrl-C stops the
-    search and keeps the smallest test so far.
+    TEST is a test's folder, ours or Arm's, or the name of a built-in test. Or select one test as
+    for `run`, with -k and perhaps a suite. Ctrl-C stops the search and keeps the smallest test so
+    far. To shrink a hang, lower --timeout.
 
     Exit code: 0 when a failing test was written, 1 when TEST is unsupported or its failure is
     flaky, 2 for bad usage or bad input, such as a test that passes.
     """
     from tosavec.runner import shrink as shrinking
-    from tosavec.runner.executor import GIB
     from tosavec.runner.run import Runner
-    from tosavec.runner.sources import find_one
 
-    source, runner = find_one(test), Runner(backend, timeout=timeout)
+    source, runner = _chosen(test, selection, generation), Runner(backend, timeout=limits.timeout)
     shrinking.claim(out)
+    interrupt_on_sigterm()
     try:
-        limit = int(memory * GIB) if memory else None
-        shrunk = shrinking.shrink(source, runner, max_runs, limit, _Progress())
+        shrunk = shrinking.shrink(source, runner, max_runs, limits.memory_bytes, _Progress())
     except shrinking.NotRun as error:
         raise click.ClickException(visible(str(error))) from None
     shrinking.write_shrunk(shrunk, out)
-    for line in _summary(shrunk, out, backend):
+    for line in _summary(shrunk, out):
         click.echo(visible(line))
     if shrunk.is_flaky:
         raise SystemExit(1)
+
+
+def _chosen(test: Path | None, selection: Selection, generation: Generation) -> Source:
+    if not test and not selection.k:
+        raise click.UsageError("name the test to shrink, as TEST or with -k")
+    if test and not test.exists() and len(test.parts) == 1 and not selection.k:
+        selection = replace(selection, k=(glob.escape(test.name),), tier=TIERS[-1])
+        test = None
+    tests, _ = generation.tests(test, selection)
+    if len(tests) > 1:
+        raise BadInput(f"{len(tests)} tests are selected; name one, such as -k {tests[0].name}")
+    return tests[0]
 
 
 class _Progress:
@@ -98,16 +112,16 @@ def _failure(failing: Failing, name: str) -> str:
     return f"{failing.result.status.upper()} {name}   {shortened(failing.result.message, 1000)}"
 
 
-def _summary(shrunk: Shrunk, out: Path, backend: BackendSpec) -> Iterator[str]:
+def _summary(shrunk: Shrunk, out: Path) -> Iterator[str]:
     from tosavec.runner.describe import describe
     from tosavec.runner.shrink import ENTRY_FILE
 
-    verb = "Could not shrink it" if shrunk.smallest is shrunk.original else "Shrunk"
+    verb = "Shrunk" if shrunk.is_smaller else "Could not shrink it"
     yield f"\n{verb} in {counted(shrunk.runs, 'run')}. Wrote {out}:"
     lines = list(describe(shrunk.test))
     yield from lines[lines.index("") :]
     yield "\n" + _failure(shrunk.smallest, str(out))
-    yield f"  again: {shlex.join(['tosavec', 'run', str(out), *_flags(backend)])}"
+    yield f"  again: {shlex.join(['tosavec', 'run', str(out), *_implementation_flags()])}"
     yield from (f"note: {note}" for note in shrunk.notes)
     if shrunk.entry:
         yield f"\nAs an ops_info entry, which is in {out / ENTRY_FILE}" + (
@@ -115,10 +129,11 @@ def _summary(shrunk: Shrunk, out: Path, backend: BackendSpec) -> Iterator[str]:
         )
 
 
-def _flags(backend: BackendSpec) -> Iterator[str]:
-    if backend.command:
-        yield from ("--command", str(backend))
-        return
-    yield from ("--backend", backend.name)
-    for key, value in backend.options:
-        yield from ("--backend-option", f"{key}={value}")
+def _implementation_flags() -> Iterator[str]:
+    """As the user typed them. The limits are among them, as the failure may be to break one."""
+    context = click.get_current_context()
+    for name in ("backend", "backend_option", "command", "fault", "timeout", "memory"):
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            value = context.params[name]
+            for one in value if isinstance(value, tuple) else [value]:
+                yield from (f"--{name.replace('_', '-')}", str(one))

@@ -194,7 +194,7 @@ def _gather(call: Call, index: Shape) -> Dimensions:
         return edited(call, taken(call, {0: 1}, keep) | {1: moved})
 
     yield from _named(call, index, "N W C")
-    yield Dimension("K", call["values"].shape[1], cut, int(indices[index[:2]]))
+    yield Dimension("K", call["values"].shape[1], cut, int(indices[index[:2]]), np.unique(indices))
 
 
 def _scatter(call: Call, index: Shape) -> Dimensions:
@@ -213,7 +213,7 @@ def _scatter(call: Call, index: Shape) -> Dimensions:
         return edited(call, taken(call, {0: 1}, keep) | {1: np.array(moved), 2: kept_updates})
 
     yield from _named(call, index, "N C")
-    yield Dimension("K", call["values_in"].shape[1], cut, index[1])
+    yield Dimension("K", call["values_in"].shape[1], cut, index[1], np.unique(indices))
     yield from _named(call, index, "W")
 
 

@@ -24,6 +24,8 @@ class Dimension(Generic[T]):
     """Keeps only these ascending indices. The result may be illegal, and is checked later."""
     focus: int | None = None
     """The index that the wrong element depends on, where it depends on only one."""
+    used: Array | None = None
+    """The ascending indices that an operand points at, where the others are only ballast."""
 
 
 def count(name: str, size: int, resize: Callable[[int], Call | None]) -> Dimension[Call]:

@@ -60,6 +60,14 @@ def entry_of(specimen: Specimen, edited: Compliance | None) -> Entry | None:
     return Entry(call.operator, {"name": NAME, "dtypes": [call.dtype], "attributes": values}, None)
 
 
+def with_every_nan(specimen: Specimen) -> Specimen | None:
+    """Each value three times in a row, since a case's "nan" is three different NaNs in turn."""
+    tensors = specimen.operands
+    if not any(np.isnan(t.dtype.widen(t.data)).any() for t in tensors):
+        return None
+    return specimen.with_data({t.name: np.array(t.data, ndmin=1).repeat(3, -1) for t in tensors})
+
+
 def _case(specimen: Single) -> dict[str, Any]:
     call = specimen.call
     pairs = list(zip(call.operator.input_args(len(call.inputs)), call.inputs, strict=True))

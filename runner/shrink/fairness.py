@@ -6,13 +6,14 @@ from functools import lru_cache
 import numpy as np
 from msgspec import structs
 
+from tosavec.generator.data.dot_product import DATA_SETS
 from tosavec.operators import Call, IllegalGraph, Unpredictable
 from tosavec.operators.evaluator import evaluate
 from tosavec.operators.rules import check
 from tosavec.runner.backends.builtin import compute
 from tosavec.runner.faults import CATALOGUE, Fault, Kind
 from tosavec.runner.shrink.editing import data_of
-from tosavec.runner.shrink.specimen import Single, Specimen
+from tosavec.runner.shrink.specimen import Illegal, Single, Specimen
 from tosavec.schemas.compliance import Compliance, Mode, Tolerance
 from tosavec.schemas.descriptor import (
     DESCRIPTOR_VERSION,
@@ -36,8 +37,18 @@ class Examiner:
     given: Compliance | None
     """The original's, if that is one operator. One taken from a graph gets the specification's."""
 
+    @property
+    def data_set(self) -> int:
+        """Appendix A's data set that the original holds, or -1."""
+        info = self.given and self.given.dot_product_info
+        return info.s if info and 0 <= info.s < len(DATA_SETS) else -1
+
     def test_of(self, specimen: Specimen) -> Test | None:
-        """None if the specimen breaks a rule or a REQUIRE."""
+        """None if the specimen breaks a REQUIRE, or other rules than the original does."""
+        if isinstance(specimen, Illegal):
+            return self._of_illegal(specimen)
+        if isinstance(specimen, Single) and specimen.has_too_few_results:
+            return None
         graph, inputs = specimen.build()
         try:
             if isinstance(specimen, Single):
@@ -54,7 +65,7 @@ class Examiner:
         main, call, support = test.graph.main, specimen.call, specimen.support
         old = self.original.descriptor
         outputs = [main.tensors[name] for name in main.outputs]
-        tensors = {tensor.name: _regraded(self.given, call, tensor) for tensor in outputs}
+        tensors = {tensor.name: _regraded(self.given, specimen, tensor) for tensor in outputs}
         needs_bounds = any(compliance.kind.needs_bounds_file for compliance in tensors.values())
         acc_type = call.attributes.acc_type
         descriptor = structs.replace(
@@ -82,16 +93,19 @@ class Examiner:
                 if compliance.kind not in _FOR_ANY_DATA:
                     raise BadInput(f"{compliance.mode} was worked out for the original's data")
                 tensors[tensor.name] = structs.replace(compliance, shape=tensor.shape)
-        details = old.test_details and structs.replace(
-            old.test_details, output_shapes=tuple(tensor.shape for tensor in test.outputs)
-        )
         meta = Meta(ComplianceTable(tensors, DESCRIPTOR_VERSION) if tensors else None)
-        return replace(test, descriptor=structs.replace(old, test_details=details, meta=meta))
+        return _with_meta(test, meta)
+
+    def _of_illegal(self, specimen: Illegal) -> Test | None:
+        old = self.original
+        if specimen.rules != Illegal(old.graph, old.inputs, old.graph).rules:
+            return None
+        return _with_meta(Test(old.name, specimen.graph, old.descriptor, specimen.inputs), Meta())
 
     def fails_a_legal_variant(self, test: Test) -> bool:
         """The last line of defence: one that passed the original must pass this test too."""
         ops = {node.op for block in test.graph.blocks.values() for node in block.nodes}
-        return any(
+        return not test.negative and any(
             not _passes(variant.name, test) and _passes_original(variant.name, self.original)
             for variant in CATALOGUE.values()
             if variant.kind is Kind.LEGAL and _applies(variant, ops, test)
@@ -99,6 +113,14 @@ class Examiner:
 
 
 _FOR_ANY_DATA = (Mode.EXACT, Mode.ULP, Mode.ABS_ERROR, Mode.PRECOMPUTED, Mode.RESCALE_INEXACT)
+
+
+def _with_meta(test: Test, meta: Meta) -> Test:
+    """The test with a descriptor that fits its graph's output shapes."""
+    old, tensors = test.descriptor, test.graph.main.tensors
+    shapes = tuple(tensors[name].shape for name in old.ofm_name if name in tensors)
+    details = old.test_details and structs.replace(old.test_details, output_shapes=shapes)
+    return replace(test, descriptor=structs.replace(old, test_details=details, meta=meta))
 
 
 def _applies(variant: Fault, ops: set[str], test: Test) -> bool:
@@ -115,15 +137,16 @@ def _passes(variant: str, test: Test) -> bool:
 _passes_original = lru_cache(maxsize=64)(_passes)
 
 
-def _regraded(given: Compliance | None, call: Call, output: Tensor) -> Compliance:
+def _regraded(given: Compliance | None, specimen: Single, output: Tensor) -> Compliance:
     """What depends on shapes and data is worked out anew; the other numbers are the original's."""
     if given and given.kind in _FOR_ANY_DATA:
         return structs.replace(given, shape=output.shape)
+    call = specimen.call
     tolerance = tolerance_of(given, call)
     if tolerance.mode is Mode.DOT_PRODUCT and not _is_finite(call):
         tolerance = Tolerance(Mode.FP_SPECIAL)
     # With no data set, a dot product gets no bias limit and the variance of its absolute bound.
-    return compliance_of(call, output, tolerance, lambda: data_of(call))
+    return compliance_of(call, output, tolerance, lambda: data_of(call), specimen.data_set)
 
 
 def tolerance_of(given: Compliance | None, call: Call) -> Tolerance:
@@ -139,9 +162,13 @@ def tolerance_of(given: Compliance | None, call: Call) -> Tolerance:
         return Tolerance(given.kind, normal_min_floor=floor, **numbers)
     if relative := given.max_relative_info or given.relative_info:
         return Tolerance(given.kind, scale=relative.scale, ulp_bound=relative.ulp_bound or 0)
+    tolerance = Tolerance(given.kind)
     if (dot := given.dot_product_info) and dot.abs_bound is not None:
-        return Tolerance(given.kind, abs_bound=dot.abs_bound / dot.ksb)
-    return Tolerance(given.kind)
+        tolerance = structs.replace(tolerance, abs_bound=dot.abs_bound / dot.ksb)
+    if dot and dot.s >= 0 and dot.variance_error_bound is not None:
+        factor = round(dot.variance_error_bound / dot.ksb, 12)
+        tolerance = structs.replace(tolerance, variance_bound=factor)
+    return tolerance
 
 
 def _is_finite(call: Call) -> bool:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from tosavec.operators import IllegalGraph, Unpredictable
 from tosavec.operators.evaluator import trace
 from tosavec.runner.run import Runner
-from tosavec.runner.shrink.entry import Entry, entry_of
+from tosavec.runner.shrink.entry import Entry, entry_of, with_every_nan
 from tosavec.runner.shrink.fairness import Examiner
 from tosavec.runner.shrink.search import Failing, OutOfRuns, Search
-from tosavec.runner.shrink.specimen import Single, specimen_of
+from tosavec.runner.shrink.specimen import Illegal, Single, specimen_of
 from tosavec.runner.shrink.trials import InMemory, KeptWorker, Trials, fails_alike
 from tosavec.runner.sources import Source
 from tosavec.schemas.errors import BadInput, blaming
@@ -23,13 +23,9 @@ MAX_RUNS = 200
 _CONFIRMATIONS = 2
 """Runs kept back for the result, and for the test that its entry regenerates."""
 
-_NEGATIVE = (
-    "this is a negative test, which has nothing to shrink: no data is involved, and its graph is"
-    " a small one that breaks a single rule. `tosavec show` prints the graph and the rule"
-)
 _STATISTICAL = (
-    "kept whole: no element is wrong by itself, and the limits on bias and variance hold only"
-    " for Appendix A's data with at least 1000 results"
+    "no element is wrong by itself, and the limits on bias and variance hold only for Appendix A's"
+    " data with at least 1000 results"
 )
 _STOPS = {
     OutOfRuns: "the runs were used up; shrink the result again, or raise --max-runs",
@@ -55,6 +51,10 @@ class Shrunk:
     def test(self) -> Test:
         return self.smallest.test
 
+    @property
+    def is_smaller(self) -> bool:
+        return self.test is not self.original.test
+
     def noting(self, note: str) -> "Shrunk":
         return replace(self, notes=(*self.notes, note))
 
@@ -68,8 +68,6 @@ def shrink(
 ) -> Shrunk:
     """`on_progress` gets the best so far and the count of runs. Raises BadInput or NotRun."""
     test = source.load()
-    if test.negative:
-        raise BadInput(f"{source.name}: {_NEGATIVE}")
     with closing(KeptWorker(memory)) as worker:
         trials = Trials(runner, worker)
         result = trials.run(source)
@@ -77,8 +75,9 @@ def shrink(
             _check_failure(test, result, runner)
         original = Failing(specimen_of(test), test, result)
         on_progress(original, trials.runs)
-        given = test.descriptor.compliance(test.descriptor.ofm_name[0])
-        examiner = Examiner(test, given if isinstance(original.specimen, Single) else None)
+        is_single = isinstance(original.specimen, Single)
+        given = test.descriptor.compliance(test.descriptor.ofm_name[0]) if is_single else None
+        examiner = Examiner(test, given)
         search = Search(trials, examiner, original, max_runs - _CONFIRMATIONS, on_progress)
         notes: tuple[str, ...] = ()
         try:
@@ -87,7 +86,7 @@ def shrink(
             notes = (_STOPS[type(stop)],)
             if isinstance(stop, KeyboardInterrupt):
                 return Shrunk(original, search.best, trials.runs, notes=notes)
-        shrunk = _confirmed(Shrunk(original, search.best, notes=notes), trials, examiner)
+        shrunk = _confirmed(Shrunk(original, search.best, notes=notes), trials, examiner, max_runs)
         return replace(shrunk, runs=trials.runs)
 
 
@@ -96,7 +95,7 @@ def _check_failure(test: Test, result: Result, runner: Runner) -> None:
         raise BadInput(f"it passes on {runner.backend}, so there is no failure to shrink")
     if result.status is Status.UNSUPPORTED:
         raise NotRun(f"{runner.backend} does not support {result.name}: {result.message}")
-    if not result.failures:  # the error may be the test's own
+    if not result.failures and not test.negative:  # the error may be the test's own
         try:
             values = trace(test.graph, test.inputs, wanted=test.descriptor.ofm_name)
             grade(test, [value.array for value in values.values()])
@@ -104,20 +103,39 @@ def _check_failure(test: Test, result: Result, runner: Runner) -> None:
             raise no_result(error) from None
 
 
-def _confirmed(shrunk: Shrunk, trials: Trials, examiner: Examiner) -> Shrunk:
+def _confirmed(shrunk: Shrunk, trials: Trials, examiner: Examiner, max_runs: int) -> Shrunk:
     best = shrunk.smallest
     if not fails_alike(best.result, trials.run(InMemory(best.test))):
         note = "the result did not fail in the same way again: the failure is flaky"
         return replace(shrunk, is_flaky=True).noting(note)
-    if any(failure.statistic for failure in best.result.failures):
-        return shrunk.noting(_STATISTICAL)
+    if isinstance(best.specimen, Illegal):
+        if not shrunk.is_smaller and not shrunk.notes:
+            why = best.specimen.obstacle or "no smaller graph breaks the same rules and fails alike"
+            shrunk = shrunk.noting(f"kept whole: {why}")
+        return shrunk.noting("no ops_info entry: a case is a valid graph")
+    if best.is_statistical:
+        return shrunk.noting(_statistical_note(shrunk, examiner.data_set))
     edited = examiner.given if EDITED_TAG in best.test.descriptor.tag else None
     entry = entry_of(best.specimen, edited)
     if not entry:
         return shrunk.noting("no ops_info entry: a case is one operator, and this graph has more")
-    if not fails_alike(best.result, trials.run(entry.regenerated())):
-        return shrunk.noting(
-            "no ops_info entry: the failure needs something that a case cannot say, such as"
-            " a NaN's bits, one tensor as two operands, or this test's own tolerance"
-        )
-    return replace(shrunk, entry=entry)
+    if fails_alike(best.result, trials.run(entry.regenerated())):
+        return replace(shrunk, entry=entry)
+    tripled = with_every_nan(best.specimen)
+    if tripled and trials.runs < max_runs and examiner.test_of(tripled):
+        entry = entry_of(tripled, edited)
+        if entry and fails_alike(best.result, trials.run(entry.regenerated())):
+            note = "the failure needs a NaN's bits, so the entry has each of a case's three NaNs"
+            return replace(shrunk, entry=entry).noting(note)
+    return shrunk.noting(
+        "no ops_info entry: the failure needs something that a case cannot say, such as"
+        " a NaN's bits, one tensor as two operands, or this test's own tolerance"
+    )
+
+
+def _statistical_note(shrunk: Shrunk, data_set: int) -> str:
+    if shrunk.is_smaller:
+        return f"{_STATISTICAL}. This is its data set {data_set} again, so there is no entry"
+    if data_set < 0:
+        return f"kept whole: {_STATISTICAL}, or for this test's own exact data"
+    return f"kept whole: {_STATISTICAL}; no smaller test of its data set {data_set} fails"

@@ -2,15 +2,15 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from itertools import combinations, islice
 
 import numpy as np
 
 from tosavec.runner.shrink import values
 from tosavec.runner.shrink.editing import Dimension
 from tosavec.runner.shrink.fairness import Examiner, depends_on_method
-from tosavec.runner.shrink.specimen import Specimen, Whole, Wrong
+from tosavec.runner.shrink.specimen import Illegal, Single, Specimen, Whole, Wrong
 from tosavec.runner.shrink.trials import InMemory, Trials, fails_alike
 from tosavec.schemas.dtypes import Array
 from tosavec.schemas.graph_file import encode_graph
@@ -23,6 +23,8 @@ _READABLE = 16
 """So many elements are few enough to simplify one at a time."""
 _CHUNKS = 8
 """The most chunks of one length that are tried for deletion."""
+_Choices = Callable[[Dimension[Specimen], int], Iterator[Array]]
+"""Gives the indices to keep, from a dimension and the length of its last successful cut."""
 
 
 class OutOfRuns(Exception):
@@ -38,6 +40,11 @@ class Failing:
     @property
     def largest(self) -> int:
         return max((tensor.size for tensor in self.specimen.operands), default=0)
+
+    @property
+    def is_statistical(self) -> bool:
+        failures = self.result.failures
+        return bool(failures) and all(failure.statistic for failure in failures)
 
     @property
     def wrong(self) -> list[Wrong]:
@@ -58,11 +65,17 @@ class Search:
     def run(self) -> None:
         """Raises OutOfRuns if there was more to try."""
         original = self.best
+        if isinstance(original.specimen, Illegal):
+            if not original.specimen.obstacle:
+                self.cut_shapes()  # its data plays no part
+            return
         if isinstance(original.specimen, Whole):
             self.any_of(islice(original.specimen.operators(), self.limit // 2))
-        self.cut_shapes()
-        if self.best is original and any(f.statistic for f in original.result.failures):
+        if self.best.is_statistical:
+            self.cut_statistical()
+        if self.best.is_statistical:
             return  # any other data loses the limit that it breaks
+        self.cut_shapes()
         self.cut_with_other_data()
         shaped = self.best
         self.simplify_tensors()
@@ -87,6 +100,8 @@ class Search:
         is_alike = fails_alike(self.best.result, result)
         if is_better := is_alike and not self.examiner.fails_a_legal_variant(test):
             self.best = Failing(specimen, test, result)
+            if isinstance(specimen, Single) and not self.best.is_statistical:
+                self.best = replace(self.best, specimen=replace(specimen, data_set=-1))
         self.on_progress(self.best, self.trials.runs)
         return is_better
 
@@ -94,16 +109,41 @@ class Search:
         return any(map(self.accepts, specimens))
 
     def cut_shapes(self, thoroughly: bool = True) -> None:
+        self._cut_at_once()
+        for choices in (_few, _ends, _chunks) if thoroughly else (_few,):
+            self._cut_each(choices)
+
+    def cut_statistical(self) -> None:
+        """Look for one result beyond its own bound, or else for a smaller Appendix A test."""
+        self._cut_at_once()
+        specimen, data_set = self.best.specimen, self.examiner.data_set
+        if not (self.best.is_statistical and isinstance(specimen, Single) and data_set >= 0):
+            return
+        self.best = replace(self.best, specimen=replace(specimen, data_set=data_set))
+        for choices in (_few, _ends):  # the data is made anew, so only the lengths matter
+            self._cut_each(choices)
+
+    def _cut_at_once(self) -> None:
         self.any_of(self._receptive_fields())
         self.any_of(self._clipped(most) for most in (1, 2, 3, 4))
-        for choices in (_few, _ends, _chunks) if thoroughly else (_few,):
-            before = None
-            while self.best is not before:
-                before = self.best
-                for dimension in sorted(self._dimensions(), key=lambda d: -d.size):
-                    self._cut(dimension.name, choices)
-                while choices is not _ends and self.any_of(self.best.specimen.rewrites()):
-                    pass
+
+    def _cut_each(self, choices: _Choices) -> None:
+        before = None
+        while self.best is not before:
+            before = self.best
+            for dimension in sorted(self._dimensions(), key=lambda d: -d.size):
+                self._cut(dimension.name, choices)
+            while choices is not _ends and self.any_of(self.best.specimen.rewrites()):
+                pass
+            if self.best is before and choices is _chunks:
+                self.any_of(self._pairs())
+
+    def _pairs(self) -> Iterator[Specimen | None]:
+        """Two equal dimensions at once, for a failure that needs sizes to balance."""
+        for pair in combinations(self._dimensions(), 2):
+            if pair[0].size == pair[1].size:
+                for length in (1, 2):
+                    yield self._together({d.name: (d, _around(d, length)) for d in pair})
 
     def _dimensions(self) -> list[Dimension[Specimen]]:
         found = self.best.specimen.dimensions(next(iter(self.best.wrong), None))
@@ -127,9 +167,7 @@ class Search:
                     specimen = cut if cut and cut.is_well_formed else specimen
         return None if specimen is self.best.specimen else specimen
 
-    def _cut(
-        self, name: str, choices: Callable[[Dimension[Specimen], int], Iterator[Array]]
-    ) -> None:
+    def _cut(self, name: str, choices: _Choices) -> None:
         """Cut one dimension for as long as that works."""
         longest = 1 << 62
         while dimension := next((d for d in self._dimensions() if d.name == name), None):
@@ -218,12 +256,14 @@ def _around(dimension: Dimension[Specimen], length: int) -> Array:
 
 
 def _few(dimension: Dimension[Specimen], longest: int) -> Iterator[Array]:
-    """One or two indices: the focus, alone or with a neighbour or an end."""
+    """One or two indices: the focus, alone or with a neighbour or an end. Or all that are used."""
     focus, last = dimension.focus, dimension.size - 1
     choices = [[0], [last], [0, last]]
     if focus is not None:
         choices = [[focus], [focus - 1, focus], [focus, focus + 1], [0, focus], [focus, last]]
-    return (np.unique(np.clip(choice, 0, last)) for choice in choices)
+    yield from (np.unique(np.clip(choice, 0, last)) for choice in choices)
+    if dimension.used is not None:
+        yield dimension.used
 
 
 def _deletions(dimension: Dimension[Specimen], longest: int, most: int) -> Iterator[Array]:

@@ -129,6 +129,7 @@ def resize_dimensions(call: Call, index: Shape) -> Dimensions:
         outputs, crop = partial(_resize_outputs, call, axis, old), partial(_crop, call, axis, old)
         yield Dimension(f"output {axis}", old.outputs, outputs, index[1 + axis])
         yield Dimension(f"input {axis}", old.size, crop)
+        yield count(f"step {axis}", old.d, partial(_resize_step, call, axis, old, index[1 + axis]))
 
 
 def resampled(call: Call, axis: int, new: Sampling, inputs: Array, outputs: int) -> Call:
@@ -149,6 +150,14 @@ def _resize_outputs(call: Call, axis: int, old: Sampling, keep: Array) -> Call:
     inputs = np.arange(before[first], after[last] + 1)
     new = replace(old, offset=first * old.d + old.offset - int(inputs[0]) * old.n)
     return resampled(call, axis, new, inputs, last + 1 - first)
+
+
+def _resize_step(call: Call, axis: int, old: Sampling, focus: int, d: int) -> Call:
+    """As many outputs over fewer inputs. The focus keeps its place between its neighbours."""
+    first, offset = divmod(focus * (old.d - d) + old.offset, old.n)
+    span = -(-((old.outputs - 1) * d + offset) // old.n)
+    inputs = np.arange(first, first + span + 1).clip(0, old.size - 1)
+    return resampled(call, axis, replace(old, d=d, offset=offset), inputs, old.outputs)
 
 
 def _crop(call: Call, axis: int, old: Sampling, keep: Array) -> Call:

@@ -1,15 +1,12 @@
 import json
-import subprocess
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from tests.graphs import (
     F32,
     I8,
     I32,
-    arm_tool,
     as_test,
     block,
     data,
@@ -20,70 +17,37 @@ from tests.graphs import (
     results,
     single,
 )
-from tests.runner.harness import COPY, described, files_in, identity, illegal
-from tosavec.cli.main import main
+from tests.runner.harness import described, identity
+from tests.runner.shrinking import division, first_failing, generated, planted, values, with_77
 from tosavec.generator import select_cases
 from tosavec.operators import OPERATORS
 from tosavec.operators.evaluator import bind
+from tosavec.operators.rules import first_broken
 from tosavec.runner.backends import BackendSpec
 from tosavec.runner.backends.builtin import compute
-from tosavec.runner.faults import CATALOGUE
+from tosavec.runner.faults import CATALOGUE, Kind
 from tosavec.runner.run import Runner
 from tosavec.runner.shrink import shrink
 from tosavec.runner.shrink.fairness import Examiner, depends_on_method
 from tosavec.runner.shrink.specimen import Wrong, specimen_of
 from tosavec.runner.shrink.trials import InMemory
 from tosavec.schemas.compliance import DotProductInfo, ReduceProductInfo, RelativeInfo, UlpInfo
-from tosavec.schemas.results import Status
-from tosavec.schemas.testcase import EDITED_TAG, write_test
-from tosavec.verify import grade, load_test
+from tosavec.schemas.dtypes import DType
+from tosavec.schemas.graph import ResizeMode
+from tosavec.schemas.testcase import EDITED_TAG
+from tosavec.verify import grade
 
 
 def own(name, **options):
     return BackendSpec(f"shrinking:{name}", tuple((k, str(v)) for k, v in options.items()))
 
 
-def planted(fault):
-    return BackendSpec("builtin", (("fault", fault),))
-
-
 def shrunk(test, backend, **options):
     return shrink(InMemory(test), Runner(backend, **options))
 
 
-def first_failing(cases, fault):
-    return next(c for c in cases if Runner(planted(fault)).run_one(c).status is Status.FAIL)
-
-
-def values(test):
-    return [x.tolist() for x in test.inputs.values()]
-
-
 def subject(test):
     return bind(test.graph, test.graph.main.nodes[-1])
-
-
-def with_77():
-    return identity([*range(40), 77, *range(20)])
-
-
-def generated(tmp_path, op, **generator_args):
-    profile = {op: {"generation": {"own": {"generator_args": [generator_args]}}}}
-    (tmp_path / "profile.json").write_text(json.dumps(profile))
-    return select_cases(tmp_path / "profile.json", test_type="positive")
-
-
-def command(*words):
-    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
-
-
-def stored(tmp_path, test):
-    write_test(test, tmp_path / "test")
-    return tmp_path / "test"
-
-
-def division():
-    return elementwise("INTDIV", I32, [*range(99), 2**31 - 3, 5], [3] * 99 + [1, 2])
 
 
 def test_the_first_integer_that_fp32_lacks_is_found():
@@ -96,6 +60,32 @@ def test_broadcasting_stays_where_the_failure_needs_it():
     first, second = subject(shrunk(test, planted("first_operand_wraps_around")).test).inputs
     assert first.shape == (2, 1)
     assert second.shape in ((1, 2), (2, 2))
+
+
+def test_two_dimensions_go_together_where_the_sizes_must_balance():
+    a, b = np.arange(4).reshape(2, 1, 2, 1), 9 * np.arange(4).reshape(1, 2, 1, 2)
+    test = single("ADD", [data(I32, a), data(I32, b)], empty(I32, 2, 2, 2, 2))
+    assert shrunk(test, planted("equal_sizes_skip_broadcast")).smallest.largest == 2
+
+
+def test_a_scatter_loses_the_rows_that_no_index_names():
+    operands = np.zeros((1, 300, 1)), np.arange(40)[None, ::-1] * 7, np.arange(40)[None, :, None]
+    test = single("SCATTER", [data(I32, x) for x in operands], empty(I32, 1, 300, 1))
+    assert shrunk(test, planted("long_scatter_sorts_indices_alone")).smallest.largest == 33
+
+
+def test_a_drift_in_resize_keeps_its_outputs_and_loses_its_inputs():
+    shapes = [data(DType.SHAPE, x) for x in ([251, 252, 1, 1], [0, 0], [0, 0])]
+    x = data(I8, np.arange(1513).reshape(1, -1, 1, 1) % 100)
+    test = single("RESIZE", [x, *shapes], empty(I8, 1, 1507, 1, 1), mode=ResizeMode.NEAREST)
+    assert shrunk(test, planted("resize_step_in_fixed_point")).smallest.largest <= 8
+
+
+def test_an_entry_reaches_a_nan_with_its_sign_bit_set():
+    test = elementwise("GREATER", F32, [2, 1], [1, -np.nan], out=DType.BOOL)
+    done = shrunk(test, planted("negative_nan_not_recognised"))
+    assert done.smallest.largest == 1
+    assert done.entry.case["inputs"]["input2"] == ["nan"] * 3
 
 
 @pytest.mark.parametrize(
@@ -211,13 +201,49 @@ def test_a_smaller_dot_product_keeps_its_factor_and_loses_its_statistics():
     assert compliance(done.test).dot_product_info == DotProductInfo(-1, n, 6 * n, (6 * n) ** 2)
 
 
-def test_a_statistical_failure_is_kept_whole():
+def test_a_statistical_failure_becomes_a_smaller_test_of_its_data_set(tmp_path):
+    arguments = {"target_dtype": ["fp32"], "target_shape": [[1500, 16]], "data": ["set3"]}
+    case = next(c for c in generated(tmp_path, "reduce_sum", **arguments) if "axis1" in c.name)
+    done = shrunk(case.load(), own("Biased"))
+    (x,) = done.test.inputs.values()
+    assert 1000 <= len(x) < 1100
+    assert x.shape[1] < 16
+    assert set(np.abs(x[:, 0])) == {16}  # how each sum starts in Appendix A's data set 3
+    assert compliance(done.test).dot_product_info.s == 3
+    assert done.smallest.result.failures[0].statistic
+    assert not done.entry
+    for variant in (v for v in CATALOGUE.values() if v.kind is Kind.LEGAL):
+        assert grade(done.test, compute(done.test, variant.patch)).passed
+
+
+def test_a_statistical_failure_on_other_data_is_kept_whole():
     x = np.random.default_rng(0).uniform(1, 2, (1000, 16))
-    test = summed(x, s=3, ksb=16, abs_bound=32, variance_error_bound=25.6)
+    test = summed(x, s=-1, ksb=16, abs_bound=32, variance_error_bound=25.6)
     done = shrunk(test, own("Biased"))
     assert done.test is test
     assert "kept whole" in done.notes[0]
     assert not done.entry
+
+
+def negative(name):
+    return select_cases(op=name.partition("_ERRORIF")[0], k=name)[0]
+
+
+def test_an_accepted_illegal_graph_still_breaks_its_one_rule():
+    done = shrink(negative("add_ERRORIF_BroadcastShapesMismatch*"), Runner(own("Lenient")))
+    first, second = subject(done.test).inputs
+    assert done.test.negative
+    assert sorted([first.size, second.size]) == [2, 3]  # a size of 1 would broadcast
+    assert first_broken(subject(done.test)).name == "BroadcastShapesMismatch"
+
+
+@pytest.mark.parametrize(
+    ("name", "why"), [("gather_ERRORIF_*", "index out of range"), ("cond_if_ERRORIF_*", "plain")]
+)
+def test_an_illegal_graph_that_a_cut_could_spoil_is_kept_whole(name, why):
+    done = shrink(negative(name), Runner(own("Lenient")))
+    assert not done.is_smaller
+    assert why in done.notes[0]
 
 
 def test_a_product_gets_its_new_count():
@@ -299,88 +325,3 @@ def test_an_interruption_keeps_the_smallest_so_far():
     runner = Runner(planted("intdiv_through_fp32"))
     done = shrink(InMemory(division()), runner, on_progress=interrupt)
     assert values(done.test) == [[2**31 - 3], [1]]
-
-
-FAULT = "--fault", "intdiv_through_fp32"
-
-
-def test_the_folder_and_the_printed_entry_fail_with_the_fault_alone(tmp_path):
-    out = tmp_path / "out"
-    done = command("shrink", stored(tmp_path, division()), *FAULT, "--out", out)
-    assert done.exit_code == 0
-    printed = json.loads(done.output[done.output.index("{") :])
-    assert printed == json.loads((out / "ops_info.json").read_text())
-    assert printed["intdiv"]["cases"][0]["inputs"] == {"input1": [16777217], "input2": [1]}
-    for tests in ([out], ["--ops-info", out / "ops_info.json"]):
-        assert command("run", *tests, "-j", 1).exit_code == 0
-        assert command("run", *tests, "-j", 1, *FAULT).exit_code == 1
-
-
-def test_arms_model_runs_the_folder(tmp_path):
-    model, out = arm_tool("tosa_reference_model"), tmp_path / "out"
-    command("shrink", stored(tmp_path, division()), *FAULT, "--out", out)
-    subprocess.run([model, "--test_desc", out / "desc.json"], check=True, env={"PATH": ""})
-    assert np.load(out / "result-0.npy").tolist() == [16777217]
-
-
-def test_a_built_in_test_goes_by_its_name(tmp_path):
-    case = first_failing(select_cases(op="intdiv"), FAULT[1])
-    assert command("shrink", case.name, *FAULT, "--out", tmp_path).exit_code == 0
-    assert load_test(tmp_path).outputs[0].size == 1
-
-
-def test_a_command_is_an_implementation(tmp_path):
-    copy = "cp {dir}/input-0.npy {out}/result-0.npy"
-    test = generated(tmp_path, "abs", target_dtype=["int32"], target_shape=[[50]])[0].load()
-    done = command("shrink", stored(tmp_path, test), "--command", copy, "--out", tmp_path / "out")
-    assert done.exit_code == 0
-    (value,) = values(load_test(tmp_path / "out"))[0]
-    assert -2 <= value < 0
-
-
-def misbehaving(deed):
-    return "--backend", "shrinking:Misbehaving", "--backend-option", f"deed={deed}"
-
-
-@pytest.mark.parametrize(
-    ("test", "flags", "code", "message"),
-    [
-        (identity(), ("--command", COPY), 2, "no failure to shrink"),
-        (illegal(), (), 2, "negative test"),
-        (elementwise("INTDIV", I32, [1], [0]), (), 2, "the test itself is unpredictable"),
-        (with_77(), misbehaving("unsupported"), 1, "does not support test: no such unit"),
-    ],
-)
-def test_what_has_no_failure_to_shrink_is_explained(tmp_path, test, flags, code, message):
-    done = command("shrink", stored(tmp_path, test), *flags, "--out", tmp_path / "out")
-    assert done.exit_code == code
-    assert message in done.output
-    assert not (tmp_path / "out").exists()
-
-
-def test_a_flaky_failure_is_called_so(tmp_path):
-    test = stored(tmp_path, with_77())
-    done = command("shrink", test, *misbehaving("once"), "--out", tmp_path / "out")
-    assert done.exit_code == 1
-    assert "flaky" in done.output
-
-
-@pytest.mark.parametrize("name", ["desc.json", "test.tosa", "input-0.npy", "ops_info.json"])
-def test_a_users_file_is_never_overwritten(tmp_path, name):
-    test = stored(tmp_path, division())
-    (tmp_path / name).write_text("mine")
-    before = files_in(tmp_path)
-    for out in (tmp_path, test):
-        done = command("shrink", test, *FAULT, "--out", out)
-        assert (done.exit_code, "in the way" in done.output) == (2, True)
-    assert files_in(tmp_path) == before
-
-
-def test_an_earlier_result_is_replaced_and_other_files_stay(tmp_path):
-    out = tmp_path / "out"
-    command("shrink", stored(tmp_path, division()), *FAULT, "--out", out)
-    (out / "notes.txt").write_text("mine")
-    command("shrink", stored(tmp_path, with_77()), *misbehaving("wrong"), "--out", out)
-    assert values(load_test(out)) == [[77]]
-    assert (out / "notes.txt").read_text() == "mine"
-    assert not (out / "input-1.npy").exists()
