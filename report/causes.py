@@ -1,5 +1,6 @@
 """Groups the tests that did not pass by their likely cause."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -81,17 +82,19 @@ def causes(tests: Iterable[Result]) -> list[Cause]:
     """By status, and the largest first. Expected failures need no explaining and are left out."""
     by_family = defaultdict[str, list[Result]](list)
     by_message = defaultdict[tuple[Status, str], list[Result]](list)
+    positives = Counter[str]()
     for test in tests:
+        positives[test.op] += not test.negative
         if test.status is Status.FAIL and test.failures:
             by_family[_FAMILY.get(test.op, test.op)].append(test)
         elif not test.status.is_good:
             by_message[test.status, _PLAIN.get(test.status) or _gist(test)].append(test)
-    found = list(_numerical(by_family))
+    found = list(_numerical(by_family, positives))
     found += [Cause(status, title, tuple(alike)) for (status, title), alike in by_message.items()]
-    return sorted(found, key=lambda cause: (_ORDER.index(cause.status), -len(cause.tests)))
+    return sorted(found, key=lambda c: (_ORDER.index(c.status), -len(c.tests), c.scope))
 
 
-def _numerical(by_family: dict[str, list[Result]]) -> Iterator[Cause]:
+def _numerical(by_family: dict[str, list[Result]], positives: Counter[str]) -> Iterator[Cause]:
     for rank in _END_RANKS:
         families = [name for name, tests in by_family.items() if _ranks(tests) == {rank}]
         if len(families) >= 3:
@@ -104,7 +107,28 @@ def _numerical(by_family: dict[str, list[Result]]) -> Iterator[Cause]:
             pattern = tuple(_shared_hints(alike, by=0.7)[:2])
             scope = pattern if len(pattern) == 2 else family
             by_hint[hint, None if hint in _ACROSS_OPERATORS else scope] += alike
-    yield from (_wrong_values(hint, alike) for (hint, _), alike in by_hint.items())
+    unexplained = [alike for (hint, _), alike in by_hint.items() if not hint]
+    yield from (_wrong_values(hint, alike) for (hint, _), alike in by_hint.items() if hint)
+    yield from (_wrong_values(None, alike) for alike in _joined_by_shapes(unexplained, positives))
+
+
+def _joined_by_shapes(groups: list[list[Result]], positives: Counter[str]) -> list[list[Result]]:
+    """Operators that pass most tests, and fail on the same shapes, share a bug of indexing."""
+    joined: list[list[Result]] = []
+    kept = []
+    for group in sorted(groups, key=len, reverse=True):
+        if 2 * len(group) > sum(positives[op] for op in {test.op for test in group}):
+            kept.append(group)
+        elif twin := next((other for other in joined if _share_shapes(group, other)), None):
+            twin += group
+        else:
+            joined.append(group)
+    return joined + kept
+
+
+def _share_shapes(group: list[Result], other: list[Result]) -> bool:
+    ours, theirs = ({test.failures[0].shape for test in tests} for tests in (group, other))
+    return 2 * len(ours & theirs) > len(ours) and all(len(shape) > 1 for shape in ours | theirs)
 
 
 def _ranks(tests: Iterable[Result]) -> set[int]:
@@ -152,10 +176,10 @@ def _split(tests: list[Result]) -> Iterator[tuple[Hint | None, list[Result]]]:
     yield from groups.items()
 
 
-def _usual_hint(tests: Sequence[Result]) -> Hint | None:
+def _usual_hint(tests: Sequence[Result], share: float = 0.5) -> Hint | None:
     """The most telling of the hints that about as many of the tests show as any."""
     counts = _count_hints(tests)
-    enough = max(0.8 * max(counts.values(), default=0), 0.5 * len(tests), 1)
+    enough = max(0.8 * max(counts.values(), default=0), share * len(tests), 1)
     return next((hint for hint in Hint if counts[hint] >= enough), None)
 
 
@@ -171,7 +195,9 @@ def _types(tests: Iterable[Result]) -> set[str]:
 
 def _wrong_values(hint: Hint | None, tests: list[Result]) -> Cause:
     """The example is the smallest test that shows the pattern."""
-    tests.sort(key=lambda test: (bool(hint) and hint not in _hints(test), test.failures[0].size))
+    if not hint and len(tests) >= 9:
+        hint = _usual_hint(tests, share=1 / 3)
+    tests.sort(key=lambda test: (bool(hint) and hint not in _hints(test), _size(test)))
     if not hint:
         is_statistical = all(test.failures[0].statistic for test in tests)
         return Cause(Status.FAIL, _STATISTIC if is_statistical else "wrong values", tuple(tests))
@@ -183,6 +209,13 @@ def _wrong_values(hint: Hint | None, tests: list[Result]) -> Cause:
     )
 
 
+def _size(test: Result) -> int:
+    """A small output may come from a huge input, whose shape only the test's name tells."""
+    shapes = (word.split("x") for word in _SHAPE.findall(test.name))
+    return max([test.failures[0].size, *(math.prod(map(int, shape)) for shape in shapes)])
+
+
+_SHAPE = re.compile(r"(?<=_)[0-9]{1,9}(?:x[0-9]{1,9}){0,5}(?=_)")
 _EXPECTATION = re.compile(rf"\Aexpected (?:{'|'.join(Status)})\b.*\n")
 _PARTICULARS = re.compile(
     r"\S*[/\\]\S*[/\\]\S*"  # paths

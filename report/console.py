@@ -9,6 +9,7 @@ from tosavec.report.causes import Cause, causes
 from tosavec.report.conformance import closing_line, tally, warnings
 from tosavec.report.grid import grid
 from tosavec.report.merge import Comparison
+from tosavec.report.shrinking import shrink_command
 from tosavec.report.text import counted, one_line, shortened, visible
 from tosavec.schemas.results import Result, Run, Status
 
@@ -74,6 +75,8 @@ def _causes(found: Sequence[Cause]) -> Iterator[str]:
                 repeats = len(cause.tests) == 1 and not cause.tests[0].failures
                 yield style(about if repeats else f"{about}: {cause.title}", bold=True)
             yield from _example(cause.tests[0])
+            if command := shrink_command(cause.tests[0], f"bug{found.index(cause) + 1}"):
+                yield f"  shrink: {one_line(command)}"
             yield ""
         if count > most:
             tests = sum(len(cause.tests) for cause in same[most:])

@@ -11,6 +11,7 @@ from tosavec.report.coverage import spelled
 from tosavec.report.grid import column, grid, row
 from tosavec.report.merge import Comparison
 from tosavec.report.pages import asset, page
+from tosavec.report.shrinking import shrink_command
 from tosavec.report.text import listed, one_line, shortened, visible
 from tosavec.schemas.hints import worth_saying
 from tosavec.schemas.results import Failure, Result, Run
@@ -86,6 +87,7 @@ def _test(test: Result, is_detailed: bool, **more: object) -> dict[str, object]:
         "failures": list(map(_failure, failures)) or None,
         "abridged": len(failures) < len(test.failures) or None,
         "rerun": test.rerun or None,
+        "shrink": shrink_command(test, "bug") or None,
     }
     return {name: value for name, value in (fields | more).items() if value is not None}
 

@@ -99,15 +99,19 @@ function drawStatuses() {
   }));
 }
 
+function commandView(command) {
+  const copy = () => navigator.clipboard.writeText(command);
+  return h("div", { class: "rerun" },
+    h("pre", {}, command), h("button", { class: "copy", click: copy }, "Copy"));
+}
+
 function testDetail(test) {
-  const copy = () => navigator.clipboard.writeText(test.rerun);
   return h("div", { class: "detail" },
     test.edited && h("p", { class: "warning" }, "Graded by an edited tolerance."),
     test.message && h("pre", {}, test.message),
     test.failures?.map(failureView),
     test.abridged && h("p", { class: "quiet" }, "To see its plots, run it again with --html."),
-    test.rerun && h("div", { class: "rerun" },
-      h("pre", {}, test.rerun), h("button", { class: "copy", click: copy }, "Copy")),
+    [test.rerun, test.shrink].filter(Boolean).map(commandView),
     h("p", { class: "quiet" }, [test.op, test.types, test.needs].filter(Boolean).join(" · ")));
 }
 

@@ -1,5 +1,7 @@
 """Many failures become few groups."""
 
+import pytest
+
 from tests.report.records import failed, result
 from tosavec.report.causes import causes
 from tosavec.schemas.hints import Hint
@@ -46,6 +48,23 @@ def test_the_example_is_the_smallest_test_that_shows_the_pattern():
     (cause,) = causes([*showing, failed("size_1", shape=(1,))])
     assert cause.tests[0].name == "size_20"
     assert cause.title == "only the border is wrong (in 2 of them)"
+
+
+def test_a_small_output_of_a_huge_input_is_no_example():
+    (cause,) = causes([failed("add_9x900_i8", shape=(1,)), failed("add_4x5_i8", shape=(20,))])
+    assert cause.tests[0].name == "add_4x5_i8"
+
+
+def test_a_pattern_in_a_third_of_the_tests_is_better_than_none():
+    (cause,) = causes([failed("plain", shape=(2,))] * 8 + [failed("edge", Hint.BORDER)] * 4)
+    assert (cause.title, cause.tests[0].name) == ("only the border is wrong (in 4 of them)", "edge")
+
+
+@pytest.mark.parametrize(("passing", "groups"), [(9, [3, 1]), (0, [1, 1, 1, 1])])
+def test_operators_that_fail_only_on_the_same_shapes_are_one_group(passing, groups):
+    shapes = {"ADD": (3, 4), "MUL": (3, 4), "SELECT": (3, 4), "POW": (5, 2)}
+    tests = [failed("f", op=op, shape=shape) for op, shape in shapes.items()]
+    assert sizes(tests + [result("p", op=op) for op in shapes] * passing) == groups
 
 
 def test_messages_that_differ_only_in_particulars_are_one_group():

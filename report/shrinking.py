@@ -1,0 +1,23 @@
+"""The `shrink` command for a test, from the `run` command that repeats it."""
+
+import shlex
+from itertools import pairwise
+
+from tosavec.schemas.results import Result, Status
+
+_ONLY_FOR_RUN = ("--results", "--repeat", "--scheduler")
+"""Each takes a value."""
+
+
+def shrink_command(test: Result, out: str) -> str:
+    """Empty where there is nothing to shrink, or no implementation to run, as after `verify`."""
+    is_shrinkable = test.status in (Status.FAIL, Status.ERROR)
+    if not (is_shrinkable and test.rerun.startswith("tosavec run ")):
+        return ""
+    try:
+        words = shlex.split(test.rerun)
+    except ValueError:  # results that were edited
+        return ""
+    pairs = pairwise(words[1:])
+    kept = [word for flag, word in pairs if flag not in _ONLY_FOR_RUN and word not in _ONLY_FOR_RUN]
+    return shlex.join(["tosavec", "shrink", *kept, "--out", out])
