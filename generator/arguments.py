@@ -24,7 +24,8 @@ class Argument:
 
     def check(self, value: Value) -> None:
         if isinstance(value, tuple):
-            fits = self.form == "list" and all(abs(item) <= MAX_ELEMENTS for item in value)
+            low, high = self.numbers or (-MAX_ELEMENTS, MAX_ELEMENTS)
+            fits = self.form == "list" and all(low <= item <= high for item in value)
         elif self.form == "switch":
             fits = value in (False, True)
         elif self.form == "value":
@@ -67,7 +68,8 @@ ARGUMENTS = {
     "broadcast": Argument(
         "Which operand has size 1 along which axes; with same, one tensor is both.",
         "none first_inner second_inner first_outer second_outer first_middle second_middle"
-        " first_scalar second_scalar both both_swapped condition_scalar values_scalar same",
+        " first_channel second_channel first_scalar second_scalar both both_swapped"
+        " condition_scalar values_scalar same",
     ),
     "round": _switch("Whether the shift rounds."),
     "shift": Argument(
@@ -89,21 +91,22 @@ ARGUMENTS = {
     "multiplier": Argument(
         "The multiplier; one is a power of two.", "random one max", form="value"
     ),
-    "kernel": Argument("The kernel's size.", numbers=(1, MAX_KERNEL)),
-    "stride": Argument("The stride.", numbers=(1, MAX_KERNEL)),
-    "dilation": Argument("The dilation.", numbers=(1, MAX_KERNEL)),
-    "pad": Argument("The padding.", numbers=(0, MAX_KERNEL)),
-    "out_pad": Argument("The output's padding.", numbers=(-MAX_KERNEL, MAX_KERNEL)),
+    "kernel": Argument("The kernel's size.", "", (1, MAX_KERNEL), "list"),
+    "stride": Argument("The stride.", "", (1, MAX_KERNEL), "list"),
+    "dilation": Argument("The dilation.", "", (1, MAX_KERNEL), "list"),
+    "pad": Argument("The padding.", "", (0, MAX_KERNEL), "list"),
+    "out_pad": Argument("The output's padding.", "", (-MAX_KERNEL, MAX_KERNEL), "list"),
     "layer": Argument(
         "A geometry that networks use, in place of kernel, stride, padding and dilation.",
         "same3 dilated3 causal3 down3 down1 patch2 patch2_padded global global_padded"
-        " cropped3 up3 up4 overhang",
+        " cropped3 up3 up4 overhang enclosing",
     ),
     "bias": Argument("A bias for each channel, or one for all.", "each one"),
     "local_bound": _switch("Whether the error bound is the local one."),
     "inverse": _switch("Whether the transform is the inverse."),
     "count": Argument("How many tensors or variables.", numbers=(0, MAX_TENSOR_LIST_SIZE)),
     "alike": _switch("Whether the inputs all have one shape."),
+    "twice": _switch("Whether one tensor is in the list twice."),
     "padding": Argument("The most on any side, or every side's.", "", (0, MAX_ELEMENTS), "list"),
     "pad_const": _value("The value to pad with."),
     "multiples": Argument("The most on any axis, or every axis's.", "", (1, MAX_ELEMENTS), "list"),
@@ -115,18 +118,25 @@ ARGUMENTS = {
     "perms": Argument(
         "The order of the axes.", "rotate reverse swap_last keep_last identity random", form="list"
     ),
+    "indices": Argument(
+        "Which rows: any, in any order; or ascending, without the first and the last.", "any inner"
+    ),
     "scale": Argument("A numerator and a denominator.", form="list"),
     "offset": Argument("Where sampling starts.", "zero centred min max random", _INT16),
     "border": Argument("Where sampling ends.", "zero max min random", _INT16),
     "mode": Argument("The sampling of floats; for integers the types decide.", "NEAREST BILINEAR"),
     "nest": Argument("Inner levels: i for COND_IF, w for WHILE_LOOP.", "none", form="letters"),
     "constant_control": _switch("Whether the condition or the counter is a constant."),
+    "last_result": Argument(
+        "What a branch or body returns last: an input, an earlier result or a constant.",
+        "moved again constant",
+    ),
     "condition": _switch("Which branch is taken."),
     "condition_rank": Argument("The condition's rank.", numbers=(0, MAX_RANK)),
     "side_effect": _switch("Whether the branches write to a variable."),
     "iterations": Argument("How often the body runs.", numbers=(0, MAX_ITERATIONS)),
     "count_up": _switch("Whether the counter rises to a limit, or falls to zero."),
-    "accesses": Argument("Reads and writes in turn, such as wwr.", form="letters"),
+    "accesses": Argument("Reads, writes and writes of zeros in turn, such as wzr.", form="letters"),
 }
 
 

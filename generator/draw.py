@@ -51,6 +51,10 @@ class Draw:
         raw = (self._bits.random_raw(math.prod(shape)) >> np.uint64(1)).view(np.int64)
         return low + raw.reshape(shape) % (high - low + 1)
 
+    def small(self, shape: Shape, bits: Array | int) -> Array:
+        """Integers of either sign and of any length up to `bits`."""
+        return self.integers(shape, -(1 << 46), (1 << 46) - 1) >> 46 - self.integers(shape, 0, bits)
+
     def picks(self, shape: Shape, choices: Sequence[float] | Array) -> Array:
         return np.asarray(np.asarray(choices)[self.integers(shape, 0, len(choices) - 1)])
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from tosavec.generator.cases import Origin
-from tosavec.generator.items import Item, check_dim_range, checked, is_one_call
+from tosavec.generator.data.filling import is_one_call
+from tosavec.generator.items import Item, check_dim_range, checked
 from tosavec.generator.negative_cases import Dims
 from tosavec.generator.profiles import Profile
 from tosavec.generator.thinning import Thinning, check_criteria

@@ -11,6 +11,7 @@ from tosavec.generator.data.filling import span_of
 from tosavec.generator.draw import Draw
 from tosavec.generator.families import FAMILIES
 from tosavec.generator.families.draft import Draft, Ranges, Setting
+from tosavec.generator.families.windowed import GEOMETRY
 from tosavec.generator.shapes import Layout, dimension_names
 from tosavec.operators import Operator
 from tosavec.operators.rules import MAX_RANK
@@ -63,7 +64,11 @@ def _arguments(setting: Setting, layout: Layout) -> Ranges:
     ranges |= dict.fromkeys(dimension_names(operator, len(setting.shape)), ())
     general_first = sorted(setting.args.arguments.items(), key=lambda item: len(item[0]))
     for name, values in (*general_first, *layout.long.items()):
-        ranges |= {one: values for one in spread(operator, name) if one in ranges}
+        parts = [one for one in spread(operator, name) if one in ranges]
+        if parts and name.lower() in GEOMETRY and any(isinstance(v, tuple) for v in values):
+            ranges |= dict.fromkeys(parts, ()) | {name.lower(): values}  # the axes vary together
+        else:
+            ranges |= dict.fromkeys(parts, values)
     return {name: values for name, values in ranges.items() if len(values)}
 
 

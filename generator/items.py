@@ -11,7 +11,7 @@ from tosavec.generator.arguments import argument
 from tosavec.generator.cases import chosen_rows, data_type, types_of
 from tosavec.generator.covering import STRENGTHS
 from tosavec.generator.data import RECIPES
-from tosavec.generator.data.filling import span_of
+from tosavec.generator.data.filling import is_one_call, span_of
 from tosavec.generator.factors import CONSTANTS, data_inputs, has_parameters, spread, value_span
 from tosavec.generator.negative import DEPTHS
 from tosavec.generator.shapes import EMPTY, has_batch, legal_ranks
@@ -37,11 +37,6 @@ def _is_convolution(operator: Operator) -> bool:
 
 def _is_pool(operator: Operator) -> bool:
     return "kernel" in operator.attributes
-
-
-def is_one_call(operator: Operator) -> bool:
-    """Whether its tests are one operator on some inputs."""
-    return bool(operator.inputs) and operator.group not in ("control_flow", "variable")
 
 
 SCOPES: dict[str, Callable[[Operator], bool]] = {

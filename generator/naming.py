@@ -86,6 +86,8 @@ def call_words(call: Call, row: TypeRow) -> Iterator[str]:
         yield from (shape_word(tensor.shape) for tensor in data[1:])
     if len(set(map(id, data))) < len(data):
         yield "same"
+    if any(tensor.data is not None for tensor in data):
+        yield "inner"  # only such indices come with their values
     for name in call.operator.attributes:
         value = getattr(call.attributes, name)
         if name != "acc_type" and (

@@ -6,7 +6,7 @@ from functools import cache
 from operator import attrgetter
 
 from tosavec.generator.cases import Candidate, data_type
-from tosavec.generator.items import is_one_call
+from tosavec.generator.data.filling import is_one_call
 from tosavec.operators import Call, Operator
 from tosavec.schemas.dtypes import DType
 

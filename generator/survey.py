@@ -32,7 +32,7 @@ def survey(item: Item, used: set[tuple[str, Value]]) -> int:
         if count > MAX_CASES:
             break
         for name, value in _unused(item, used):
-            for one in factors.keys() & spread(operator, name):
+            for one in factors.keys() & {name.lower(), *spread(operator, name)}:
                 if not family.allows or family.allows(setting, {one: value}):
                     used.add((name, value))
     return count

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from tosavec.generator.data import dot_product, planted, ties, values  # noqa: F401  (recipes)
+from tosavec.generator.data import dot_product, mixtures, planted, ties, values  # noqa: F401
 from tosavec.generator.data.filling import RECIPES, Filling
 from tosavec.generator.data.legal import make_legal
 from tosavec.generator.data.steering import STEERING

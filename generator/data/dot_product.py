@@ -18,6 +18,8 @@ from tosavec.schemas.dtypes import Array, DType
 from tosavec.schemas.graph import Tensor
 
 DATA_SETS = tuple(f"set{number}" for number in range(6))
+_LARGE_TERM = 256.0
+"""Every type holds it, and fp16 holds a long sum of smaller terms on top of it."""
 
 
 def is_float_dot_product(operator: Operator, dtype: DType) -> bool:
@@ -129,6 +131,22 @@ def one_sign(f: Filling) -> list[Array]:
             lanes = np.where(is_low, dtype.min + inward, dtype.max - inward)
         values.append(from_lanes(lanes, tensor, axes))
     return values
+
+
+@recipe(is_float_dot_product)
+def lopsided(f: Filling) -> list[Array]:
+    """One large term, first or last, and many small ones that a narrow accumulator would lose."""
+    first, *others = f.operands
+    axes = list(lanes_of(f.call, 0))
+    length = math.prod(first.shape[axis] for axis in axes)
+    lane = np.arange(first.size // length)
+    # Lanes take turns at just under half a unit of each format that might hold the sum.
+    below = np.resize(np.repeat([13, 10, 6, 19], 2), len(lane))
+    small = np.ldexp(_LARGE_TERM, -below).clip(min=first.dtype.normal_min)
+    lanes = np.repeat(small[:, None], length, axis=1)
+    lanes[lane, -(lane % 2)] = _LARGE_TERM
+    rest = [1 + f.draw.integers(tensor.shape, 0, 2) / 4 for tensor in others]
+    return [from_lanes(lanes * (1 - 2 * (lane[:, None] // 8 % 2)), first, axes), *rest]
 
 
 @recipe(is_float_dot_product, exact=True)

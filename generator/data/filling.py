@@ -53,6 +53,11 @@ class Filling:
         return span_of(dtype, given)
 
 
+def is_one_call(operator: Operator) -> bool:
+    """Whether its tests are one operator on some inputs."""
+    return bool(operator.inputs) and operator.group not in ("control_flow", "variable")
+
+
 def span_of(dtype: DType, given: tuple[str, str]) -> tuple[float, float]:
     """The part of a range that the type holds, with ends that it holds too."""
     if not dtype.is_float:

@@ -19,17 +19,12 @@ def _beside(f: Filling, shape: Shape) -> Array:
     return f.draw.integers(shape, -1, 1)
 
 
-def _small(f: Filling, shape: Shape, bits: Array | int) -> Array:
-    """Integers of either sign and of any length up to `bits`."""
-    return f.draw.integers(shape, -(1 << 46), (1 << 46) - 1) >> 46 - f.draw.integers(shape, 0, bits)
-
-
 def _intdiv(f: Filling) -> list[Array]:
     """Exact quotients, half-way ones, and those one off."""
     first, second = f.operands
-    b = _small(f, second.shape, 30)
+    b = f.draw.small(second.shape, 30)
     divisor = f.meeting(b, first)
-    quotient = _small(f, first.shape, 31 - np.frexp(divisor)[1].clip(max=31))
+    quotient = f.draw.small(first.shape, 31 - np.frexp(divisor)[1].clip(max=31))
     half = f.draw.picks(first.shape, (0, 0, 1)) * (divisor // 2)
     return [quotient * divisor + half + _beside(f, first.shape), b]
 
@@ -39,7 +34,7 @@ def _shift(f: Filling) -> list[Array]:
     bits = first.dtype.bits
     b = f.draw.integers(second.shape, 0, bits - 1)
     shift = f.meeting(b, first)
-    halves = (2 * _small(f, first.shape, bits - 1 - shift) + 1) << shift >> 1
+    halves = (2 * f.draw.small(first.shape, bits - 1 - shift) + 1) << shift >> 1
     return [halves + _beside(f, first.shape), b]
 
 
@@ -50,7 +45,7 @@ def _mul(f: Filling) -> list[Array]:
     low = f.draw.integers(shape, min(max(0, shift - 1 - bits), bits), min(bits, shift - 1))
     operands = []
     for tensor, zeros in zip(f.operands, (low, (shift - 1 - low).clip(0, bits)), strict=True):
-        odd = 2 * _small(f, shape, (bits - 1 - zeros).clip(0, 15)) + 1
+        odd = 2 * f.draw.small(shape, (bits - 1 - zeros).clip(0, 15)) + 1
         nudged = (odd << zeros) + f.draw.picks(shape, (0, 0, 0, 0, -1, 1))
         operands.append(f.meeting(nudged, tensor))
     return operands
@@ -60,7 +55,9 @@ def _pow(f: Filling) -> list[Array]:
     """Bases of every magnitude and near 1, with exponents that spread the results over the type."""
     base, exponent = f.operands
     dtype = base.dtype
-    near_one = from_ordinal(dtype, ordinal(dtype, 1.0) + _small(f, base.shape, dtype.fraction_bits))
+    near_one = from_ordinal(
+        dtype, ordinal(dtype, 1.0) + f.draw.small(base.shape, dtype.fraction_bits)
+    )
     x = np.where(f.draw.signs(base.shape) > 0, np.abs(any_magnitude(f, base)), near_one)
     mantissa, power = np.frexp(f.meeting(x, exponent))
     log2 = np.abs(power - 2 + 2 * mantissa).clip(dtype.subnormal_min)  # roughly
@@ -82,7 +79,7 @@ def _cast(f: Filling) -> list[Array]:
         below = from_ordinal(out_t, np.where(f.draw.integers(shape, 0, 7) == 0, ends, places))
         points = below + out_t.spacing(below) * f.draw.picks(shape, (0.5, 0.5, 0.5, 0, 1))
     else:
-        whole = np.abs(_small(f, shape, out_t.bits + 1))
+        whole = np.abs(f.draw.small(shape, out_t.bits + 1))
         whole = np.where(f.draw.integers(shape, 0, 7) == 0, out_t.max + _beside(f, shape), whole)
         points = whole + 0.5
     points = (points * f.draw.signs(shape)).clip(in_t.min, in_t.max)
@@ -102,7 +99,7 @@ def _rescale(f: Filling) -> list[Array]:
     least, most = value_range(tensor.dtype, attributes.input_unsigned)
     reach = np.maximum(most - input_zp, input_zp - least) / step
     ends = f.draw.picks(shape, value_range(out_t, attributes.output_unsigned)) - output_zp
-    anywhere = _small(f, shape, np.frexp(reach)[1].clip(0, out_t.bits))
+    anywhere = f.draw.small(shape, np.frexp(reach)[1].clip(0, out_t.bits))
     result = np.where(f.draw.integers(shape, 0, 5) == 0, ends + _beside(f, shape), anywhere)
     tie = result + 0.5
     if attributes.rounding_mode is RoundingMode.DOUBLE_ROUND:  # it tips a little nearer to zero
@@ -119,7 +116,7 @@ def _rescale(f: Filling) -> list[Array]:
 def _clamp(f: Filling) -> list[Array]:
     (tensor,), attributes = f.operands, f.call.attributes
     bounds = ordinal(tensor.dtype, np.array([attributes.min_val, attributes.max_val]))
-    places = f.draw.picks(tensor.shape, bounds) + _small(f, tensor.shape, tensor.dtype.bits - 2)
+    places = f.draw.picks(tensor.shape, bounds) + f.draw.small(tensor.shape, tensor.dtype.bits - 2)
     return [from_ordinal(tensor.dtype, places)]
 
 
@@ -128,7 +125,7 @@ def _function(f: Filling) -> list[Array]:
     (tensor,) = f.operands
     dtype, shape = tensor.dtype, tensor.shape
     powers = np.array(exponents(dtype))
-    whole = np.abs(_small(f, shape, dtype.fraction_bits + 1))
+    whole = np.abs(f.draw.small(shape, dtype.fraction_bits + 1))
     kinds = [
         np.ldexp(1.0, f.draw.picks(shape, powers)),
         f.draw.picks(shape, (1.0, 1.0, math.sqrt(2), math.sqrt(0.5))),
@@ -140,7 +137,7 @@ def _function(f: Filling) -> list[Array]:
     ]
     points = np.choose(f.draw.integers(shape, 0, len(kinds) - 1), kinds).clip(max=dtype.max)
     distance = np.where(
-        f.draw.signs(shape) > 0, _beside(f, shape), _small(f, shape, dtype.fraction_bits - 3)
+        f.draw.signs(shape) > 0, _beside(f, shape), f.draw.small(shape, dtype.fraction_bits - 3)
     )
     return [from_ordinal(dtype, (ordinal(dtype, points) + distance) * f.draw.signs(shape))]
 

@@ -93,6 +93,21 @@ def special(f: Filling) -> list[Array]:
     return crossed(f, tables)
 
 
+@recipe(lambda operator, dtype: dtype is not DType.BOOL)
+def nearby(f: Filling) -> list[Array]:
+    """Beside the special values, at every distance: where a shortcut reaches too far."""
+    return [_beside_landmarks(f, tensor) for tensor in f.operands]
+
+
+def _beside_landmarks(f: Filling, tensor: Tensor) -> Array:
+    dtype, shape = tensor.dtype, tensor.shape
+    if dtype is DType.BOOL:  # SELECT's condition
+        return uniform(f, tensor)
+    marks = landmarks(dtype)
+    centres = ordinal(dtype, f.draw.picks(shape, marks[np.isfinite(marks)]))
+    return from_ordinal(dtype, centres + f.draw.small(shape, dtype.fraction_bits or dtype.bits - 2))
+
+
 def crossed(f: Filling, tables: list[Array]) -> list[Array]:
     """Every combination of the tables' values, as far as the shapes have room; then any."""
     count = math.prod(map(len, tables))
@@ -182,6 +197,17 @@ def runs(f: Filling) -> list[Array]:
         flat[-1] = flat[0] == 0  # never one value throughout
         run = np.maximum.accumulate(np.where(starts, np.arange(tensor.size), 0))
         values.append(flat[run].reshape(tensor.shape))
+    return values
+
+
+@recipe()
+def flat(f: Filling) -> list[Array]:
+    """Each operand is one value throughout, as the constants are that compilers fold."""
+    values = []
+    for position, tensor in enumerate(f.operands):
+        dtype = tensor.dtype
+        choices = (-1.75, 1.25, 3) if dtype.is_float else (-7, 2, 5) if dtype.is_int else (1, 0, 1)
+        values.append(np.full(tensor.shape, choices[position % len(choices)]))
     return values
 
 

@@ -63,6 +63,8 @@ _BROADCASTS: dict[str, Callable[[int, int], tuple[int, ...]]] = {
     "second_outer": lambda i, rank: (1,) * (i == 0),
     "first_middle": lambda i, rank: (0,) * (0 < i < rank - 1),
     "second_middle": lambda i, rank: (1, 2) * (0 < i < rank - 1),
+    "first_channel": lambda i, rank: (0,) * (i < rank - 1),
+    "second_channel": lambda i, rank: (1, 2) * (i < rank - 1),
     "first_scalar": lambda i, rank: (0,),
     "second_scalar": lambda i, rank: (1,),
     "both": lambda i, rank: (0,) if (rank - i) % 2 else (1, 2),

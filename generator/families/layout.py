@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tosavec.generator.families.draft import (
     Draft,
     Ranges,
@@ -14,6 +16,7 @@ from tosavec.generator.families.draft import (
     axis_of,
     axis_ranges,
     family,
+    fitted,
 )
 from tosavec.operators import Call
 from tosavec.operators.image import MAX_DIMENSION, Sampling
@@ -28,7 +31,9 @@ _GROWTH = 64
 
 @family(
     "CONCAT",
-    lambda setting: axis_ranges(setting) | {"count": (2, 3, 1), "alike": (False,)},
+    lambda setting: (
+        axis_ranges(setting) | {"count": (2, 3, 1), "alike": (False,), "twice": (False,)}
+    ),
     axis_exists,
 )
 def _concat(draft: Draft) -> Call:
@@ -36,7 +41,10 @@ def _concat(draft: Draft) -> Call:
     sizes = [draft.draw.number(1, 4) for _ in range(draft.integer("count") - 1)]
     sizes = [shape[axis]] * len(sizes) if draft.flag("alike") else sizes
     others = [(*shape[:axis], size, *shape[axis + 1 :]) for size in sizes]
-    return draft.call(shape, *others, axis=axis)
+    call = draft.call(shape, *others, axis=axis)
+    if draft.flag("twice"):
+        return fitted(replace(call, inputs=(*call.inputs[:-1], call.inputs[0])))
+    return call
 
 
 @family("REVERSE", axis_ranges, axis_exists)
@@ -143,19 +151,38 @@ def _transpose(draft: Draft) -> Call:
     return draft.call(draft.shape, perms=tuple(perms))
 
 
-@family("GATHER", lambda setting: {"w": ()})
+_INDICES = ("any", "inner")
+
+
+def _index_ranges(setting: Setting) -> Ranges:
+    return {"w": (), "indices": _INDICES[:1]}
+
+
+def _with_indices(draft: Draft, call: Call) -> Call:
+    """`any` leaves them to the data recipe. `inner` ones repeat only where there are too many."""
+    if draft.word("indices", _INDICES) == "any":
+        return call
+    values, indices, *rest = call.inputs
+    (batch, width), rows = indices.shape, values.shape[1]
+    margin = rows > 2 and (call.operator.name == "GATHER" or rows >= width + 2)
+    spread = margin + np.arange(width) * (rows - 2 * margin) // width
+    indices = indices.holding(indices.dtype.store(np.tile(spread, (batch, 1))))
+    return replace(call, inputs=(values, indices, *rest))
+
+
+@family("GATHER", _index_ranges)
 def _gather(draft: Draft) -> Call:
-    return draft.call(draft.shape, (draft.shape[0], draft.dim("w")))
+    return _with_indices(draft, draft.call(draft.shape, (draft.shape[0], draft.dim("w"))))
 
 
-@family("SCATTER", lambda setting: {"w": ()})
+@family("SCATTER", _index_ranges)
 def _scatter(draft: Draft) -> Call:
     """No index repeats, so K is at least W."""
     (batch, k, channels), width = draft.shape, draft.dim("w")
     if draft.exact or "w" not in draft.values:
         width = min(width, k)
     shape = (batch, max(k, width), channels)
-    return draft.call(shape, (batch, width), (batch, width, channels))
+    return _with_indices(draft, draft.call(shape, (batch, width), (batch, width, channels)))
 
 
 _OFFSETS = ("zero", "centred", "min", "max", "random")

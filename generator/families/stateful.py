@@ -13,20 +13,34 @@ from tosavec.schemas.graph import Attributes, Tensor
 
 State = list[Tensor]
 """A trail, which sums a mark from each branch and iteration, and then the payload."""
+_LAST_RESULTS = ("moved", "again", "constant")
 
 
 def scalar(dtype: DType, value: float, shape: Shape = ()) -> Tensor:
     return Tensor("", dtype, shape, dtype.store(np.full(shape, value)))
 
 
-def _marked(builder: Builder, state: State, mark: Tensor, op: str = "ADD") -> State:
-    """The payload moves round by one and the last is reversed, so that any mix-up shows."""
+def _marked(builder: Builder, state: State, mark: Tensor, onwards: bool = False) -> State:
+    """The payload moves round by one place, and what wraps is reversed, so any mix-up shows."""
     trail, *payload = state
+    order = -1 if onwards else 1
+    payload = payload[::order]
     moved = builder.apply("REVERSE", payload[:1]) if payload else []
-    return [*builder.apply(op, [trail, mark]), *payload[1:], *moved]
+    return [*builder.apply("ADD", [trail, mark]), *[*payload[1:], *moved][::order]]
 
 
-def _cond_if(builder: Builder, state: State, condition: Tensor, value: bool, nest: str) -> State:
+def _ended(builder: Builder, state: State, last: str) -> State:
+    """The last of the payload may give way to the first again, or to a constant."""
+    if last == "moved" or len(state) < 2:
+        return state
+    like = state[-1]
+    result = state[1] if last == "again" else builder.constant(scalar(like.dtype, 1, like.shape))
+    return [*state[:-1], result]
+
+
+def _cond_if(
+    builder: Builder, state: State, condition: Tensor, value: bool, nest: str, last: str = "moved"
+) -> State:
     """What `nest` names goes inside the branch that is taken."""
     names = {}
     operands = [*state, *[condition] * nest.startswith("i")]
@@ -44,13 +58,13 @@ def _cond_if(builder: Builder, state: State, condition: Tensor, value: bool, nes
             results = _while_loop(inner, results, inner.constant(scalar(mark.dtype, 2)), nest[1:])[
                 1:
             ]
-        names[f"{branch}_graph"] = inner.finish(results)
+        names[f"{branch}_graph"] = inner.finish(_ended(inner, results, last))
     attributes = Attributes(then_graph=names["then_graph"], else_graph=names["else_graph"])
     return builder.apply("COND_IF", [condition, *operands], state, attributes)
 
 
 def _while_loop(
-    builder: Builder, state: State, count: Tensor, nest: str, up: bool = False
+    builder: Builder, state: State, count: Tensor, nest: str, up: bool = False, last: str = "moved"
 ) -> State:
     """Counts down to zero, or `up` to a limit that it carries first. Gives all that it carries."""
     dtype = count.dtype
@@ -60,20 +74,22 @@ def _while_loop(
     going = cond.apply("GREATER", [first, end], [scalar(BOOL, 0)])
     body, inputs = builder.subgraph("body", operands)
     limit, counter, carried = inputs[:up], inputs[up], inputs[up + 1 :]
-    carried = _marked(body, carried, counter)
+    carried = _marked(body, carried, counter, onwards=up)
     one = body.constant(scalar(dtype, 1))
     if nest.startswith("i"):  # true in some iterations only
         more = body.apply("GREATER", [counter, one], [scalar(BOOL, 0)])[0]
         carried = _cond_if(body, carried, more, True, nest[1:])
     elif nest:
         carried = _while_loop(body, carried, body.constant(scalar(dtype, 2)), nest[1:])[1:]
-    results = [*limit, *body.apply("ADD" if up else "SUB", [counter, one]), *carried]
+    stepped = body.apply("ADD" if up else "SUB", [counter, one])
+    results = [*limit, *stepped, *_ended(body, carried, last)]
     attributes = Attributes(cond_graph=cond.finish(going), body_graph=body.finish(results))
     return builder.apply("WHILE_LOOP", operands, operands, attributes)
 
 
 def _control_ranges(setting: Setting) -> Ranges:
     ranges: Ranges = {"count": (3,), "nest": ("none",), "constant_control": BOTH_WAYS}
+    ranges |= {"twice": (False,), "last_result": _LAST_RESULTS[:1]}
     if setting.operator.name == "COND_IF":
         return ranges | {
             "condition": BOTH_WAYS[::-1],
@@ -93,20 +109,26 @@ def _control_flow(draft: Draft) -> Composite:
     counter_t = F32 if draft.dtype.is_float else I32  # the floating-point profile compares no int32
     place = builder.constant if draft.flag("constant_control") else builder.input
     payload = Tensor("", draft.dtype, draft.shape or (1,))
+    last = draft.word("last_result", _LAST_RESULTS)
     words = [
         f"list{count}",
         *[f"nest{nest}"] * bool(nest),
         *["const"] * draft.flag("constant_control"),
+        *["twice"] * draft.flag("twice"),
+        *[f"last{last}"] * (last != "moved"),
     ]
 
     def state(length: int) -> State:
-        return [builder.input(t) for t in [scalar(counter_t, 5), *[payload] * (length - 1)]]
+        is_twice = draft.flag("twice") and length > 2
+        tensors = [scalar(counter_t, 5), *[payload] * (length - 1 - is_twice)]
+        inputs = [builder.input(tensor) for tensor in tensors]
+        return inputs + inputs[1:2] * is_twice
 
     if draft.operator.name == "WHILE_LOOP":
         iterations = draft.integer("iterations")
         up = draft.flag("count_up")
         outputs = _while_loop(
-            builder, state(count - 1 - up), place(scalar(counter_t, iterations)), nest, up
+            builder, state(count - 1 - up), place(scalar(counter_t, iterations)), nest, up, last
         )
         words.append(f"{'upto' if up else 'iter'}{iterations}")
     else:
@@ -116,7 +138,7 @@ def _control_flow(draft: Draft) -> Composite:
             outputs = _branch_writes(builder, condition, payload)
             words.append("writes")
         elif count:
-            outputs = _cond_if(builder, state(count), condition, value, nest)
+            outputs = _cond_if(builder, state(count), condition, value, nest, last)
         else:
             outputs = _constant_branches(builder, condition, payload)
         words.append(f"{str(value).lower()}{rank}")
@@ -164,10 +186,10 @@ def _variable_ranges(setting: Setting) -> Ranges:
 
 @family(" ".join(_ACCESSES), _variable_ranges)
 def _variables(draft: Draft) -> Composite:
-    """`accesses` has a letter for each read and write of each of the `count` variables."""
+    """`accesses` has a letter for each read, write or zeroing of each of the `count` variables."""
     accesses = str(draft["accesses"]).lower()
-    if accesses.strip("rw") or "r" not in accesses:
-        raise BadInput(f"accesses takes letters r and w, with an r, such as wwr, not {accesses!r}")
+    if accesses.strip("rwz") or "r" not in accesses:
+        raise BadInput(f"accesses takes letters r, w and z, with an r, as in wzr, not {accesses!r}")
     builder, like = Builder(), Tensor("", draft.dtype, draft.shape)
     variables = [builder.add("variable", like) for _ in range(draft.integer("count"))]
     outputs: Sequence[Tensor] = []
@@ -175,6 +197,9 @@ def _variables(draft: Draft) -> Composite:
         for variable in variables:
             if access == "w":
                 builder.node("IDENTITY", [builder.input(like)], [variable])
+            elif access == "z":
+                zeros = builder.constant(scalar(like.dtype, 0, like.shape))
+                builder.node("IDENTITY", [zeros], [variable])
             else:
                 outputs = [*outputs, *builder.apply("IDENTITY", [variable])]
     return Composite(builder.graph(outputs), (accesses, f"count{len(variables)}"))

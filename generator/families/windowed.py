@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 from tosavec.generator.families.draft import BOTH_WAYS, NAN_MODES, Draft, Ranges, Setting, family
@@ -9,6 +10,10 @@ from tosavec.operators import Call
 from tosavec.operators.rules import MAX_KERNEL, MAX_STRIDE
 from tosavec.operators.windows import Window
 from tosavec.schemas.dtypes import Shape
+from tosavec.schemas.errors import BadInput
+
+GEOMETRY = ("kernel", "stride", "dilation", "pad", "out_pad")
+"""The arguments that have a part for each axis or side, and may also be given whole, as a list."""
 
 _SIDES = {"d": ("d0", "d1"), "y": ("top", "bottom"), "x": ("left", "right")}
 _OVERSIZE = {"kernel": 9, "stride": 8, "pad": 7, "dilation": 7}
@@ -27,6 +32,7 @@ _LAYERS = {
     "global": (0, 1, 0, 0, 1),
     "global_padded": (0, 1, 1, 1, 1),
     "overhang": (-2, 1, 2, 2, 1),
+    "enclosing": (-2, 1, 1, 1, 1),
     "cropped3": (3, 1, -1, -1, 1),
     "up3": (3, 2, 0, -1, 1),
     "up4": (4, 2, -1, -1, 1),
@@ -47,10 +53,25 @@ def _per_axis(setting: Setting, **ranges: Sequence[int]) -> Ranges:
             values = [*values, _OVERSIZE[name.removeprefix("out_")]]
         if setting.args.level_8k_sizes and name != "dilation":
             values = [values[0], MAX_STRIDE if name == "stride" else MAX_KERNEL]
-        for axis in _axes(setting):
-            for suffix in _SIDES[axis] if name.endswith("pad") else axis:
-                spread[f"{name}_{suffix}"] = values
+        spread |= dict.fromkeys(_parts(setting, name), values)
     return spread
+
+
+def _parts(setting: Setting, name: str) -> list[str]:
+    axes = _axes(setting)
+    suffixes = [side for axis in axes for side in _SIDES[axis]] if name.endswith("pad") else axes
+    return [f"{name}_{suffix}" for suffix in suffixes]
+
+
+def _in_parts(setting: Setting, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values, and the parts of those that are given whole."""
+    found: dict[str, Any] = {}
+    for name in values.keys() & GEOMETRY:
+        parts, whole = _parts(setting, name), values[name]
+        if isinstance(whole, tuple) and len(whole) != len(parts):
+            raise BadInput(f"{name} takes lists of {len(parts)} numbers, not {list(whole)}")
+        found |= zip(parts, whole if isinstance(whole, tuple) else repeat(whole), strict=False)
+    return found | dict(values)
 
 
 def _is_capped(setting: Setting, name: str) -> bool:
@@ -101,7 +122,7 @@ def _pool_ranges(setting: Setting) -> Ranges:
 
 
 def _window_allows(setting: Setting, values: Mapping[str, Any]) -> bool:
-    numbers = {name: value for name, value in values.items() if isinstance(value, int)}
+    numbers = {k: v for k, v in _in_parts(setting, values).items() if isinstance(v, int)}
     if setting.args.level_8k_sizes and sum(n >= MAX_KERNEL for n in numbers.values()) > 1:
         return False  # one limit at a time keeps the tensors small
     is_pool = "kernel" in setting.operator.attributes
@@ -120,14 +141,13 @@ def _window_allows(setting: Setting, values: Mapping[str, Any]) -> bool:
 def _windows(draft: Draft) -> list[Window]:
     """Each axis as chosen, changed as little as possible to give a whole number of outputs."""
     choose = _layer_window if "layer" in draft.values else _chosen_window
+    draft = replace(draft, values=_in_parts(draft, draft.values))
     return [choose(draft, position) for position in range(len(_axes(draft)))]
 
 
 def _chosen_window(draft: Draft, position: int) -> Window:
     axis, transposed = _axes(draft)[position], "out_pad" in draft.operator.attributes
-    whole = draft.values.get("kernel")
-    kernel = whole[position] if whole else draft.integer(f"kernel_{axis}")
-    pad = "out_pad" if transposed else "pad"
+    kernel, pad = draft.integer(f"kernel_{axis}"), "out_pad" if transposed else "pad"
     before, after = (draft.integer(f"{pad}_{side}") for side in _SIDES[axis])
     stride, dilation = draft.integer(f"stride_{axis}"), draft.integer(f"dilation_{axis}", 1)
     window = Window(draft.shape[1 + position], kernel, stride, before, after, dilation, transposed)

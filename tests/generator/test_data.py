@@ -146,3 +146,30 @@ def test_no_recipe_breaks_a_require(op):
         test = case.load()
         outputs = evaluate(test.graph, test.inputs)  # raises if the result is unpredictable
         assert [outputs[t.name].shape for t in test.outputs] == [t.shape for t in test.outputs]
+
+
+def test_mixed_data_has_plain_values_and_every_special_one():
+    x, y = inputs(made("add", "fp32", "mixed", (4099,))[0])
+    assert (np.abs(x) < 4).mean() > 1 / 3
+    assert {np.inf, -np.inf, 0, 2.0**-149} <= set(x.tolist())
+    assert np.isnan(y).any()
+    assert (x == -y).any()
+
+
+def test_nearby_values_lie_at_every_distance_from_a_whole_number():
+    (x,) = inputs(made("abs", "fp32", "nearby", (65541,))[0])
+    distances = np.abs(x[(x > 2.5) & (x < 3.5) & (x != 3)] - 3)
+    assert set(np.frexp(distances)[1].tolist()) >= set(range(-21, -1))
+
+
+def test_pruned_operands_start_with_a_zero_and_end_without():
+    arguments = {"w": (9,)}
+    for values in inputs(made("matmul", "fp32", "pruned", (2, 9, 9), arguments=arguments)[0]):
+        assert values.flat[0] == 0 != values.flat[-1]
+        assert 0.1 < (values == 0).mean() < 0.6
+
+
+def test_a_narrow_sum_of_lopsided_data_loses_the_small_terms():
+    (x,) = inputs(made("reduce_sum", "fp32", "lopsided", (8, 259), arguments={"axis": (1,)})[0])
+    assert x[0].sum() == 256 + 258 / 32
+    assert np.add.accumulate(x[0].astype(np.float16))[-1] == 256

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.generator.profiles import entry, names, planned, refusal
+from tests.generator.profiles import entry, names, planned, refusal, subject
 from tests.graphs import with_rng
 from tosavec.generator import Selection, plan
 from tosavec.schemas.errors import BadInput
@@ -212,3 +212,41 @@ def test_a_damaged_profile_gives_sound_tests_or_a_clear_error(tmp_path_factory, 
         assert all(".." not in case.path and case.load().outputs for case in cases[:3])
         return
     assert "mine.json" in message or "no test matches" in message
+
+
+def test_a_list_makes_each_value_the_whole_attribute(tmp_path):
+    arguments = {"stride": [1, 2, [3, 2]], "pad": [0, [2, 0, 1, 3]], "kernel": [3]}
+    item = {"target_dtype": ["int8"], "data": ["random"], "arguments": arguments}
+    nodes = [subject(case)[0] for case in planned(tmp_path, {"conv2d": entry(item)}).cases]
+    assert {(node.attributes.stride, node.attributes.pad) for node in nodes} == {
+        (stride, pad) for stride in [(1, 1), (2, 2), (3, 2)] for pad in [(0, 0, 0, 0), (2, 0, 1, 3)]
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"stride": [[1, 2, 3]]}, "stride takes lists of 2 numbers"),
+        ({"stride": [[0, 1]]}, "takes 1 to 8192"),
+        ({"stride_x": [[1, 2]]}, "stride_x takes whole numbers"),
+    ],
+)
+def test_a_list_that_is_no_attribute_is_refused(tmp_path, arguments, cause):
+    assert cause in refusal(tmp_path, {"max_pool2d": entry({"arguments": arguments})})
+
+
+@pytest.mark.parametrize(
+    ("op", "width", "indices"), [("gather", 6, [1, 1, 2, 3, 3, 4]), ("scatter", 2, [1, 3])]
+)
+def test_inner_indices_ascend_and_spare_both_ends(tmp_path, op, width, indices):
+    item = {"target_shape": [[1, 6, 2]], "arguments": {"w": [width], "indices": ["inner"]}}
+    test = planned(tmp_path, {op: entry(item)}).cases[0].load()
+    assert test.inputs["input-1"].tolist() == [indices]
+
+
+@pytest.mark.parametrize("op", ["concat", "cond_if", "while_loop"])
+def test_one_tensor_can_be_listed_twice(tmp_path, op):
+    item = {"target_shape": [[3]], "arguments": {"count": [4], "twice": [True]}}
+    for case in planned(tmp_path, {op: entry(item)}, dtype="fp32").cases:
+        names = subject(case)[0].inputs
+        assert len(names) - len(set(names)) == 1
