@@ -4,18 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from tosavec.cli.main import main
+from tests.cli.commands import tosavec
 from tosavec.generator import suite
 
 SOME = ("--op", "add,resize,rescale,const,cond_if,variable,table", "--tier", "smoke")
-
-
-def tosavec(*words, code=0):
-    done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
-    assert done.exit_code == code, done.output
-    return done.output
 
 
 def files(folder):
