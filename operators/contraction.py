@@ -26,17 +26,17 @@ def multiply(
 
     `acc` is the accumulator, where its partial sums are still to be checked.
     """
-    np.matmul(rows, weights, out=sums)
-    # BLAS neither shows its partial sums nor skips a product.
-    if acc and _may_overflow(rows, weights, acc, closely=True):
-        for block in blocks(rows.shape[1], weights.size):
-            in_range(acc, (rows[:, block, :, None] * weights[:, None]).cumsum(axis=2))
-    if present is not None:
-        partly = np.flatnonzero(~present.all(axis=1))
-        for block in blocks(len(partly), weights.size):
-            at = partly[block]
-            products = rows[:, at, :, None] * weights[:, None]
-            sums[:, at] = products.sum(axis=2, where=present[at, :, None])
+    is_whole = present is None or present.all()
+    if is_whole and not (acc and _may_overflow(rows, weights, acc, closely=True)):
+        np.matmul(rows, weights, out=sums)
+        return
+    # Only the pseudocode's own order says what a skipped product or a partial sum does.
+    for block in blocks(rows.shape[1], weights.size):
+        products = rows[:, block, :, None] * weights[:, None]
+        if present is not None:
+            products = np.where(present[block, :, None], products, 0)
+        partial = products.cumsum(axis=2)
+        sums[:, block] = (in_range(acc, partial) if acc else partial)[:, :, -1]
 
 
 def _may_overflow(x: Array, weights: Array, acc: DType, closely: bool = False) -> bool:
