@@ -319,3 +319,15 @@ def log_of_two_has_five_digits(call: Call, x: Array) -> Array:
     """The exponent is multiplied by 0.69315, which is enough only for fp16."""
     _, exponent = np.frexp(x / np.sqrt(2))
     return right(call, x) + exponent * (0.69315 - np.log(2))
+
+
+@fault(Kind.APPROXIMATION, "SIGMOID", [F32])
+def sigmoid_log2_e_has_five_digits(call: Call, x: Array) -> Array:
+    """The exponential is 2 to the power of -1.4427 x, which is enough only for 16-bit types."""
+    return 1 / (1 + np.exp2(-1.4427 * x))
+
+
+@fault(Kind.APPROXIMATION, "ERF", [F32])
+def erf_series_factor_has_six_digits(call: Call, x: Array) -> Array:
+    """Below a magnitude of 1/2, the series is scaled by 1.12838 for 2 / sqrt(pi)."""
+    return right(call, x) * np.where(np.abs(x) < 0.5, 1.12838 * np.sqrt(np.pi) / 2, 1)

@@ -159,3 +159,11 @@ def argmax_index_not_reset(call: Call, x: Array) -> Array:
     index = np.ravel(right(call, x))
     last_set = np.maximum.accumulate(np.where(index > 0, np.arange(index.size), 0))
     return index[last_set].reshape(call.output.shape)
+
+
+@fault(Kind.INFINITY, "ARGMAX", WITH_INFINITY)
+def argmax_takes_last_infinity(call: Call, x: Array) -> Array:
+    """A new maximum is told by its difference from the old, and inf - inf is not zero."""
+    axis, first = call.attributes.axis, right(call, x)
+    winner = np.take_along_axis(x, np.expand_dims(first, axis), axis).squeeze(axis)
+    return np.where(winner == np.inf, argmax_takes_last_tie(call, x), first)

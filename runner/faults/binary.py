@@ -376,3 +376,22 @@ def mul_low_word_shifted_as_signed(call: Call, a: Array, b: Array, shift: Array)
     if not 0 < count < 32:
         return result
     return result | rounded(I32, a * b + (1 << count - 1)) >> count
+
+
+@fault(Kind.ROUNDING, "MUL", [I32])
+def mul_rounding_constant_negative_at_32(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The constant for a shift of 32 is formed in int32, and is negative when it is widened."""
+    return right(call, a, b, shift) - (shift.item() == 32)
+
+
+@fault(Kind.SIGNEDNESS, "MUL", [I32])
+def mul_product_shifted_as_unsigned(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The product is a uint64, so a shift above 32 brings zeros into a negative result."""
+    result, count = right(call, a, b, shift), shift.item()
+    return result % 2 ** (64 - count) if count > 32 else result
+
+
+@fault(Kind.ROUNDING, "INTDIV")
+def intdiv_is_euclidean(call: Call, a: Array, b: Array) -> Array:
+    """The quotient is the one that leaves no negative remainder."""
+    return np.sign(b) * (a // np.abs(b))

@@ -177,3 +177,9 @@ def single_logical_operand_taken_as_neutral(call: Call, a: Array, b: Array) -> A
 def left_shift_factor_saturates(call: Call, a: Array, b: Array) -> Array:
     """The shift multiplies by a signed power of two, and the largest power saturates."""
     return rounded(call.dtype, a * saturated(call.dtype, 1 << b))
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_by_one_not_rounded(call: Call, a: Array, b: Array) -> Array:
+    """The rounding bit is read only if its position, the shift less one, is above zero."""
+    return np.where(b == 1, a >> 1, right(call, a, b))

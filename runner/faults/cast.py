@@ -363,3 +363,15 @@ def cast_to_fp8_subnormal_carry_masked(call: Call, x: Array) -> Array:
     out_t = call.output.dtype
     carries = (np.abs(x) < out_t.normal_min) & (np.abs(rounded(out_t, x)) == out_t.normal_min)
     return np.where(carries, np.copysign(0.0, x), x)
+
+
+@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+def cast_to_integer_ties_toward_zero(call: Call, x: Array) -> Array:
+    """The magnitude steps up only for a fraction above 1/2, even from an odd whole part."""
+    return right(call, np.where(np.abs(x - np.trunc(x)) == 0.5, np.trunc(x), x))
+
+
+@fault(Kind.SIGNEDNESS, "CAST", [I8], gives(I32))
+def cast_extends_sign_to_16_bits_only(call: Call, x: Array) -> Array:
+    """Widening takes two steps, and the second fills with zeros."""
+    return unsigned(I16, x)

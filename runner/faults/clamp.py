@@ -129,3 +129,9 @@ def unit_clamp_becomes_saturate_modifier(call: Call, x: Array) -> Array:
     """Bounds of 0 and 1 use a GPU's saturating move, which turns a NaN to propagate into 0."""
     is_unit = (call.attributes.min_val, call.attributes.max_val) == (0, 1)
     return right(call, nan_as(0, x) if is_unit else x)
+
+
+@fault(Kind.SIGNEDNESS, "CLAMP", [I8, I16])
+def clamp_upper_bound_exclusive(call: Call, x: Array) -> Array:
+    """The bounds are read as a half-open range, which ends one below max_val."""
+    return np.maximum(np.minimum(x, call.attributes.max_val - 1), call.attributes.min_val)

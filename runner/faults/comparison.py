@@ -206,3 +206,16 @@ def int32_bits_compared_as_fp32(call: Call, a: Array, b: Array) -> Array:
 def infinity_compared_as_unordered(call: Call, a: Array, b: Array) -> Array:
     """The test for NaN reads only the exponent, so any comparison with an infinity is false."""
     return right(call, a, b) & np.isfinite(a) & np.isfinite(b)
+
+
+@fault(Kind.NAN, "EQUAL", FLOATS)
+def equal_when_unordered(call: Call, a: Array, b: Array) -> Array:
+    """Equal is neither less nor greater, with no test for NaN, which so equals everything."""
+    return ~((a < b) | (a > b))
+
+
+@fault(Kind.THROUGH_FLOAT, "MAXIMUM MINIMUM", [I32])
+def extreme_chosen_by_fp32_comparison(call: Call, a: Array, b: Array) -> Array:
+    """The chosen operand comes out whole, but the choice compares fp32 copies, which may tie."""
+    on_tie = a if call.operator.name == "MAXIMUM" else b
+    return np.where(through_fp32(a) == through_fp32(b), on_tie, right(call, a, b))

@@ -229,3 +229,13 @@ def loop_constant_result_hoisted(call: Call, *values: Array) -> Values:
     """A result that the body sets to a constant is folded to it, even if the body never runs."""
     pairs = zip(call.graphs[1].outputs, right(call, *values), strict=True)
     return tuple(x if t.data is None or t.variable else t.data for t, x in pairs)
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_returns_inputs_of_last_iteration(call: Call, *values: Array) -> Values:
+    """The results are the last values for which the condition held."""
+    condition, body = call.graphs
+    previous = values
+    while condition(*values)[0].item():
+        previous, values = values, body(*values)
+    return previous

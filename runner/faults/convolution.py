@@ -378,3 +378,11 @@ def equal_channel_axes_not_exchanged(call: Call, *operands: Array) -> Array:
     dot = Dot.of(call, *operands)
     is_square = len(dot.weight) == dot.weight.shape[3]
     return dot.result(weight=dot.weight.swapaxes(0, 3) if is_square else dot.weight)
+
+
+@fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
+def depthwise_bias_multiplier_outermost(call: Call, *operands: Array) -> Array:
+    """The bias alone is indexed by m * C + c."""
+    dot = Dot.of(call, *operands)
+    channels = min(dot.x.shape[-1], dot.bias.size)
+    return dot.result(bias=dot.bias.reshape(-1, channels).T.ravel())

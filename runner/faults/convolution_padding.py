@@ -112,3 +112,29 @@ def tile_overlap_ignores_dilation(call: Call, *operands: Array) -> Array:
         weight = zero_from(count, dot.weight, 1 if is_depthwise(call) else -2)
         result[..., fetched == count, :] = dot.result(weight=weight)[..., fetched == count, :]
     return result
+
+
+@fault(Kind.PADDING, FORWARD_CONVOLUTIONS)
+def first_row_taken_as_padding(call: Call, *operands: Array) -> Array:
+    """The test that padding at the top needs is 0 < y, not 0 <= y."""
+    dot = Dot.of(call, *operands)
+    x = dot.x.copy()
+    if call.attributes.pad[-4]:
+        x[..., 0, :, :] = 0
+    return dot.result(x=x)
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
+def spread_height_bounded_by_width_stride(call: Call, *operands: Array) -> Array:
+    """A row counts as inside while y < IH * stride_x, which a larger stride_y passes early."""
+    dot = Dot.of(call, *operands)
+    down, across = call.attributes.stride
+    return dot.result(x=zero_from(-(-dot.x.shape[1] * across // down), dot.x, 1))
+
+
+@fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
+def left_pad_multiplied_by_stride(call: Call, *operands: Array) -> Array:
+    """A window starts at (ox - pad_left) * stride_x, not at ox * stride_x - pad_left."""
+    *outer, left, end = call.attributes.pad
+    pad = (*outer, left * call.attributes.stride[-1], end)
+    return Dot.of(with_geometry(call, kernel_shape(call), pad=pad), *operands).result()

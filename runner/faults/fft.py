@@ -192,3 +192,37 @@ def square_fft_left_transposed(call: Call, *planes: Array) -> Any:
     _, height, width = planes[0].shape
     results = right(call, *planes)
     return each_output(lambda out: out.swapaxes(1, 2), results) if height == width else results
+
+
+@fault(Kind.SIGNEDNESS, "FFT2D")
+def inverse_fft_sign_misses_width(call: Call, *planes: Array) -> Any:
+    """The inverse's sign multiplies only the angle's first term, that of the height."""
+    columns = np.arange(planes[0].shape[2]) * (-1 if call.attributes.inverse else 1)
+    return each_output(lambda out: out[..., columns], right(call, *planes))
+
+
+@fault(Kind.GEOMETRY, "RFFT2D")
+def rfft_zero_sine_judged_by_width_alone(call: Call, x: Array) -> Any:
+    """An imaginary term is skipped if its angle along the width is 0 or pi, whatever the row."""
+    real, imag = right(call, x)
+    half = max(x.shape[2] // 2, 1)
+    periods = half // np.gcd(np.arange(imag.shape[2]), half)
+    for period in np.unique(periods):
+        _, kept = right(call, np.where(np.arange(x.shape[2]) % period, x, 0))
+        imag = np.where(periods == period, kept, imag)
+    return real, imag
+
+
+@fault(Kind.SIZE, FFTS)
+def fft_twiddle_index_in_8_bits(call: Call, *planes: Array) -> Any:
+    """The product ix * ox is kept in a byte before it is reduced by the width."""
+    batch, height, width = planes[0].shape
+    if width <= 256:
+        return right(call, *planes)
+    values = planes[0] + 1j * planes[1] if len(planes) > 1 else planes[0]
+    sign, index = 1 if call.attributes.inverse else -1, np.arange(256)
+    twiddles = np.exp(sign * 2j * np.pi * (np.outer(index, index) % 256) / width)
+    rows = values.reshape(batch, height, -1, 256).sum(2) @ twiddles
+    spectrum = np.fft.fft(rows, axis=1)[:, -sign * np.arange(height)]
+    spectrum = spectrum[..., np.arange(call.output.shape[2]) % 256]
+    return spectrum.real, spectrum.imag

@@ -340,3 +340,23 @@ def resize_index_by_fp32_reciprocal(call: Call, x: Array, *_: Array) -> Array:
 def resize_phase_restarts_with_each_tile(call: Call, x: Array, *_: Array) -> Array:
     """Each tile of 128 outputs starts a whole number of pixels after the first tile."""
     return _resampled(call, x, lambda s, at: at - (np.arange(s.outputs) & ~127) * s.d % s.n)
+
+
+@fault(Kind.GEOMETRY, "RESIZE")
+def resize_index_clamped_to_output_size(call: Call, x: Array, *_: Array) -> Array:
+    """An index stops at the output's last row or column too, which matters when shrinking."""
+    return _resampled(call, x, inside=lambda s, index: index.clip(0, min(s.size, s.outputs) - 1))
+
+
+@fault(Kind.GEOMETRY, "RESIZE", when=_BILINEAR)
+def bilinear_off_diagonal_pixels_swapped(call: Call, x: Array, *geometry: Array) -> Array:
+    """The pixel on the right and the pixel below take each other's weight."""
+    result = right(call, x, *geometry)
+    if call.attributes.mode is ResizeMode.NEAREST:
+        return result
+    rows, columns = samplings(call)
+    (top, bottom, dy), (left, end, dx) = rows.neighbours(), columns.neighbours()
+    excess = (dy[:, None] * columns.n - dx * rows.n)[..., None]
+    if call.dtype.is_float:
+        excess = excess / (rows.n * columns.n)
+    return result + excess * (x[:, top[:, None], end] - x[:, bottom[:, None], left])

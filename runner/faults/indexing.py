@@ -184,3 +184,18 @@ def scatter_drops_last_index_of_zero(call: Call, values: Array, indices: Array, 
         is_skipped = indices[:, -1] == 0
         result[is_skipped, 0] = values[is_skipped, 0]
     return result
+
+
+@fault(Kind.GEOMETRY, "GATHER SCATTER")
+def index_clamped_to_index_count(call: Call, values: Array, indices: Array, *x: Array) -> Array:
+    """Indices are clamped to W - 1, not to K - 1."""
+    return _indexed(call, values, np.minimum(indices, indices.shape[1] - 1), *x)
+
+
+@fault(Kind.GEOMETRY, "SCATTER")
+def scatter_updates_take_batch_stride_of_values(
+    call: Call, values: Array, indices: Array, x: Array
+) -> Array:
+    """Each batch of updates is taken to start K rows after the one before, not W."""
+    rows = np.arange(len(x))[:, None] * values.shape[1] + np.arange(x.shape[1])
+    return right(call, values, indices, x.reshape(-1, x.shape[2]).take(rows, 0, mode="clip"))

@@ -358,3 +358,29 @@ def transpose_axes_in_2_bits(call: Call, x: Array) -> Array:
     places = np.indices(call.output.shape, sparse=True)
     offsets = sum(place * stride for place, stride in zip(places, strides, strict=True))
     return x.ravel()[offsets % x.size]
+
+
+@fault(Kind.GEOMETRY, "SLICE")
+def slice_start_clamped_one_short(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """The start is clamped to keep start + size below the dimension, which it may equal."""
+    return right(call, x, np.minimum(start, np.maximum(x.shape - size - 1, 0)), size)
+
+
+@fault(Kind.GEOMETRY, "REVERSE")
+def reverse_mirrors_about_first_element(call: Call, x: Array) -> Array:
+    """The source index is the length less the index, wrapped, with no 1 taken off."""
+    return np.roll(right(call, x), 1, call.attributes.axis)
+
+
+@fault(Kind.THROUGH_FLOAT, "RESHAPE")
+def reshape_row_by_fp32_reciprocal(call: Call, x: Array, shape: Array) -> Array:
+    """An offset is divided by the input's row length with a reciprocal, and may be a row short."""
+    offsets, length = np.arange(x.size), x.shape[-1] if x.ndim else 1
+    rows = (F32.store(offsets) * F32.store(1 / length)).astype(np.int64)
+    return x.take(rows * length + offsets % length, mode="clip").reshape(shape)
+
+
+@fault(Kind.GEOMETRY, "TILE")
+def tile_index_wraps_only_once(call: Call, x: Array, multiples: Array) -> Array:
+    """The outermost index wraps by one subtraction, so from the third copy it reads zeros."""
+    return zero_from(2 * len(x), right(call, x, multiples), 0)

@@ -46,3 +46,12 @@ def matmul_depth_pass_overwrites_sum(call: Call, *operands: Array) -> Array:
     dot = Dot.of(call, *operands)
     start = (dot.x.shape[2] - 1) & ~1023
     return dot.result(x=dot.x[..., start:], weight=dot.weight[:, start:])
+
+
+@fault(Kind.GEOMETRY, "MATMUL")
+def matmul_batch_stride_of_a_from_output(call: Call, *operands: Array) -> Array:
+    """Each batch of A is taken to start H * W values after the one before, not H * C."""
+    dot = Dot.of(call, *operands)
+    batch, height, width = call.output.shape
+    offsets = np.arange(batch)[:, None] * height * width + np.arange(dot.x[0].size)
+    return dot.result(x=dot.x.take(offsets % dot.x.size).reshape(dot.x.shape))

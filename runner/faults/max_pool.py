@@ -7,7 +7,7 @@ from tosavec.operators.pooling import pool
 from tosavec.operators.support import E4M3, I8, I16
 from tosavec.operators.unary import maximum_of
 from tosavec.operators.windows import windows
-from tosavec.runner.faults.families import ALL_FLOATS
+from tosavec.runner.faults.families import ALL_FLOATS, WITH_INFINITY
 from tosavec.runner.faults.mistakes import (
     altered,
 )
@@ -87,3 +87,12 @@ def max_pool_last_window_reads_next_row(call: Call, x: Array) -> Array:
         beyond = right(call, np.broadcast_to(starts, x.shape))
         result[:, :, -1] = maximum_of(call)(result, beyond)[:, :, -1]
     return result
+
+
+@fault(Kind.GEOMETRY, "MAX_POOL2D")
+def max_pool_width_bounded_by_height(call: Call, x: Array) -> Array:
+    """The test that padding on the right needs is x < IH, so a wide image loses columns."""
+    is_lost = (np.arange(x.shape[2]) >= x.shape[1]) & (call.attributes.pad[3] > 0)
+    lowest = -np.inf if call.dtype in WITH_INFINITY else call.dtype.min
+    ignores = call.dtype.is_float and call.attributes.nan_mode is NanMode.IGNORE
+    return right(call, np.where(is_lost[:, None], np.nan if ignores else lowest, x))

@@ -145,3 +145,9 @@ def variable_initialised_for_one_page(call: Call, x: Array) -> Array:
     """Only the first 4096 bytes of an initial value are loaded, and the rest reads as zeros."""
     loaded = 4096 * 8 // call.dtype.bits if _is_unwritten(call, x) else x.size
     return zero_from(loaded, x.ravel(), 0).reshape(x.shape)
+
+
+@fault(Kind.STATE, "VARIABLE_READ")
+def initial_value_starting_with_zero_ignored(call: Call, x: Array) -> Array:
+    """The test for an initial value reads its first element, and takes a zero for none."""
+    return variable_initial_value_ignored(call, x) if x.flat[0] == 0 else x

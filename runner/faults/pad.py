@@ -113,3 +113,12 @@ def pad_pairs_read_innermost_first(call: Call, x: Array, padding: Array, value: 
     room = padding[::2] + padding[1::2]
     before = np.minimum(padding[::2][::-1], room)
     return np.pad(x, np.stack([before, room - before], 1), constant_values=value[0])
+
+
+@fault(Kind.GEOMETRY, "PAD")
+def pad_end_tested_on_output_index(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """The input's end is tested before the leading pad comes off the index, so it comes early."""
+    kept = tuple(map(slice, x.shape))
+    result = np.full(call.output.shape, value[0])
+    result[kept] = right(call, x, padding, value)[kept]
+    return result

@@ -17,7 +17,7 @@ from tosavec.runner.faults.mistakes import (
     with_geometry,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
-from tosavec.schemas.dtypes import Array
+from tosavec.schemas.dtypes import Array, unsigned
 
 
 def _sums(call: Call, x: Array, input_zp: Array) -> Array:
@@ -292,3 +292,25 @@ def average_zero_point_difference_wraps(call: Call, x: Array, *zero_points: Arra
     input_zp, output_zp = zero_points
     wrapped = input_zp + rounded(I8, output_zp - input_zp)
     return _average(call, _sums(call, x, input_zp), window_counts(call), wrapped)
+
+
+@fault(Kind.SIGNEDNESS, "AVG_POOL2D", [I8])
+def average_output_zero_point_unsigned(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The output's zero point is zero-extended."""
+    return _average(call, _sums(call, x, in_zp), window_counts(call), unsigned(I8, out_zp))
+
+
+# An int8 mean needs a window of a million values to come as close to a tie.
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I16])
+def average_multiplier_rounded_up(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The reciprocal's division rounds up, which lifts the mean of a large window over a tie."""
+    counts = window_counts(call)
+    _, shift = reciprocal_scale(counts)
+    multiplier = -(-((2**30 + 1) << (shift - 30)) // counts)
+    return saturated(I16, round_shift(_sums(call, x, in_zp) * multiplier, shift) + out_zp)
+
+
+@fault(Kind.SIGNEDNESS, "AVG_POOL2D", [I8, I16])
+def average_saturates_symmetrically(call: Call, *operands: Array) -> Array:
+    """The clip's lower limit is minus the maximum."""
+    return np.maximum(right(call, *operands), -call.dtype.max)

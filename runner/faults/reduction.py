@@ -21,6 +21,7 @@ from tosavec.runner.faults.mistakes import (
     saturated,
     through_fp32,
     whole_vectors,
+    zero_from,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array, unsigned
@@ -363,3 +364,23 @@ def odd_last_value_paired_with_itself(call: Call, x: Array) -> Array:
     if length == 1 or length % 2 == 0:
         return right(call, x)
     return right_or_zeros(call, x.take(np.arange(length + 1), call.attributes.axis, mode="clip"))
+
+
+@fault(Kind.GEOMETRY, REDUCTIONS)
+def axis_1_has_no_outer_loop(call: Call, x: Array) -> Array:
+    """Outer dimensions are looped only above axis 1, where all slices but the first stay zero."""
+    result = right(call, x)
+    return zero_from(1, result, 0) if call.attributes.axis == 1 else result
+
+
+@fault(Kind.SIGNEDNESS, "REDUCE_SUM", [I32])
+def sum_saturates_symmetrically(call: Call, x: Array) -> Array:
+    """A wide total is narrowed with a clip whose lower limit is minus the maximum."""
+    return np.maximum(right(call, x), -I32.max)
+
+
+@fault(Kind.INFINITY, "REDUCE_MAX MAX_POOL2D", ALL_FLOATS)
+def maximum_seeded_with_smallest_normal(call: Call, x: Array) -> Array:
+    """The PROPAGATE seed is C's FLT_MIN for the type, which is the smallest positive normal."""
+    ignores = call.attributes.nan_mode is NanMode.IGNORE
+    return np.maximum(right(call, x), -np.inf if ignores else call.dtype.normal_min)

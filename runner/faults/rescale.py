@@ -17,7 +17,7 @@ from tosavec.runner.faults.mistakes import (
     whole_vectors,
 )
 from tosavec.runner.faults.record import Kind, fault, rounded
-from tosavec.schemas.dtypes import Array
+from tosavec.schemas.dtypes import Array, unsigned
 from tosavec.schemas.graph import RoundingMode
 
 _Scale = Callable[[Array, Array, Array], Array]
@@ -348,3 +348,14 @@ def uint16_output_always_centred(call: Call, *operands: Array) -> Array:
     """An unsigned output is the signed one with its top bit flipped, even at a zero point of 0."""
     output_zp = np.array([I16.min]) if call.attributes.output_unsigned else operands[4]
     return _rescale(call, *operands[:4], output_zp)
+
+
+@fault(Kind.SIGNEDNESS, "RESCALE", [I8, I16], gives(I8, I16))
+def unsigned_rescale_clips_negatives_to_maximum(call: Call, *operands: Array) -> Array:
+    """An unsigned output's clip reads the result as unsigned too, so a negative one is huge."""
+    output_zp = as_read(call.output.dtype, True, operands[4])
+
+    def scale(*terms: Array) -> Array:
+        return unsigned(I32, _scaled(call, *terms) + output_zp) - output_zp
+
+    return _rescale(call, *operands, scale=scale if call.attributes.output_unsigned else None)

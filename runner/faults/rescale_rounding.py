@@ -5,7 +5,7 @@ import numpy as np
 from tosavec.operators import Call
 from tosavec.operators.binary import round_shift
 from tosavec.operators.conversion import as_read
-from tosavec.operators.support import I8, I32
+from tosavec.operators.support import I8, I32, I48
 from tosavec.runner.faults.families import INTS
 from tosavec.runner.faults.mistakes import (
     shift_away,
@@ -140,5 +140,37 @@ def rescale_by_power_of_two_not_rounded(call: Call, *operands: Array) -> Array:
         is_plain = not (multiplier & (multiplier - 1)).any()
         product = value * multiplier
         return product >> shift if is_plain else round_shift(product, shift)
+
+    return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE", INTS)
+def double_round_constant_grows_with_shift(call: Call, *operands: Array) -> Array:
+    """The second constant is half of the first, which is 2^30 only at a shift of 32."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        second = np.where(value >= 0, 1, -1) << (shift - 2)
+        return round_shift(value * multiplier + (shift > 31) * second, shift)
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE")
+def rescale_shift_as_division(call: Call, *operands: Array) -> Array:
+    """SINGLE_ROUND adds its constant and then divides toward zero, in place of shifting."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        total = value * multiplier + (1 << (shift - 1))
+        return np.sign(total) * (np.abs(total) >> shift)
+
+    return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.THROUGH_FLOAT, "RESCALE", [I32, I48])
+def single_round_through_fp64(call: Call, *operands: Array) -> Array:
+    """With SINGLE_ROUND the product keeps 53 bits, so one just below a tie becomes the tie."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        return round_shift((value * multiplier).astype(np.float64).astype(np.int64), shift)
 
     return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)

@@ -61,3 +61,16 @@ def select_vector_condition_picks_rows(call: Call, condition: Array, a: Array, b
     if len(shape) > 1 and condition.size == condition.shape[-1] == shape[0] == shape[-1]:
         condition = np.broadcast_to(condition.T, shape)
     return right(call, condition, a, b)
+
+
+@fault(Kind.GEOMETRY, "SELECT")
+def select_else_index_from_then_index(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """The else index is made from the then index, and stays 0 wherever that one broadcasts."""
+    chosen = np.where(condition, a, b[tuple(map(slice, a.shape))])
+    return np.broadcast_to(chosen, call.output.shape)
+
+
+@fault(Kind.ZERO, "SELECT", FLOATS)
+def select_of_equal_values_takes_then(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """The condition is not read where the two values are equal, as +0 and -0 are."""
+    return np.where(condition | (a == b), a, b)

@@ -88,3 +88,9 @@ def table_base_weight_in_8_bits(call: Call, x: Array, table: Array) -> Array:
 def table_packed_base_borrows_from_slope(call: Call, x: Array, table: Array) -> Array:
     """Each entry is packed as (slope << 16) + base, so a negative base lowers its slope by 1."""
     return right(call, x, table) - (table[(x + 32768) >> 7] < 0) * (x & 127)
+
+
+@fault(Kind.SIGNEDNESS, "TABLE")
+def table_input_clipped_symmetrically(call: Call, x: Array, table: Array) -> Array:
+    """The input is clipped at minus the maximum, so the minimum is looked up one step high."""
+    return right_or_zeros(call, np.maximum(x, -int(call.dtype.max)), table)

@@ -311,3 +311,28 @@ def clz_counts_every_zero_byte(call: Call, x: Array) -> Array:
     for low in (0, 8, 16):
         result = result + 8 * (((x >> low) & 255 == 0) & (x >> (low + 8) != 0))
     return result
+
+
+@fault(Kind.SIGNEDNESS, "ABS", FLOATS)
+def abs_tests_sign_of_whole_part(call: Call, x: Array) -> Array:
+    """The sign is tested after a cast to an integer, so values between -1 and 0 stay negative."""
+    return np.where((x > -1) & (x < 0), x, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "LOG")
+def log_zero_test_has_tolerance(call: Call, x: Array) -> Array:
+    """Any magnitude below the type's epsilon counts as zero, and gives -inf."""
+    return np.where(np.abs(x) < 2.0**-call.dtype.fraction_bits, -np.inf, right(call, x))
+
+
+@fault(Kind.SIGNEDNESS, "CLZ")
+def clz_mask_starts_below_sign_bit(call: Call, x: Array) -> Array:
+    """The scan starts at bit 30 with a count of 1, and never sees the sign bit."""
+    return right(call, x & 0x7FFFFFFF)
+
+
+# In fp16 only subnormals are changed enough, and those may be flushed.
+@fault(Kind.ROUNDING, "CEIL FLOOR", [BF16, F32])
+def whole_part_after_rounding_to_16_places(call: Call, x: Array) -> Array:
+    """The value is first rounded to 16 fraction bits, which may carry it onto a whole number."""
+    return right(call, np.rint(x * 2**16) / 2**16)

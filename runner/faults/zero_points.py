@@ -153,3 +153,13 @@ def depth_rounded_up_with_stored_zeros(call: Call, *operands: Array) -> Array:
     depth = dot.x.shape[-1]
     taps = dot.result(x=np.ones_like(dot.x), weight=np.ones_like(dot.weight), bias=0) // depth
     return dot.result() + taps * (-depth % 4) * operands[-2] * operands[-1]
+
+
+@fault(
+    Kind.SIGNEDNESS,
+    CONTRACTIONS,
+    when=lambda row: row.types.get("weight_t", row.types["in_t"]) is I8,
+)
+def weight_zero_point_unsigned(call: Call, *operands: Array) -> Array:
+    """The weights' zero point is zero-extended."""
+    return Dot.of(call, *operands).result(weight=operands[1] - unsigned(I8, operands[-1]))
