@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from tosavec.generator.case import Case
 from tosavec.generator.cases import Candidate, Origin, chosen_rows, rows_of
 from tosavec.generator.entries import Batch, in_tier
+from tosavec.generator.factors import spread
+from tosavec.generator.items import Item
 from tosavec.generator.literal import literal_cases
 from tosavec.generator.negative_cases import negative_cases
 from tosavec.generator.positive import positive_cases
@@ -93,7 +95,20 @@ def _positive(batch: Batch) -> Iterator[Candidate]:
                 )
             if item.args.splat and not batch.is_trusted:
                 _prove_splats(made)
+            if not batch.is_trusted:
+                _note_changes(item, made)
             yield from made
+
+
+def _note_changes(item: Item, made: Iterable[Candidate]) -> None:
+    """Only for what the item asks for: nobody relies on a default."""
+    asked = {part for name in item.args.arguments for part in spread(item.operator, name)}
+    caps_padding = (item.args.max_conv_padding, item.args.max_pooling_padding) != (None, None)
+    for candidate in made:
+        for name in sorted(candidate.changed):
+            if name in asked or (caps_padding and "pad_" in name):
+                kind = "arguments changed to fit a given shape (a random one would grow)"
+                item.place.skip(kind, f"{name} for {item.operator.name.lower()}")
 
 
 def _prove_splats(made: Iterable[Candidate]) -> None:

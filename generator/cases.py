@@ -57,6 +57,8 @@ class Candidate:
     shape: Shape = ()
     """As given or drawn, before it was broadcast or grew to suit the attributes."""
     call: Call | None = None
+    changed: frozenset[str] = frozenset()
+    """The arguments whose values had to give way to the shape."""
 
 
 def fixed_values(tensors: Mapping[str, Tensor]) -> dict[str, tuple[str, ...]]:

@@ -14,6 +14,7 @@ from tosavec.generator.data import RECIPES
 from tosavec.generator.data.filling import is_one_call, span_of
 from tosavec.generator.factors import CONSTANTS, data_inputs, has_parameters, spread, value_span
 from tosavec.generator.negative import DEPTHS
+from tosavec.generator.numbers import number
 from tosavec.generator.shapes import EMPTY, has_batch, legal_ranks
 from tosavec.operators import Operator
 from tosavec.schemas import SPEC_VERSION, wire
@@ -228,14 +229,24 @@ def _check_data(item: Item, types: Collection[DType]) -> None:
                 f"choose from {', '.join(suited)}"
             )
 
-    item.kept("data", check_recipe)
+    recipes = [RECIPES[choose(name, RECIPES, "recipe")] for name in item.kept("data", check_recipe)]
+    is_ranged = not recipes or any(recipe.ranged for recipe in recipes)
     for name in args.splat:
         with item.at("splat", name).checking():
             choose(name, data_inputs(operator), "input")
     for option, is_float in (("fp_values_range", True), ("int_values_range", False)):
         spans = {t: s for t in types if t.is_float == is_float and (s := value_span(args, t))}
-        if getattr(args, option) and not spans:
+        if getattr(args, option) and not (spans and is_ranged):
             item.has_no_effect(option)
         with item.at(option).checking():
             for dtype, span in spans.items():
-                span_of(dtype, span)
+                _check_span(item, dtype, span)
+
+
+def _check_span(item: Item, dtype: DType, span: tuple[str, str]) -> None:
+    span_of(dtype, span)
+    if dtype.is_float and (
+        number(dtype, span[0]) > dtype.max or number(dtype, span[1]) < dtype.min
+    ):
+        kind = "ranges beyond a type, whose data is its last finite value"
+        item.place.skip(kind, f"{','.join(span)} for {item.operator.name.lower()} of {dtype}")

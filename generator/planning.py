@@ -66,6 +66,8 @@ def plan(
         if not made.cases and selection.k and args is None:  # for a name to suggest
             made = _from_profiles(profiles, selection, seed, is_builtin)
         raise BadInput("\n".join([str(selection.nothing_selected(made.cases)), *findings.notes()]))
+    for op in sorted(set(selection.op) - {case.op for case in chosen}):
+        Place(findings, "").skip("selected operators that have no test", op.lower())
     provenance = Provenance(
         seed=seed,
         selection=selection.flags(),

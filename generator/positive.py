@@ -42,7 +42,10 @@ def positive_cases(origin: Origin, args: GeneratorArgs, row: TypeRow) -> Iterato
             if isinstance(built, Composite):
                 yield Candidate(_graph_case(origin, draft, built), row, layout.shape)
             else:
-                yield Candidate(_call_case(origin, draft, built), row, layout.shape, built)
+                case = _call_case(origin, draft, built)
+                yield Candidate(
+                    case, row, layout.shape, built, frozenset(draft.changed if layout.exact else ())
+                )
 
 
 def _data_words(draft: Draft) -> list[str]:

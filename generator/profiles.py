@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.findings import Findings, Place
 from tosavec.schemas.handwritten import read_as, read_document
 from tosavec.schemas.ops_info import SCHEMA_FILE, Entry, admits_our_version
+from tosavec.schemas.suite import SUITE_FILE, UNFINISHED_FILE, read_manifest
 
 SCHEMA_SUFFIX = ".schema.json"
 _OTHER_OPERATORS = (*wire.OPS_1_1.split(), "FULLY_CONNECTED", "DIV_SHAPE")
@@ -31,7 +33,7 @@ class Profile:
 
 
 def profile_files(path: Path) -> list[Path]:
-    """In a folder, hidden files and schemas are no profiles."""
+    """In a folder, hidden files, schemas and the list of a suite made there are no profiles."""
     if not path.is_dir():
         return [path]
     names = {file: file.name.lower() for file in sorted(path.iterdir())}
@@ -39,7 +41,14 @@ def profile_files(path: Path) -> list[Path]:
         file
         for file, name in names.items()
         if name.endswith(".json") and not name.endswith(SCHEMA_SUFFIX) and name[0] != "."
+        if not (name in (SUITE_FILE, UNFINISHED_FILE) and _is_manifest(file))
     ]
+
+
+def _is_manifest(file: Path) -> bool:
+    with suppress(BadInput):
+        return bool(read_manifest(file))
+    return False
 
 
 def read_profiles(path: Path | None, findings: Findings) -> list[Profile]:

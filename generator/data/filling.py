@@ -88,6 +88,8 @@ class DataRecipe:
     """Whether its dot products are exact in any order."""
     non_finite: bool = False
     """Whether its dot products meet infinities and NaN."""
+    ranged: bool = False
+    """Whether a profile's range of values has an effect on it."""
 
 
 RECIPES: dict[str, DataRecipe] = {}

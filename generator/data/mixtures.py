@@ -19,7 +19,7 @@ def _keeps_values_apart(operator: Operator, dtype: DType) -> bool:
     return is_one_call(operator) and not (is_shared and dtype.is_float)
 
 
-@recipe(_keeps_values_apart)
+@recipe(_keeps_values_apart, ranged=True)
 def mixed(f: Filling) -> list[Array]:
     """Each element from another recipe, so that hard values meet any shape and attributes."""
     operator, dtype = f.call.operator, f.operands[-1].dtype
@@ -36,7 +36,7 @@ def mixed(f: Filling) -> list[Array]:
     return values
 
 
-@recipe(lambda operator, dtype: operator.kernel_size)
+@recipe(lambda operator, dtype: operator.kernel_size, ranged=True)
 def pruned(f: Filling) -> list[Array]:
     """Random, but for zeros that invite a shortcut: the first value, whole slices, and others."""
     values = []

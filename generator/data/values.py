@@ -15,7 +15,7 @@ DEFAULT_FP_RANGE = (-4.0, 4.0)
 _CHUNK = 1 << 16
 
 
-@recipe()
+@recipe(ranged=True)
 def random(f: Filling) -> list[Array]:
     """Uniform in the range; by default -4 to 4 for floats, and the whole type for integers."""
     return [uniform(f, tensor) for tensor in f.operands]
@@ -46,7 +46,7 @@ def uniform(f: Filling, tensor: Tensor, default: tuple[float, float] | None = No
     return values.reshape(tensor.shape)
 
 
-@recipe()
+@recipe(ranged=True)
 def binades(f: Filling) -> list[Array]:
     """Every order of magnitude equally often; by default, of the whole type."""
     return [any_magnitude(f, tensor) for tensor in f.operands]
@@ -167,7 +167,7 @@ def _patterned(f: Filling, tensor: Tensor) -> Array:
     return np.ldexp((bits + (1 << width)) * f.draw.signs(shape), exponent)
 
 
-@recipe(lambda operator, dtype: len(_data(operator)) == 2 and operator.elementwise)
+@recipe(lambda operator, dtype: len(_data(operator)) == 2 and operator.elementwise, ranged=True)
 def neighbours(f: Filling) -> list[Array]:
     """The second operand is within two steps of the first, or of its negative."""
     first, second = f.operands
@@ -185,7 +185,7 @@ def two_values(f: Filling) -> list[Array]:
     return [from_ordinal(t.dtype, place + f.draw.integers(t.shape, 0, 1)) for t in f.operands]
 
 
-@recipe()
+@recipe(ranged=True)
 def runs(f: Filling) -> list[Array]:
     """Stretches of one value, often zero, and a long one first: for what compresses or skips."""
     values = []

@@ -61,6 +61,8 @@ class Draft(Setting):
     draw: Draw
     min_outputs: int = 1
     """How many results the data recipe needs."""
+    changed: set[str] = field(default_factory=set)
+    """The arguments whose values had to give way to the shape."""
 
     def __getitem__(self, name: str) -> Any:
         return self.values[name]
@@ -70,6 +72,11 @@ class Draft(Setting):
         if not isinstance(value, int) or isinstance(value, bool):
             raise BadInput(f"{name} takes whole numbers, not {value!r}")
         return value
+
+    def settle(self, **values: int) -> None:
+        """Record the values that arguments have in the end."""
+        chosen = {k: v for k, v in self.values.items() if k in values and isinstance(v, int)}
+        self.changed.update(name for name, value in chosen.items() if value != values[name])
 
     def flag(self, name: str) -> bool:
         value = self.values.get(name, False)

@@ -181,6 +181,7 @@ def _scatter(draft: Draft) -> Call:
     (batch, k, channels), width = draft.shape, draft.dim("w")
     if draft.exact or "w" not in draft.values:
         width = min(width, k)
+    draft.settle(w=width)
     shape = (batch, max(k, width), channels)
     return _with_indices(draft, draft.call(shape, (batch, width), (batch, width, channels)))
 
@@ -243,4 +244,6 @@ def _sampling(draft: Draft, axis: str, size: int) -> Sampling:
     if sampling.travel < 0:
         sampling = replace(sampling, offset=0, border=0)
     border = sampling.border - sampling.travel % d
-    return replace(sampling, border=border + d if border < -16 * n else border)
+    sampling = replace(sampling, border=border + d if border < -16 * n else border)
+    draft.settle(**{f"offset_{axis}": sampling.offset, f"border_{axis}": sampling.border})
+    return sampling

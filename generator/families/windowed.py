@@ -151,7 +151,12 @@ def _chosen_window(draft: Draft, position: int) -> Window:
     before, after = (draft.integer(f"{pad}_{side}") for side in _SIDES[axis])
     stride, dilation = draft.integer(f"stride_{axis}"), draft.integer(f"dilation_{axis}", 1)
     window = Window(draft.shape[1 + position], kernel, stride, before, after, dilation, transposed)
-    return window if min(kernel, stride, dilation) < 1 else _fit(draft, window)
+    window = window if min(kernel, stride, dilation) < 1 else _fit(draft, window)
+    sizes = {"kernel": window.kernel, "stride": window.stride, "dilation": window.dilation}
+    pads = dict(zip(_SIDES[axis], (window.before, window.after), strict=True))
+    draft.settle(**{f"{name}_{axis}": size for name, size in sizes.items()})
+    draft.settle(**{f"{pad}_{side}": size for side, size in pads.items()})
+    return window
 
 
 def _layer_window(draft: Draft, position: int) -> Window:

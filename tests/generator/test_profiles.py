@@ -7,6 +7,7 @@ import pytest
 from tests.generator.profiles import entry, names, planned, refusal, subject
 from tests.graphs import with_rng
 from tosavec.generator import Selection, plan
+from tosavec.generator.suite import write_suite
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.graph_file import encode_graph
 
@@ -250,3 +251,42 @@ def test_one_tensor_can_be_listed_twice(tmp_path, op):
     for case in planned(tmp_path, {op: entry(item)}, dtype="fp32").cases:
         names = subject(case)[0].inputs
         assert len(names) - len(set(names)) == 1
+
+
+@pytest.mark.parametrize(
+    ("op", "item", "note"),
+    [
+        (
+            "max_pool2d",
+            {
+                "target_shape": [[1, 8, 7, 4]],
+                "arguments": {"kernel": [3], "stride": [2], "pad": [0]},
+            },
+            "a random one would grow): pad_bottom for max_pool2d",
+        ),
+        (
+            "sub",
+            {"target_dtype": ["fp16", "fp32"], "fp_values_range": [1e5, 2e5]},
+            "last finite value: 100000,200000 for sub of fp16",
+        ),
+        (
+            "log",
+            {"data": ["special"], "fp_values_range": [1, 2]},
+            "no effect: fp_values_range for log",
+        ),
+    ],
+)
+def test_what_the_tests_cannot_keep_to_is_noted(tmp_path, op, item, note):
+    (found,) = planned(tmp_path, {op: entry(item)}).notes
+    assert found.endswith(note)
+
+
+def test_a_selected_operator_without_tests_is_noted(tmp_path):
+    notes = planned(tmp_path, {"add": entry({})}, op="add,sub").notes
+    assert notes == ("selected operators that have no test: sub",)
+
+
+def test_a_suite_made_beside_its_profiles_is_no_profile(tmp_path):
+    before = planned(tmp_path, {"clz": entry({"target_shape": [[3]]})})
+    write_suite(before, tmp_path)
+    assert [case.name for case in plan(Selection(), tmp_path).cases] == ["clz_3_i32_random"]
