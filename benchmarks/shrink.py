@@ -43,6 +43,7 @@ NEEDS_SIZE = {
     "masked_lanes_read_as_zero": "it starts at an axis of 65",
     "rescale_channel_restarts_with_each_block": "a second block starts at element 1024",
     "row_sum_in_16_bits": "values of at most 128 pass 2^15 in 257 terms",
+    "sum_lanes_not_cleared_between_tiles": "a second tile starts at inner position 128",
     "weight_sum_in_16_bits": "weights of at most 255 reach 2^15 in 129 terms",
     "zero_point_term_in_24_bits": "128 x 128 times the depth reaches 2^23 at a depth of 512",
 }

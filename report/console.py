@@ -75,7 +75,7 @@ def _causes(found: Sequence[Cause]) -> Iterator[str]:
                 repeats = len(cause.tests) == 1 and not cause.tests[0].failures
                 yield style(about if repeats else f"{about}: {cause.title}", bold=True)
             yield from _example(cause.tests[0])
-            if command := shrink_command(cause.tests[0], f"bug{found.index(cause) + 1}"):
+            if command := shrink_command(cause.tests[0], found.index(cause)):
                 yield f"  shrink: {one_line(command)}"
             yield ""
         if count > most:

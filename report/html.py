@@ -55,11 +55,13 @@ def _about(run: Run) -> list[str]:
 
 def _tests(run: Run, found: Sequence[Cause], comparison: Comparison | None) -> list[object]:
     """A test's `rank` is its place in its group: 0 for the example."""
-    places = {
+    places: dict[int, dict[str, Any]] = {
         id(test): {"cause": number, "rank": rank}
         for number, cause in enumerate(found)
         for rank, test in enumerate(cause.tests)
     }
+    for number, (example, *_) in enumerate(cause.tests for cause in found):
+        places[id(example)]["shrink"] = shrink_command(example, number) or None
     changes = comparison.newly_failing + comparison.newly_passing if comparison else []
     before = {id(change.test): change.before or "new test" for change in changes}
     failed = [id(test) for test in run.tests if test.failures]
@@ -87,7 +89,6 @@ def _test(test: Result, is_detailed: bool, **more: object) -> dict[str, object]:
         "failures": list(map(_failure, failures)) or None,
         "abridged": len(failures) < len(test.failures) or None,
         "rerun": test.rerun or None,
-        "shrink": shrink_command(test, "bug") or None,
     }
     return {name: value for name, value in (fields | more).items() if value is not None}
 

@@ -9,7 +9,7 @@ _ONLY_FOR_RUN = ("--results", "--repeat", "--scheduler")
 """Each takes a value."""
 
 
-def shrink_command(test: Result, out: str) -> str:
+def shrink_command(test: Result, group: int) -> str:
     """Empty where there is nothing to shrink, or no implementation to run, as after `verify`."""
     is_shrinkable = test.status in (Status.FAIL, Status.ERROR)
     if not (is_shrinkable and test.rerun.startswith("tosavec run ")):
@@ -20,4 +20,4 @@ def shrink_command(test: Result, out: str) -> str:
         return ""
     pairs = pairwise(words[1:])
     kept = [word for flag, word in pairs if flag not in _ONLY_FOR_RUN and word not in _ONLY_FOR_RUN]
-    return shlex.join(["tosavec", "shrink", *kept, "--out", out])
+    return shlex.join(["tosavec", "shrink", *kept, "--out", f"bug{group + 1}"])

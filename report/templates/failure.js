@@ -111,7 +111,7 @@ function errorPlot(failure) {
       svg("title", {}, `expected ${p.expected ?? "NaN or ∞"}, error ${p.error ?? "NaN or ∞"}, `
         + `bound ${p.bound ?? "none"}`))));
   const title = isBounded ? "Error ÷ bound" : "Error, where none is allowed";
-  const note = h("span", { class: "quiet" }, ` ${points.length} elements sampled`);
+  const note = h("span", { class: "quiet" }, ` ${points.length} sampled`);
   return h("figure", {}, h("figcaption", {}, title, note), plot);
 }
 

@@ -1,8 +1,10 @@
 """The dimensions of each operator's call, and where along each an output element comes from."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -165,7 +167,7 @@ def _reverse(call: Call, index: Shape) -> Dimensions:
 
 
 def _reshape(call: Call, index: Shape) -> Dimensions:
-    """A cut on either side leaves the other side flat, at its old rank."""
+    """A cut on one side leaves the other flat, at its old rank; or an axis of each loses alike."""
     x, shape = data_of(call), call.output.shape
 
     def flat(rank: int, size: int) -> Shape:
@@ -179,11 +181,19 @@ def _reshape(call: Call, index: Shape) -> Dimensions:
         part = x.reshape(shape).take(keep, axis)
         return edited(call, {0: part.reshape(flat(x.ndim, part.size)), 1: part.shape})
 
+    def scale(axis: int, output_axis: int, factor: int, kept: int) -> Call:
+        part = x.take(np.arange(x.shape[axis] // factor * kept), axis)
+        sizes = put(shape, output_axis, shape[output_axis] // factor * kept)
+        return edited(call, {0: part, 1: sizes})
+
     source = np.unravel_index(np.ravel_multi_index(index, shape) if shape else 0, x.shape)
     for axis, size in enumerate(x.shape):
         yield Dimension(f"axis {axis}", size, partial(cut_input, axis), int(source[axis]))
     for axis, size in enumerate(shape):
         yield Dimension(f"output {axis}", size, partial(cut_output, axis), index[axis])
+    for one, other in product(range(x.ndim), range(len(shape))):
+        factor = math.gcd(x.shape[one], shape[other])
+        yield count(f"factor {one} {other}", factor, partial(scale, one, other, factor))
 
 
 def _gather(call: Call, index: Shape) -> Dimensions:

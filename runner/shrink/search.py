@@ -85,8 +85,7 @@ class Search:
 
     def accepts(self, specimen: Specimen | None) -> bool:
         """Make the specimen the best so far, if it is new, valid and fair, and fails alike."""
-        test = specimen and self.examiner.test_of(specimen)
-        if not specimen or not test:
+        if not specimen or self._grows(specimen) or not (test := self.examiner.test_of(specimen)):
             return False
         self.seen.add(_fingerprint(self.best.test))
         if (fingerprint := _fingerprint(test)) in self.seen:
@@ -104,6 +103,11 @@ class Search:
                 self.best = replace(self.best, specimen=replace(specimen, data_set=-1))
         self.on_progress(self.best, self.trials.runs)
         return is_better
+
+    def _grows(self, specimen: Specimen) -> bool:
+        """A cut of a kernel or a step may put inputs where there was only padding."""
+        is_comparable = type(specimen) is type(self.best.specimen)
+        return is_comparable and any(t.size > self.best.largest for t in specimen.operands)
 
     def any_of(self, specimens: Iterable[Specimen | None]) -> bool:
         return any(map(self.accepts, specimens))

@@ -68,6 +68,12 @@ def test_two_dimensions_go_together_where_the_sizes_must_balance():
     assert shrunk(test, planted("equal_sizes_skip_broadcast")).smallest.largest == 2
 
 
+def test_a_reshape_loses_a_factor_on_both_sides():
+    operands = [data(I32, np.arange(512).reshape(16, 32)), data(DType.SHAPE, [32, 16])]
+    test = single("RESHAPE", operands, empty(I32, 32, 16))
+    assert shrunk(test, planted("reshape_to_swapped_shape_transposes")).smallest.largest == 6
+
+
 def test_a_scatter_loses_the_rows_that_no_index_names():
     operands = np.zeros((1, 300, 1)), np.arange(40)[None, ::-1] * 7, np.arange(40)[None, :, None]
     test = single("SCATTER", [data(I32, x) for x in operands], empty(I32, 1, 300, 1))
