@@ -36,12 +36,12 @@ def mixed(f: Filling) -> list[Array]:
     return values
 
 
-@recipe(lambda operator, dtype: operator.kernel_size, ranged=True)
+@recipe(ranged=True)
 def pruned(f: Filling) -> list[Array]:
     """Random, but for zeros that invite a shortcut: the first value, whole slices, and others."""
     values = []
     for tensor in f.operands:
-        is_kept = f.draw.integers(tensor.shape, 0, 5) > 0
+        is_kept = np.asarray(f.draw.integers(tensor.shape, 0, 5) > 0)
         for axis, size in enumerate(tensor.shape):
             if size > 2:
                 np.moveaxis(is_kept, axis, 0)[f.draw.number(0, size - 2)] &= f.draw.number(0, 1) > 0

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tosavec.generator.data.filling import Filling, recipe
+from tosavec.generator.data.filling import Filling, from_lanes, recipe
 from tosavec.generator.data.values import any_magnitude, uniform
 from tosavec.generator.numbers import exponents, from_ordinal, ordinal
 from tosavec.operators.conversion import as_read, value_range
@@ -113,6 +113,17 @@ def _rescale(f: Filling) -> list[Array]:
     ]
 
 
+def _average(f: Filling) -> list[Array]:
+    """The mean of each whole plane, small or large, is half-way between integers or just beside."""
+    (tensor,) = f.operands
+    dtype, count = tensor.dtype, math.prod(tensor.shape[1:3])
+    shape = (tensor.size // count, 1)
+    large = f.draw.integers(shape, int(dtype.min), int(dtype.max) - 1)
+    mean = np.where(f.draw.integers(shape, 0, 3), large, f.draw.small(shape, dtype.bits - 2))
+    above = count // 2 + _beside(f, shape)
+    return [from_lanes(mean + (f.draw.permutation(count) < above), tensor, [1, 2])]
+
+
 def _clamp(f: Filling) -> list[Array]:
     (tensor,), attributes = f.operands, f.call.attributes
     bounds = ordinal(tensor.dtype, np.array([attributes.min_val, attributes.max_val]))
@@ -150,13 +161,18 @@ _SOLVERS: dict[str, Callable[[Filling], list[Array]]] = {
     "CAST": _cast,
     "RESCALE": _rescale,
     "CLAMP": _clamp,
+    "AVG_POOL2D": _average,
     **dict.fromkeys(("CEIL", "FLOOR", "COS", "SIN", "EXP", "LOG", "RECIPROCAL"), _function),
     **dict.fromkeys(("RSQRT", "ERF", "SIGMOID", "TANH"), _function),
 }
 
 
 def _has_solver(name: str, dtype: DType) -> bool:
-    return name in _SOLVERS and dtype is not DType.BOOL and not (name == "MUL" and dtype.is_float)
+    return (
+        dtype.is_int
+        if name in ("MUL", "AVG_POOL2D")
+        else name in _SOLVERS and dtype is not DType.BOOL
+    )
 
 
 @recipe(lambda operator, dtype: _has_solver(operator.name, dtype))

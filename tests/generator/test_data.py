@@ -173,3 +173,10 @@ def test_a_narrow_sum_of_lopsided_data_loses_the_small_terms():
     (x,) = inputs(made("reduce_sum", "fp32", "lopsided", (8, 259), arguments={"axis": (1,)})[0])
     assert x[0].sum() == 256 + 258 / 32
     assert np.add.accumulate(x[0].astype(np.float16))[-1] == 256
+
+
+def test_a_pools_ties_are_within_one_of_half_the_count():
+    (x,) = inputs(
+        made("avg_pool2d", "int16", "ties", (1, 6, 7, 99), arguments={"layer": ("global",)})[0]
+    )
+    assert set((x.sum(axis=(1, 2)) % 42).ravel().tolist()) == {20, 21, 22}
