@@ -62,7 +62,7 @@ class Window:
     def spans(self) -> tuple[Array, Array]:
         """For each output of a pool: the first input that it reads, and the one after its last."""
         first = np.arange(self.outputs) * self.stride - self.before
-        return np.maximum(first, 0), np.minimum(first + self.kernel, self.size)
+        return first.clip(0, self.size), (first + self.kernel).clip(0, self.size)
 
 
 def windows(call: Call, kernel: Shape) -> list[Window]:
