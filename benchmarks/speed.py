@@ -1,37 +1,52 @@
-"""Times tosavec and Arm's tools side by side, and prints the table of docs/speed.md.
+"""Times tosavec and Arm's tools side by side, and prints the tables of docs/speed.md.
 
     python benchmarks/speed.py FOLDER [PART...]
 
-FOLDER takes about 5 GB of scratch files. Arm's suite stays there for the `grade` part.
+FOLDER takes about 5 GB of scratch files. `generate` leaves Arm's suite there for `memory` and
+`grade`. The part `sweep` runs only when it is named.
 """
 
 import os
+import platform
+import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from tosavec.runner.backends.refmodel import ENVIRONMENT, arm_program
+from tosavec.runner.executor import LocalPool, cores
 from tosavec.runner.sources import Stored, select
-from tosavec.runner.verify_files import verify_one
+from tosavec.runner.verify_files import verify_all
 from tosavec.schemas.descriptor import read_descriptor
 from tosavec.schemas.results import Status
 from tosavec.schemas.selection import Selection
 from tosavec.schemas.suite import open_suite
 
 BIN = Path(sys.executable).parent
+ARM_SUITE = "--tosa-version 1.0.2 --profile all --extension all --output-type binary -j 2"
 SAMPLE = 23
 """Arm's tools need most of an hour to grade their whole suite, so both grade every 23rd test."""
+VERSUS = "Work", "tosavec", "Arm's tools", "Times as fast", "Goal"
 
-Row = tuple[str, str, str, str]
-"""The work, our figure, the other figure, and their ratio."""
+Table = Iterator[Sequence[str]]
+"""The headings, then the rows."""
 
 
-@dataclass(frozen=True)
+class Failed(Exception):
+    """A timed command went wrong. That ends its part, but not the others."""
+
+
+@dataclass(frozen=True, order=True)
 class Cost:
     wall: float
     cpu: float
@@ -39,75 +54,83 @@ class Cost:
     """The peak resident size of the largest process."""
 
 
-def cost(*words: object, cwd: Path | None = None, env: dict[str, str] | None = None) -> Cost:
-    start = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    process = subprocess.Popen(list(map(str, words)), cwd=cwd, env=env, stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"exit code {process.returncode} from {' '.join(map(str, words))}")
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3)
+def cost(
+    *words: object, cwd: Path | None = None, env: dict[str, str] | None = None, code: int = 0
+) -> Cost:
+    """`code` is the exit code to expect."""
+    command = list(map(str, words))
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, cwd=cwd, env=env, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != code:
+            log.seek(0)
+            said = log.read()[-2000:]
+            raise Failed(f"exit code {process.returncode} from {shlex.join(command)}\n{said}")
+    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 
-def tosavec(*words: object) -> Cost:
-    return cost(BIN / "tosavec", *words)
+tosavec = partial(cost, BIN / "tosavec")
+python = partial(cost, sys.executable, "-c")
 
 
-def best(measure: Callable[[], Cost], runs: int = 7) -> float:
-    return min(measure().wall for _ in range(runs))
+def best(runs: int, *measures: Callable[[], Cost]) -> list[Cost]:
+    """The quickest run of each. They take turns, so that a slow spell falls on all alike."""
+    rounds = [[measure() for measure in measures] for _ in range(runs)]
+    return [min(costs) for costs in zip(*rounds, strict=True)]
 
 
 def fresh(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        shutil.rmtree(folder)
     folder.mkdir(parents=True)
     return folder
 
 
-def _versus(work: str, ours: float, theirs: float, unit: str = "s") -> Row:
-    return work, f"{ours:.3g} {unit}", f"{theirs:.3g} {unit}", f"{theirs / ours:.1f}x faster"
+def _marked(figure: str, is_met: bool) -> str:
+    return figure if is_met else f"**{figure}**"
 
 
-def generate(out: Path) -> Iterator[Row]:
-    ours = tosavec("generate", fresh(out / "ours"), "-j", 2)
-    flags = [
-        "--tosa-version",
-        "1.0.2",
-        "--profile",
-        "all",
-        "--extension",
-        "all",
-        "--output-type",
-        "binary",
-        "-j",
-        "2",
-    ]
+def _versus(work: str, ours: float, theirs: float, goal: int, unit: str = "s") -> Sequence[str]:
+    ratio = _marked(f"{theirs / ours:.1f}", theirs / ours >= goal)
+    return work, f"{ours:.3g} {unit}", f"{theirs:.3g} {unit}", ratio, str(goal)
+
+
+def generate(out: Path) -> Table:
+    yield VERSUS
+    ours = tosavec("generate", fresh(out / "ours"), "-j", 2).wall
     path = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-    theirs = cost(
-        BIN / "tosa_verif_conformance_generator", *flags, cwd=fresh(out / "arm"), env=path
+    arm = BIN / "tosa_verif_conformance_generator"
+    theirs = cost(arm, *ARM_SUITE.split(), cwd=fresh(out / "arm"), env=path).wall
+    few, many = (len(open_suite(out / name).tests) for name in ("ours", "arm"))
+    yield _versus(f"Generate the suite, `-j 2`: {few:,} and {many:,} tests", ours, theirs, 10)
+    yield _versus("The same, for each test", 1e3 * ours / few, 1e3 * theirs / many, 5, "ms")
+
+
+def _large_add(out: Path, dtype: str) -> list[Cost]:
+    flags = "--target-shape", "64,512,512", "--target-dtype", dtype, "--no-special-tests"
+    arm = BIN / "tosa_verif_build_tests", "--filter", "^add$", "--tosa-version", "1.0.2"
+    alike = "--op", "add", "--arguments", "broadcast=second_outer"  # Arm's test broadcasts too
+    return best(
+        7,
+        lambda: tosavec("generate", fresh(out / "large"), *alike, *flags),
+        lambda: cost(*arm, *flags, "-o", fresh(out / "large")),
     )
-    yield _versus("Generate the suite, `-j 2`, wall time", ours.wall, theirs.wall)
-    counts = (len(open_suite(folder).tests) for folder in (out / "ours", out / "arm"))
-    each = 1e3 * ours.wall / next(counts), 1e3 * theirs.wall / next(counts)
-    yield _versus("The same, for each test", *each, "ms")
 
 
-def large(out: Path) -> Iterator[Row]:
-    for dtype in ("fp32", "int32"):
-        flags = "--target-shape", "64,512,512", "--target-dtype", dtype, "--no-special-tests"
-        arm = BIN / "tosa_verif_build_tests", "--filter", "^add$", "--tosa-version", "1.0.2", *flags
-        theirs = best(lambda: cost(*arm, "-o", fresh(out / "large")))  # noqa: B023
-        # Arm's test broadcasts its second input.
-        same = "--op", "add", "--arguments", "broadcast=second_outer", *flags
-        ours = best(lambda: tosavec("generate", fresh(out / "large"), *same))  # noqa: B023
-        yield _versus(f"Generate one ADD of 64x512x512 {dtype}", ours, theirs)
+def large(out: Path) -> Table:
+    yield VERSUS
+    for dtype in ("int32", "fp32"):
+        ours, theirs = _large_add(out, dtype)
+        yield _versus(f"Generate one ADD of 64x512x512 {dtype}", ours.wall, theirs.wall, 2)
 
 
 def _arm_grades(test: Stored, results: Path, scratch: Path) -> float:
-    """The CPU time of the precise model and the verifier, for outputs that the model gave."""
-    path = test.folder / "desc.json"
+    """The CPU time of the precise model and the verifier."""
+    path, results = test.folder / "desc.json", results / test.path
     model = arm_program("tosa_reference_model"), "--test_desc", path, "--output_dir"
-    cost(*model, fresh(results), env=ENVIRONMENT)
     spent = cost(*model, fresh(scratch), "--precise_mode=1", env=ENVIRONMENT).cpu
     descriptor = read_descriptor(path)
     for name, file in zip(descriptor.ofm_name, descriptor.ofm_file, strict=True):
@@ -119,108 +142,178 @@ def _arm_grades(test: Stored, results: Path, scratch: Path) -> float:
     return spent
 
 
-def grade(out: Path) -> Iterator[Row]:
-    suite = open_suite(out / "arm" / "conformance")
-    flags = "--test-type", "positive", "--shard", f"1/{SAMPLE}"
-    tests = select(suite, Selection(test_type="positive", shard=(1, SAMPLE)))
-    theirs, ours = defaultdict[str, float](float), defaultdict[str, float](float)
+def _we_grade(test: Stored, results: Path) -> float:
+    start = time.process_time()
+    (result,) = verify_all([test], results, LocalPool(1))
+    assert result.status is Status.PASS, result
+    return time.process_time() - start
+
+
+def _by_group(tests: Sequence[Stored], seconds: Callable[[Stored], float]) -> Counter[str]:
+    groups = Counter[str]()
     for test in tests:
-        group = test.path.split("/")[1]
-        theirs[group] += _arm_grades(test, out / "results" / test.path, out / "precise")
-    for counted in (False, True):  # the first round pays for imports, which a sample cannot spread
-        for test in tests:
-            start = time.process_time()
-            assert verify_one(test, out / "results" / test.path).status is Status.PASS
-            ours[test.path.split("/")[1]] += counted * (time.process_time() - start)
-    whole = tosavec("verify", suite.root, "--results", out / "results", *flags, "-j", 1)
-    work = f"Grade {len(tests)} tests of Arm's, CPU time"
-    yield _versus(f"{work}, whole process", whole.cpu, sum(theirs.values()))
-    yield _versus(
-        "The same without start-up and selection", sum(ours.values()), sum(theirs.values())
-    )
+        groups[test.path.split("/")[1]] += seconds(test)
+    return groups
+
+
+def grade(out: Path) -> Table:
+    yield "CPU time to grade", *VERSUS[1:]
+    suite, sample, results = out / "arm" / "conformance", fresh(out / "sample"), out / "results"
+    tests = select(open_suite(suite), Selection(test_type="positive", shard=(1, SAMPLE)))
+    for test in tests:
+        shutil.copytree(test.folder, sample / test.path)
+    tosavec("run", sample, "--backend", "refmodel", "--results", fresh(results), "-j", 2)
+    theirs = _by_group(tests, partial(_arm_grades, results=results, scratch=out / "precise"))
+    verify = partial(tosavec, "verify", "--results", results, "-j", 1)
+    choice = "--test-type", "positive", "--shard", f"1/{SAMPLE}"
+    alone, chosen = best(2, partial(verify, sample), partial(verify, suite, *choice))
+    yield _versus(f"{len(tests)} tests of Arm's, whole process", alone.cpu, theirs.total(), 20)
+    yield _versus("The same, selected from the whole suite", chosen.cpu, theirs.total(), 20)
+    with threadpool_limits(1):
+        for _ in range(2):  # the first round pays for imports, which a sample cannot spread
+            ours = _by_group(tests, partial(_we_grade, results=results))
+    yield _versus("The same without start-up and selection", ours.total(), theirs.total(), 20)
     for group in sorted(ours):
-        yield _versus(f"of which {group}", 1e3 * ours[group], 1e3 * theirs[group], "ms")
+        yield _versus(f"Of which {group}", ours[group], theirs[group], 2)
 
 
-def start(out: Path) -> Iterator[Row]:
-    numpy = best(lambda: cost(sys.executable, "-c", "import numpy"), 15)
-    one = "--op", "exp", "--target-dtype", "fp32", "--target-shape", "3,5"
-    tosavec("generate", fresh(out / "small"), *one)
-    tosavec("run", out / "small", "--results", out / "small")
-    commands: dict[str, Sequence[object]] = {
-        "`--help`": ["--help"],
-        "`verify` of one small test": ["verify", out / "small"],
-    }
-    for label, words in commands.items():
-        ours = best(lambda: tosavec(*words), 15)  # noqa: B023
-        yield (
-            label,
-            f"{ours:.3f} s",
-            f"`import numpy`: {numpy:.3f} s",
-            f"{ours / numpy:.2f} times that",
-        )
+def start(out: Path) -> Table:
+    yield "Command", "Time", '`python -c "import numpy"`', "Times that", "Goal"
+    small = fresh(out / "small")
+    tosavec(
+        "generate",
+        small,
+        "--op",
+        "exp",
+        "--target-dtype",
+        "fp32",
+        "--target-shape",
+        "3,5",
+        "--no-special-tests",
+    )
+    tosavec("run", small, "--results", small)
+    commands = partial(tosavec, "--help"), partial(tosavec, "verify", small)
+    numpy, *ours = (one.wall for one in best(15, partial(python, "import numpy"), *commands))
+    goals = {"`--help`": 1.5, "`verify` of one small test": 2.5}
+    for (label, goal), wall in zip(goals.items(), ours, strict=True):
+        ratio = _marked(f"{wall / numpy:.2f}", wall / numpy <= goal)
+        yield label, f"{wall:.3f} s", f"{numpy:.3f} s", ratio, str(goal)
 
 
-def _one_add(out: Path, elements: int) -> tuple[Cost, Cost, Cost]:
-    flags = "--op", "add", "--target-dtype", "fp32", "--target-shape", f"100,{elements // 100}"
-    folder = fresh(out / "large")
-    made = tosavec("generate", folder, *flags)
-    return made, tosavec("run", folder, "--results", folder), tosavec("verify", folder)
-
-
-def memory(out: Path) -> Iterator[Row]:
+def memory(out: Path) -> Table:
+    yield "Work", "Time", "Peak of the largest process", "Goal"
     for name, suite in (("the standard tier", []), ("Arm's suite", [out / "arm" / "conformance"])):
         run = tosavec("run", *suite, "-j", 2)
-        yield f"`run` {name} on builtin", f"{run.wall:.0f} s, peak {run.megabytes:.0f} MB", "", ""
-    small, big = _one_add(out, 10**7), _one_add(out, 10**8)
-    for command, few, many in zip(("generate", "run", "verify"), small, big, strict=True):
-        work = f"`{command}` an fp32 ADD of 100 million elements (1,200 MB)"
-        ratio = f"{many.wall / few.wall:.1f} times the time"
-        yield (
-            work,
-            f"{many.wall:.2f} s, peak {many.megabytes:.0f} MB",
-            f"a tenth: {few.wall:.2f} s",
-            ratio,
-        )
+        peak = _marked(f"{run.megabytes:.0f} MB", run.megabytes < 500)
+        yield f"`run` {name} on builtin, `-j 2`", f"{run.wall:.0f} s", peak, "500 MB"
 
 
-def scaling(out: Path) -> Iterator[Row]:
-    costs = []
-    for name, flags in (("tenth", ["--shard", "1/10"]), ("whole", [])):
-        folder = fresh(out / name)
-        made = tosavec("generate", folder, *flags)
-        costs.append((made, tosavec("run", folder, "--results", folder), tosavec("verify", folder)))
-    for command, few, many in zip(("generate", "run", "verify"), *costs, strict=True):
-        ratio = f"{many.wall / few.wall:.1f} times the time"
-        yield (
-            f"`{command}` the standard tier",
-            f"{many.wall:.1f} s",
-            f"a tenth: {few.wall:.1f} s",
-            ratio,
-        )
-
-
-def others(out: Path) -> Iterator[Row]:
-    lazy, results = fresh(out / "lazy"), out / "results.json"
-    commands: dict[str, Sequence[object]] = {
-        "list": [],
-        "generate --lazy": [lazy],
-        "materialize": [lazy],
-        "run --tier smoke": ["--json", results],
-        "report": [results, "--html", out / "report.html", "--junit", out / "report.xml"],
-        "ops-info init": [fresh(out / "profiles")],
-        "ops-info check": [out / "profiles"],
-        "audit --op conv2d": [],
+def _three_steps(folder: Path, *flags: str) -> dict[str, Cost]:
+    return {
+        "generate": tosavec("generate", fresh(folder), *flags, "-j", 2),
+        "run": tosavec("run", folder, "--results", folder, "-j", 2),
+        "verify": tosavec("verify", folder, "-j", 2),
     }
-    for command, words in commands.items():
-        yield f"`{command}`", f"{tosavec(*command.split(), *words).wall:.2f} s", "", ""
 
 
-# A child's peak counts this process's size too, so `memory` comes before `grade` swells it.
-PARTS = {part.__name__: part for part in (generate, large, start, memory, grade, scaling, others)}
+def scaling(out: Path) -> Table:
+    yield "Work", "A tenth", "All", "Ratio (goal: 11)", "Peak for a tenth", "Peak for all", "Goal"
+    add = "--op add --target-dtype fp32 --no-special-tests --target-shape"
+    works = (
+        ("the standard tier", "--shard 1/10", "", 500),
+        # Its three tensors take 1,200 MB.
+        ("an fp32 ADD of 100 million elements", f"{add} 100,100000", f"{add} 100,1000000", 3600),
+    )
+    for work, tenth, whole, goal in works:
+        small, big = (_three_steps(out / "scaled", *flags.split()) for flags in (tenth, whole))
+        for (command, few), many in zip(small.items(), big.values(), strict=True):
+            yield (
+                f"`{command}` {work}",
+                f"{few.wall:.1f} s",
+                f"{many.wall:.1f} s",
+                _marked(f"{many.wall / few.wall:.1f}", many.wall <= 11 * few.wall),
+                f"{few.megabytes:,.0f} MB",
+                _marked(f"{many.megabytes:,.0f} MB", many.megabytes < goal),
+                f"{goal:,} MB",
+            )
+
+
+_FAULT = "--fault intdiv_floors"
+_COMMANDS = (  # each with its exit code; later ones use the files of earlier ones
+    ("list --op add", 0),
+    ("list", 0),
+    ("generate smoke --tier smoke --expected --emit mlir,onnx", 0),
+    ("generate lazy --lazy", 0),
+    ("materialize lazy", 0),
+    ("run smoke --json few.json", 0),
+    ("run lazy --shard 1/3 --json many.json", 0),
+    ("generate big --op intdiv --target-shape 300,300,30 --no-special-tests", 0),
+    ("show big", 0),
+    (f"run big {_FAULT} --json failed.json", 1),
+    (f"shrink big {_FAULT} --out shrunk", 0),
+    (f"shrink shrunk {_FAULT} --out again", 0),
+    ("report failed.json --html report.html --junit report.xml", 1),
+    ("report many.json --baseline few.json --html report.html --junit report.xml", 1),
+    ("ops-info init profiles", 0),
+    ("ops-info check profiles/image.json", 0),
+    ("ops-info check profiles", 0),
+    ("audit --op intdiv", 0),
+    ("audit --op conv2d", 0),
+    ("sweep --op exp --dtype fp16 --html sweep.html", 0),
+)
+_SCRIPTS = {
+    '`select_cases(op="add")`': "generator.select_cases(op='add')",
+    '`iter_tests(tier="smoke")`, to the end': "list(generator.iter_tests(tier='smoke'))",
+    "`load_test` and `grade` the test in `big`": (
+        "test = verify.load_test(*glob.glob('big/*/*/*'))\n"
+        "a, b = test.inputs.values()\n"
+        "assert verify.grade(test, [(a / b).astype(a.dtype)])"
+    ),
+}
+
+
+def others(out: Path) -> Table:
+    yield "Command or Python, whole process", "Time", "Peak"
+    folder, imports = fresh(out / "others"), "import glob; from tosavec import generator, verify\n"
+    works = {f"`{text}`": partial(tosavec, *text.split(), code=code) for text, code in _COMMANDS}
+    works |= {label: partial(python, imports + script) for label, script in _SCRIPTS.items()}
+    for label, work in works.items():
+        spent = work(cwd=folder)
+        yield label, f"{spent.wall:.1f} s", f"{spent.megabytes:.0f} MB"
+
+
+def sweep(out: Path) -> Table:
+    yield "Work", "Time", "Goal"
+    words = "sweep --op exp --dtype fp32 --backend onnxruntime -j 2"
+    wall = tosavec(*words.split()).wall
+    yield f"`{words}`: all 2^32 inputs", _marked(f"{wall:.0f} s", wall <= 120), "120 s"
+
+
+# A child's peak counts this process's size too, so `grade`, which swells it, comes last.
+PARTS = generate, large, start, memory, scaling, others, grade
+
+
+def _print(table: Table) -> None:
+    headings = next(table)
+    print(f"\n| {' | '.join(headings)} |\n|---|{'--:|' * (len(headings) - 1)}")
+    for row in table:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def main(folder: str, *names: str) -> int:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    tools = ", ".join(f"{name} {version(name)}" for name in ("numpy", "tosa-tools"))
+    print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}, {tools}.")
+    print("Times are wall times unless marked. Bold figures miss their goal.")
+    by_name, code = {part.__name__: part for part in (*PARTS, sweep)}, 0
+    for part in [by_name[name] for name in names] or PARTS:
+        try:
+            _print(part(Path(folder).resolve()))
+        except Failed as error:
+            print(f"{part.__name__}: {error}", file=sys.stderr)
+            code = 1
+    return code
+
 
 if __name__ == "__main__":
-    print("| Work | tosavec | Arm's tools, or as stated | Ratio |\n|---|---|---|---|")
-    for part in sys.argv[2:] or PARTS:
-        for row in PARTS[part](Path(sys.argv[1]).resolve()):
-            print(f"| {' | '.join(row)} |", flush=True)
+    sys.exit(main(*sys.argv[1:]))
