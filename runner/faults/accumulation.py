@@ -344,3 +344,18 @@ def channel_block_summed_in_32_bits(call: Call, *operands: Array) -> Array:
     blocks = np.arange(dot.x.shape[-1]) // 1024
     sums = (dot.result(x=dot.x * (blocks == block), bias=0) for block in np.unique(blocks))
     return sum((rounded(I32, each) for each in sums), dot.bias)
+
+
+@fault(Kind.ACCUMULATOR, CONVOLUTIONS, [F16], accumulates_in(F32))
+def fp16_sum_narrowed_through_bf16(call: Call, *operands: Array) -> Array:
+    """The fp32 sum is narrowed to the wrong 16-bit type before the bias is added."""
+    dot = Dot.of(call, *operands)
+    return rounded(BF16, dot.sums()) + dot.bias
+
+
+@fault(Kind.ZERO, CONTRACTIONS, FP8S)
+def fp8_subnormal_input_widened_with_hidden_bit(call: Call, *operands: Array) -> Array:
+    """The cast to the accumulator's type gives each subnormal input a leading one."""
+    dot, least = Dot.of(call, *operands), call.dtype.normal_min
+    is_subnormal = (dot.x != 0) & (np.abs(dot.x) < least)
+    return dot.result(x=np.where(is_subnormal, (dot.x + np.sign(dot.x) * least) / 2, dot.x))

@@ -331,3 +331,21 @@ def sigmoid_log2_e_has_five_digits(call: Call, x: Array) -> Array:
 def erf_series_factor_has_six_digits(call: Call, x: Array) -> Array:
     """Below a magnitude of 1/2, the series is scaled by 1.12838 for 2 / sqrt(pi)."""
     return right(call, x) * np.where(np.abs(x) < 0.5, 1.12838 * np.sqrt(np.pi) / 2, 1)
+
+
+@fault(Kind.APPROXIMATION, "SIGMOID", [F32])
+def sigmoid_of_tiny_input_is_half(call: Call, x: Array) -> Array:
+    """Magnitudes below 2^-16 exit early with 1/2, without the term x / 4."""
+    return np.where(np.abs(x) < 2**-16, 0.5, right(call, x))
+
+
+@fault(Kind.APPROXIMATION, "TANH", [F32])
+def tanh_cubic_coefficient_has_three_digits(call: Call, x: Array) -> Array:
+    """Below a magnitude of 1/4, the series takes 0.333 for a third."""
+    return right(call, x) + np.where(np.abs(x) < 0.25, (1 / 3 - 0.333) * x**3, 0 * np.sign(x))
+
+
+@fault(Kind.APPROXIMATION, "COS", [F32])
+def cos_as_sine_shifted_by_short_half_pi(call: Call, x: Array) -> Array:
+    """The cosine is the sine of the angle plus 25/16."""
+    return right(call, x + (25 / 16 - np.pi / 2))

@@ -167,3 +167,11 @@ def argmax_takes_last_infinity(call: Call, x: Array) -> Array:
     axis, first = call.attributes.axis, right(call, x)
     winner = np.take_along_axis(x, np.expand_dims(first, axis), axis).squeeze(axis)
     return np.where(winner == np.inf, argmax_takes_last_tie(call, x), first)
+
+
+@fault(Kind.STATE, "ARGMAX")
+def argmax_compares_with_previous_value(call: Call, x: Array) -> Array:
+    """Every value replaces the running maximum, so the last rise along the axis wins."""
+    x = np.moveaxis(x, call.attributes.axis, -1)
+    rises = (x[..., 1:] > x[..., :-1]) * np.arange(1, x.shape[-1])
+    return rises.max(-1, initial=0)

@@ -11,6 +11,7 @@ from tosavec.runner.faults.mistakes import (
     right_or_zeros,
     saturated,
     shift_away,
+    shift_through_int32,
     shift_to_even,
     through_fp32,
     with_guard_bits,
@@ -23,44 +24,6 @@ from tosavec.schemas.dtypes import Array, unsigned
 def int32_result_through_fp32(call: Call, *operands: Array) -> Array:
     """An int32 result passes through fp32 and keeps 24 bits."""
     return saturated(I32, through_fp32(rounded(I32, right(call, *operands))))
-
-
-@fault(Kind.THROUGH_FLOAT, "INTDIV")
-def intdiv_through_fp32(call: Call, a: Array, b: Array) -> Array:
-    """The quotient is an fp32 division, truncated."""
-    return saturated(I32, through_fp32(through_fp32(a) / through_fp32(b)))
-
-
-@fault(Kind.THROUGH_FLOAT, "INTDIV")
-def intdiv_by_fp64_reciprocal(call: Call, a: Array, b: Array) -> Array:
-    """Multiplying by an fp64 reciprocal leaves some exact quotients one short."""
-    return (a * (1 / b)).astype(np.int64)
-
-
-@fault(Kind.ROUNDING, "INTDIV")
-def intdiv_floors(call: Call, a: Array, b: Array) -> Array:
-    """The quotient rounds down, not toward zero."""
-    return a // b
-
-
-@fault(Kind.ROUNDING, "INTDIV")
-def intdiv_corrects_exact_quotients(call: Call, a: Array, b: Array) -> Array:
-    """A floor division adds one for unlike signs, even with no remainder."""
-    return a // b + (a * b < 0)
-
-
-@fault(Kind.SIGNEDNESS, "INTDIV")
-def intdiv_magnitude_of_minimum(call: Call, a: Array, b: Array) -> Array:
-    """Magnitudes are divided, and that of the minimum integer saturates."""
-    return np.sign(a * b) * (saturated(I32, np.abs(a)) // saturated(I32, np.abs(b)))
-
-
-@fault(Kind.STATE, "INTDIV")
-def intdiv_by_power_of_two_shifts(call: Call, a: Array, b: Array) -> Array:
-    """A divisor that is one power of two throughout becomes an arithmetic shift."""
-    divisor = b.flat[0]
-    is_shift = divisor > 0 and divisor & (divisor - 1) == 0 and (b == divisor).all()
-    return a // b if is_shift else right(call, a, b)
 
 
 @fault(Kind.SIGNEDNESS, "SUB", [I32])
@@ -207,15 +170,6 @@ def mul_q31_doubles_high_half(call: Call, a: Array, b: Array, shift: Array) -> A
     return round_shift(a * b, shift[0] + 1) * 2 if shift[0] == 31 else right(call, a, b, shift)
 
 
-@fault(Kind.ACCUMULATOR, "INTDIV")
-def intdiv_magic_number_too_short(call: Call, a: Array, b: Array) -> Array:
-    """A single divisor becomes a 32-bit reciprocal, which is one over for some large dividends."""
-    if b.size > 1 or abs(b.item()) < 2:
-        return right(call, a, b)
-    magic = -(-(2**32) // abs(b.item()))
-    return np.sign(a * b) * (np.abs(a) * magic >> 32)
-
-
 @fault(Kind.ROUNDING, "MUL", FLOATS)
 def multiplier_has_no_sticky_bit(call: Call, a: Array, b: Array, shift: Array) -> Array:
     """The product is cut to six bits below its last place before it is rounded."""
@@ -233,12 +187,6 @@ def infinity_tested_before_nan(call: Call, a: Array, b: Array, *shift: Array) ->
     """An infinite operand decides the result, even beside a NaN."""
     infinite = np.isinf(a) | np.isinf(b)
     return right(call, *(np.where(infinite & np.isnan(x), 1, x) for x in (a, b)), *shift)
-
-
-@fault(Kind.SIGNEDNESS, "INTDIV")
-def intdiv_by_minimum_is_zero(call: Call, a: Array, b: Array) -> Array:
-    """The minimum integer, which has no magnitude, is taken to exceed every dividend."""
-    return np.where(b == I32.min, 0, right(call, a, b))
 
 
 @fault(Kind.STATE, "MUL", [I32])
@@ -291,14 +239,6 @@ def mul_underflow_judged_before_normalising(call: Call, a: Array, b: Array, shif
     return a * b * np.where((scale < call.dtype.normal_min) & np.isfinite(a * b), 0, 1)
 
 
-@fault(Kind.ACCUMULATOR, "INTDIV")
-def intdiv_short_path_wraps(call: Call, a: Array, b: Array) -> Array:
-    """Operands that fit 16 bits go to a 16-bit divider, where -32768 / -1 wraps."""
-    quotient = right(call, a, b)
-    is_short = (a == rounded(I16, a)) & (b == rounded(I16, b))
-    return np.where(is_short, rounded(I16, quotient), quotient)
-
-
 @fault(Kind.ACCUMULATOR, "MUL", [I8, I16])
 def mul_widens_after_multiplying(call: Call, a: Array, b: Array, shift: Array) -> Array:
     """The product is formed in the operands' type, and only then extended to int32."""
@@ -336,12 +276,6 @@ def rounding_carry_misses_exponent(call: Call, *operands: Array) -> Array:
     return np.where(carries, result / 2, result)
 
 
-@fault(Kind.STATE, "INTDIV")
-def intdiv_early_exit_takes_equal_magnitudes(call: Call, a: Array, b: Array) -> Array:
-    """The shortcut to zero for a small dividend tests |a| <= |b|, where it needs <."""
-    return np.where(np.abs(a) == np.abs(b), 0, right(call, a, b))
-
-
 @fault(Kind.SIGNEDNESS, "MUL", [I32])
 def mul_shift_limited_to_62(call: Call, a: Array, b: Array, shift: Array) -> Array:
     """The shifter is that of RESCALE, which stops at 62."""
@@ -361,12 +295,6 @@ def adder_alignment_shift_wraps(call: Call, a: Array, b: Array) -> Array:
     gap = np.where(np.isfinite(a * b) & (a * b != 0), np.frexp(a)[1] - np.frexp(b)[1], 0)
     a, b = np.ldexp(a, np.maximum(-gap, 0) & ~31), np.ldexp(b, np.maximum(gap, 0) & ~31)
     return right(call, a, b)
-
-
-@fault(Kind.ACCUMULATOR, "INTDIV")
-def intdiv_sign_from_wrapping_product(call: Call, a: Array, b: Array) -> Array:
-    """Magnitudes are divided, and the sign is that of the operands' 32-bit product."""
-    return np.abs(right(call, a, b)) * np.where(rounded(I32, a * b) < 0, -1, 1)
 
 
 @fault(Kind.SIGNEDNESS, "MUL", [I32])
@@ -391,7 +319,14 @@ def mul_product_shifted_as_unsigned(call: Call, a: Array, b: Array, shift: Array
     return result % 2 ** (64 - count) if count > 32 else result
 
 
-@fault(Kind.ROUNDING, "INTDIV")
-def intdiv_is_euclidean(call: Call, a: Array, b: Array) -> Array:
-    """The quotient is the one that leaves no negative remainder."""
-    return np.sign(b) * (a // np.abs(b))
+@fault(Kind.ACCUMULATOR, "MUL", [I32])
+def mul_narrows_before_last_rounding_step(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The product is shifted one place short and cast to int32, which wraps results from 2^30."""
+    places = shift.item()
+    return shift_through_int32(a * b, places) if places else right(call, a, b, shift)
+
+
+@fault(Kind.SIGNEDNESS, "ADD SUB INTDIV", [I32])
+def int32_maximum_taken_as_overflow(call: Call, a: Array, b: Array) -> Array:
+    """The range test is c < maximum, so saturation stops one below the largest integer."""
+    return np.minimum(right(call, a, b), I32.max - 1)

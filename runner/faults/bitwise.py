@@ -183,3 +183,10 @@ def left_shift_factor_saturates(call: Call, a: Array, b: Array) -> Array:
 def shift_by_one_not_rounded(call: Call, a: Array, b: Array) -> Array:
     """The rounding bit is read only if its position, the shift less one, is above zero."""
     return np.where(b == 1, a >> 1, right(call, a, b))
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_rounding_bit_read_from_result(call: Call, a: Array, b: Array) -> Array:
+    """The rounding bit is read at the shift, not one place below it."""
+    result = a >> b
+    return result + (result & 1) * (b > 0) * call.attributes.round

@@ -375,3 +375,18 @@ def cast_to_integer_ties_toward_zero(call: Call, x: Array) -> Array:
 def cast_extends_sign_to_16_bits_only(call: Call, x: Array) -> Array:
     """Widening takes two steps, and the second fills with zeros."""
     return unsigned(I16, x)
+
+
+@fault(Kind.SIGNEDNESS, "CAST", INTS, lambda row: _TO_INT(row) and _overflows(row))
+def cast_narrowing_keeps_sign_bit(call: Call, x: Array) -> Array:
+    """The output's top bit is the input's sign, not the bit that truncation leaves there."""
+    out_t = call.output.dtype
+    return (x & int(out_t.max)) + np.where(x < 0, int(out_t.min), 0)
+
+
+@fault(Kind.SIGNEDNESS, "CAST", FLOATS, gives(I8, I16))
+def cast_clips_only_from_above(call: Call, x: Array) -> Array:
+    """The lower limit stays that of int32, so a value below the output's range wraps."""
+    return rounded(
+        call.output.dtype, np.rint(x).clip(I32.min, call.output.dtype.max).astype(np.int64)
+    )

@@ -135,3 +135,15 @@ def unit_clamp_becomes_saturate_modifier(call: Call, x: Array) -> Array:
 def clamp_upper_bound_exclusive(call: Call, x: Array) -> Array:
     """The bounds are read as a half-open range, which ends one below max_val."""
     return np.maximum(np.minimum(x, call.attributes.max_val - 1), call.attributes.min_val)
+
+
+@fault(Kind.SIGNEDNESS, "CLAMP", [I16])
+def int16_clamp_bounds_saturate_at_8_bits(call: Call, x: Array) -> Array:
+    """The bounds are packed into the int8 kernel's fields, with saturation."""
+    return np.clip(x, *saturated(I8, np.array([call.attributes.min_val, call.attributes.max_val])))
+
+
+@fault(Kind.INFINITY, "CLAMP", FLOATS)
+def clamp_takes_infinity_for_nan(call: Call, x: Array) -> Array:
+    """The input's test for NaN reads only the exponent, so an infinity follows the NaN mode."""
+    return right(call, np.where(np.isinf(x), np.nan, x))

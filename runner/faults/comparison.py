@@ -3,7 +3,7 @@
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.support import F32, I32
+from tosavec.operators.support import BF16, F16, F32, I32
 from tosavec.runner.faults.families import COMPARISONS, FLOATS
 from tosavec.runner.faults.mistakes import (
     altered,
@@ -219,3 +219,15 @@ def extreme_chosen_by_fp32_comparison(call: Call, a: Array, b: Array) -> Array:
     """The chosen operand comes out whole, but the choice compares fp32 copies, which may tie."""
     on_tie = a if call.operator.name == "MAXIMUM" else b
     return np.where(through_fp32(a) == through_fp32(b), on_tie, right(call, a, b))
+
+
+@fault(Kind.NAN, "EQUAL GREATER_EQUAL", FLOATS)
+def comparison_tests_only_left_for_nan(call: Call, a: Array, b: Array) -> Array:
+    """Only the left operand is tested for NaN, and one on the right is ordered as +inf."""
+    return right(call, a, nan_as(np.inf, b))
+
+
+@fault(Kind.ACCUMULATOR, COMPARISONS, [BF16, F32])
+def comparison_through_fp16(call: Call, a: Array, b: Array) -> Array:
+    """The operands are compared as fp16, where close, huge and tiny values tie."""
+    return right(call, rounded(F16, a), rounded(F16, b))

@@ -239,3 +239,9 @@ def loop_returns_inputs_of_last_iteration(call: Call, *values: Array) -> Values:
     while condition(*values)[0].item():
         previous, values = values, body(*values)
     return previous
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_results_taken_from_first_iteration(call: Call, *values: Array) -> Values:
+    """The outputs are bound to the list that the first iteration wrote, not the last."""
+    return _loop(call, values, lambda count: count == 1)

@@ -386,3 +386,10 @@ def depthwise_bias_multiplier_outermost(call: Call, *operands: Array) -> Array:
     dot = Dot.of(call, *operands)
     channels = min(dot.x.shape[-1], dot.bias.size)
     return dot.result(bias=dot.bias.reshape(-1, channels).T.ravel())
+
+
+@fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
+def bias_broadcast_for_one_input_channel(call: Call, *operands: Array) -> Array:
+    """The first bias serves every output where C is 1, not only where BC is."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=dot.bias[:1] if dot.x.shape[-1] == 1 else dot.bias)

@@ -138,3 +138,33 @@ def left_pad_multiplied_by_stride(call: Call, *operands: Array) -> Array:
     *outer, left, end = call.attributes.pad
     pad = (*outer, left * call.attributes.stride[-1], end)
     return Dot.of(with_geometry(call, kernel_shape(call), pad=pad), *operands).result()
+
+
+@fault(Kind.GEOMETRY, "CONV3D")
+def depth_bounded_by_height(call: Call, *operands: Array) -> Array:
+    """The test that padding at the back needs is d < IH, so a deep volume loses slices."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=zero_from(dot.x.shape[2 if call.attributes.pad[1] else 1], dot.x, 1))
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
+def stride_holes_found_by_mask(call: Call, *operands: Array) -> Array:
+    """A column holds an input if x & (stride_x - 1) is 0, which suits only a power of two."""
+    dot = Dot.of(call, *operands)
+    stride_y, stride_x = call.attributes.stride
+    if stride_x & (stride_x - 1) == 0:
+        return dot.result()
+    columns = np.arange(dot.x.shape[2] * stride_x)
+    x = np.where(columns[:, None] & (stride_x - 1), 0, dot.x.repeat(stride_x, 2))
+    spread = replace(
+        call, inputs=(replace(call.inputs[0], shape=x.shape, data=None), *call.inputs[1:])
+    )
+    return dot.result(call=with_geometry(spread, kernel_shape(call), stride=(stride_y, 1)), x=x)
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE_CONV2D")
+def left_out_pad_read_second(call: Call, *operands: Array) -> Array:
+    """out_pad is read as top, left, bottom, right, so the columns move by the bottom's amount."""
+    top, bottom, left, end = call.attributes.out_pad
+    moved = with_geometry(call, kernel_shape(call), out_pad=(top, left, bottom, end))
+    return Dot.of(moved, *operands).result()

@@ -1,5 +1,6 @@
 """Faults of FFT2D and RFFT2D."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -226,3 +227,33 @@ def fft_twiddle_index_in_8_bits(call: Call, *planes: Array) -> Any:
     spectrum = np.fft.fft(rows, axis=1)[:, -sign * np.arange(height)]
     spectrum = spectrum[..., np.arange(call.output.shape[2]) % 256]
     return spectrum.real, spectrum.imag
+
+
+def _by_angles(call: Call, planes: tuple[Array, ...], angles: Callable[[int], Array]) -> Any:
+    """The direct sums of finite planes, with another table of `angles` for an axis's length."""
+    if not np.isfinite(planes).all():
+        return right(call, *planes)
+    values = planes[0] + 1j * planes[1] if len(planes) > 1 else planes[0]
+    for outputs in call.output.shape[1:]:
+        values = values.swapaxes(1, 2)
+        length = values.shape[2]
+        twiddles = np.exp((1j if call.attributes.inverse else -1j) * angles(length))
+        blocks = np.array_split(np.arange(outputs), 1 + outputs // 256)
+        steps = (np.outer(np.arange(length), block) % length for block in blocks)
+        values = np.concatenate([values @ twiddles[step] for step in steps], 2)
+    return values.real, values.imag
+
+
+@fault(Kind.APPROXIMATION, FFTS)
+def fft_pi_has_five_digits(call: Call, *planes: Array) -> Any:
+    """The angles are multiples of 3.1416."""
+    return _by_angles(call, planes, lambda length: 2 * 3.1416 * np.arange(length) / length)
+
+
+@fault(Kind.GEOMETRY, FFTS)
+def fft_height_angle_divided_by_width(call: Call, *planes: Array) -> Any:
+    """Both terms of the angle are divided by W, which is right only for a square plane."""
+    _, height, width = planes[0].shape
+    if height in (1, width):
+        return right(call, *planes)
+    return _by_angles(call, planes, lambda length: 2 * np.pi * np.arange(length) / width)

@@ -360,3 +360,20 @@ def bilinear_off_diagonal_pixels_swapped(call: Call, x: Array, *geometry: Array)
     if call.dtype.is_float:
         excess = excess / (rows.n * columns.n)
     return result + excess * (x[:, top[:, None], end] - x[:, bottom[:, None], left])
+
+
+@fault(Kind.GEOMETRY, "RESIZE")
+def resize_column_clamped_to_height(call: Call, x: Array, *_: Array) -> Array:
+    """A column's index stops at IH - 1 too, so a wide image repeats one of its columns."""
+    return _resampled(call, x, inside=lambda s, index: index.clip(0, min(s.size, x.shape[1]) - 1))
+
+
+@fault(Kind.ROUNDING, "RESIZE")
+def resize_floor_steps_exact_negative_quotient(call: Call, x: Array, *_: Array) -> Array:
+    """Every negative position's quotient is lowered, so exactly -1 reads zero outside the image."""
+    return _resampled(
+        call,
+        x,
+        lambda s, at: np.where(at == -s.n, 2 * at, at),
+        lambda s, index: np.where(index < -1, s.size, index.clip(0, s.size - 1)),
+    )

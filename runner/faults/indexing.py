@@ -199,3 +199,21 @@ def scatter_updates_take_batch_stride_of_values(
     """Each batch of updates is taken to start K rows after the one before, not W."""
     rows = np.arange(len(x))[:, None] * values.shape[1] + np.arange(x.shape[1])
     return right(call, values, indices, x.reshape(-1, x.shape[2]).take(rows, 0, mode="clip"))
+
+
+@fault(Kind.GEOMETRY, "GATHER")
+def gather_takes_index_zero_as_invalid(call: Call, values: Array, indices: Array) -> Array:
+    """The bounds test is 0 < k, and an index that fails it gives zeros."""
+    return np.where(indices[..., None] > 0, right(call, values, indices), 0)
+
+
+@fault(Kind.STATE, "SCATTER")
+def scatter_written_flags_shared_by_batches(
+    call: Call, values: Array, indices: Array, x: Array
+) -> Array:
+    """The flags that refuse a second write have no batch index, so each row is written once."""
+    first = np.unique(indices, return_index=True)[1]
+    batch, place = np.unravel_index(first, indices.shape)
+    result = values.copy()
+    result[batch, indices[batch, place]] = x[batch, place]
+    return result

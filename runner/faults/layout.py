@@ -62,29 +62,6 @@ def copy_through_fp16(call: Call, *operands: Array) -> Array:
     return rounded(F16, right(call, *operands))
 
 
-@fault(Kind.SIZE, "CONCAT")
-def concat_list_limited_to_32(call: Call, *inputs: Array) -> Array:
-    """Inputs after the 32nd are not copied."""
-    return right(call, *inputs[:32], *map(np.zeros_like, inputs[32:]))
-
-
-@fault(Kind.GEOMETRY, "CONCAT")
-def concat_appends_memory(call: Call, *inputs: Array) -> Array:
-    """The inputs' buffers are joined end to end, whichever axis is named."""
-    return np.concatenate([x.ravel() for x in inputs]).reshape(call.output.shape)
-
-
-@fault(Kind.GEOMETRY, "CONCAT")
-def concat_offsets_from_first_size(call: Call, *inputs: Array) -> Array:
-    """Each input is placed as if all before it were as long as the first."""
-    axis = call.attributes.axis
-    result = np.zeros(call.output.shape, inputs[0].dtype)
-    for position, x in enumerate(inputs):
-        room = np.moveaxis(result, axis, 0)[position * inputs[0].shape[axis] :][: x.shape[axis]]
-        room[...] = np.moveaxis(x, axis, 0)[: len(room)]
-    return result
-
-
 @fault(Kind.GEOMETRY, "RESHAPE")
 def reshape_in_channels_first_order(call: Call, x: Array, shape: Array) -> Array:
     """A rank 4 input is flattened in the NCHW order in which it is held."""
@@ -182,17 +159,6 @@ def transpose_merges_descending_axes(call: Call, x: Array) -> Array:
     return x.transpose(perms).reshape(call.output.shape)
 
 
-@fault(Kind.SIZE, "CONCAT")
-def concat_offset_in_16_bits(call: Call, *inputs: Array) -> Array:
-    """Each input's starting place along the axis wraps at 65536."""
-    axis, start = call.attributes.axis, 0
-    result = np.zeros(call.output.shape, inputs[0].dtype)
-    for x in inputs:
-        np.moveaxis(result, axis, 0)[start : start + x.shape[axis]] = np.moveaxis(x, axis, 0)
-        start = (start + x.shape[axis]) % 65536
-    return result
-
-
 @fault(Kind.GEOMETRY, "SLICE")
 def slice_drops_start_of_inner_unit_axis(call: Call, x: Array, start: Array, size: Array) -> Array:
     """Inner axes of which one element is taken are squeezed away, along with their start."""
@@ -200,24 +166,10 @@ def slice_drops_start_of_inner_unit_axis(call: Call, x: Array, start: Array, siz
     return x[tuple(map(slice, kept, kept + size))]
 
 
-@fault(Kind.GEOMETRY, "CONCAT")
-def concat_of_equal_rows_interleaves(call: Call, *inputs: Array) -> Array:
-    """Inputs of one shape, joined on the innermost axis, take the path that packs channels."""
-    if call.attributes.axis == inputs[0].ndim - 1 and len({x.shape for x in inputs}) == 1:
-        return np.stack(inputs, -1).reshape(call.output.shape)
-    return right(call, *inputs)
-
-
 @fault(Kind.SIZE, "TILE")
 def tile_stops_after_255_copies(call: Call, x: Array, multiples: Array) -> Array:
     """At most 255 copies are written along the last axis."""
     return zero_from(255 * x.shape[-1], right(call, x, multiples), -1)
-
-
-@fault(Kind.GEOMETRY, "CONCAT")
-def concat_operands_sorted_by_size(call: Call, *operands: Array) -> Array:
-    """The operands are laid out largest first, in the order of the memory planner."""
-    return np.concatenate(sorted(operands, key=np.size, reverse=True), call.attributes.axis)
 
 
 @fault(Kind.GEOMETRY, "TRANSPOSE")
@@ -234,14 +186,6 @@ def reverse_swaps_only_256_of_inner_run(call: Call, x: Array) -> Array:
     """Slices are swapped through a buffer of 256 elements, and the rest of each stays put."""
     runs = x.reshape(*x.shape[: call.attributes.axis + 1], -1)
     return np.concatenate([runs[..., ::-1, :256], runs[..., 256:]], -1).reshape(x.shape)
-
-
-@fault(Kind.STATE, "CONCAT")
-def concat_repeated_operand_placed_once(call: Call, *inputs: Array) -> Array:
-    """Each input is allocated inside the output, so one listed twice fills only its first place."""
-    names = [tensor.name for tensor in call.inputs]
-    placed = (x if names.index(names[i]) == i else np.zeros_like(x) for i, x in enumerate(inputs))
-    return right(call, *placed)
 
 
 @fault(Kind.SIZE, "REVERSE SLICE TRANSPOSE")
@@ -299,13 +243,6 @@ def transpose_tiles_keep_their_order(call: Call, x: Array) -> Array:
     return tiles.reshape(-1, height, width, 8, 8).swapaxes(2, 3).reshape(result.shape)
 
 
-@fault(Kind.SIZE, "CONCAT")
-def concat_lone_last_group_not_copied(call: Call, *inputs: Array) -> Array:
-    """A long list is joined in groups of 8, and a last group of one input is dropped as a no-op."""
-    is_lone = len(inputs) > 8 and len(inputs) % 8 == 1
-    return right(call, *inputs[:-1], np.zeros_like(inputs[-1]) if is_lone else inputs[-1])
-
-
 @fault(Kind.GEOMETRY, "REVERSE", [BOOL, I8, I16, F16, BF16, *FP8S])
 def reverse_moves_whole_words(call: Call, x: Array) -> Array:
     """An innermost axis of whole 32-bit words has its words reversed, but not their contents."""
@@ -336,19 +273,6 @@ def reverse_axis_not_renumbered(call: Call, x: Array) -> Array:
     """Above rank 4 a leading axis of size 1 is squeezed away, but the axis keeps its number."""
     is_squeezed = x.ndim > 4 and len(x) == 1
     return np.flip(x, min(call.attributes.axis + is_squeezed, x.ndim - 1))
-
-
-@fault(Kind.SIZE, "CONCAT")
-def concat_channel_offset_rounded_to_16(call: Call, *inputs: Array) -> Array:
-    """On the innermost axis, an input that starts past 16 is moved back to a multiple of 16."""
-    if call.attributes.axis != inputs[0].ndim - 1:
-        return right(call, *inputs)
-    result, offset = np.zeros(call.output.shape, inputs[0].dtype), 0
-    for x in inputs:
-        start = whole_vectors(offset, 16)
-        result[..., start : start + x.shape[-1]] = x
-        offset += x.shape[-1]
-    return result
 
 
 @fault(Kind.GEOMETRY, "TRANSPOSE")
@@ -384,3 +308,20 @@ def reshape_row_by_fp32_reciprocal(call: Call, x: Array, shape: Array) -> Array:
 def tile_index_wraps_only_once(call: Call, x: Array, multiples: Array) -> Array:
     """The outermost index wraps by one subtraction, so from the third copy it reads zeros."""
     return zero_from(2 * len(x), right(call, x, multiples), 0)
+
+
+@fault(Kind.GEOMETRY, "SLICE")
+def slice_start_has_four_entries(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """The start is added along four axes only, so a fifth and a sixth begin at 0."""
+    start = zero_from(4, start, 0)
+    return x[tuple(map(slice, start, start + size))]
+
+
+@fault(Kind.STATE, "TRANSPOSE")
+def transpose_index_permuted_in_place(call: Call, x: Array) -> Array:
+    """The index is permuted in place, so a later axis reads an entry that is already replaced."""
+    index = list(np.indices(call.output.shape, sparse=True))
+    for axis, source in enumerate(call.attributes.perms):
+        index[source] = index[axis]
+    inside = tuple(at % size for at, size in zip(index, x.shape, strict=True))
+    return np.broadcast_to(x[inside], call.output.shape)

@@ -45,3 +45,9 @@ def lane_mask_kept_in_32_bits(call: Call, x: Array) -> Array:
         return right(call, x)
     places = np.arange(x.shape[-1])
     return right(call, x[..., (places % 64 < 32) | (places >= len(places) & ~63)])
+
+
+@fault(Kind.SIGNEDNESS, "REDUCE_ANY")
+def any_as_low_bit_of_sum(call: Call, x: Array) -> Array:
+    """The values are added in one bit, so an even number of trues gives false."""
+    return x.sum(call.attributes.axis, keepdims=True) % 2 == 1

@@ -55,3 +55,9 @@ def matmul_batch_stride_of_a_from_output(call: Call, *operands: Array) -> Array:
     batch, height, width = call.output.shape
     offsets = np.arange(batch)[:, None] * height * width + np.arange(dot.x[0].size)
     return dot.result(x=dot.x.take(offsets % dot.x.size).reshape(dot.x.shape))
+
+
+@fault(Kind.STATE, "MATMUL")
+def matmul_sum_cleared_once_for_each_batch(call: Call, *operands: Array) -> Array:
+    """The row of accumulators starts at zero only for a batch's first row."""
+    return Dot.of(call, *operands).result().cumsum(1)

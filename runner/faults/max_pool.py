@@ -96,3 +96,10 @@ def max_pool_width_bounded_by_height(call: Call, x: Array) -> Array:
     lowest = -np.inf if call.dtype in WITH_INFINITY else call.dtype.min
     ignores = call.dtype.is_float and call.attributes.nan_mode is NanMode.IGNORE
     return right(call, np.where(is_lost[:, None], np.nan if ignores else lowest, x))
+
+
+@fault(Kind.INFINITY, "MAX_POOL2D", [E4M3])
+def e4m3_max_pool_seeded_with_minus_240(call: Call, x: Array) -> Array:
+    """The PROPAGATE seed is the lowest value of an e4m3 that reserves its top exponent."""
+    ignores = call.attributes.nan_mode is NanMode.IGNORE
+    return right(call, x if ignores else np.maximum(x, -240))

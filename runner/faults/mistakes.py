@@ -115,3 +115,15 @@ def with_guard_bits(count: int, dtype: DType, values: Array) -> Array:
     """Values cut toward zero, `count` bits below the last place of a floating-point type."""
     step = dtype.spacing(values) / 2**count
     return np.where(np.isfinite(values), np.trunc(values / step) * step, values)
+
+
+def shift_through_int32(values: Array, shift: Array) -> Array:
+    """A rounding right shift that narrows to int32 with one place still to go."""
+    return (in_bits(32, values >> (shift - 1)) + 1) >> 1
+
+
+def on_bits(dtype: DType, combine: Callable[..., Array], *operands: Array) -> Array:
+    """Wide values, combined as the unsigned bit patterns in which they are stored."""
+    bits = np.dtype(f"u{dtype.bits // 8}")
+    result = combine(*(np.asarray(dtype.store(x)).view(bits) for x in operands))
+    return dtype.widen(np.asarray(result, bits).view(dtype.storage))

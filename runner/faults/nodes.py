@@ -5,7 +5,13 @@ import numpy as np
 from tosavec.operators import Call
 from tosavec.operators.support import BOOL, F16, F32, I4, I8, I32, I48
 from tosavec.runner.faults.families import ALL_FLOATS, FP8S, VARIABLES
-from tosavec.runner.faults.mistakes import flushed, positive_zeros, whole_vectors, zero_from
+from tosavec.runner.faults.mistakes import (
+    flushed,
+    on_bits,
+    positive_zeros,
+    whole_vectors,
+    zero_from,
+)
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array
 
@@ -151,3 +157,12 @@ def variable_initialised_for_one_page(call: Call, x: Array) -> Array:
 def initial_value_starting_with_zero_ignored(call: Call, x: Array) -> Array:
     """The test for an initial value reads its first element, and takes a zero for none."""
     return variable_initial_value_ignored(call, x) if x.flat[0] == 0 else x
+
+
+@fault(Kind.STATE, "VARIABLE_WRITE")
+def variable_write_ors_into_initial_value(call: Call, x: Array) -> Array:
+    """The write sets bits and clears none, as if the variable's storage began as zeros."""
+    initial = call.output.data
+    return (
+        x if initial is None else on_bits(call.dtype, np.bitwise_or, x, call.dtype.widen(initial))
+    )

@@ -122,3 +122,11 @@ def pad_end_tested_on_output_index(call: Call, x: Array, padding: Array, value: 
     result = np.full(call.output.shape, value[0])
     result[kept] = right(call, x, padding, value)[kept]
     return result
+
+
+@fault(Kind.GEOMETRY, "PAD")
+def pad_list_read_without_stride(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """The leading pad of axis i is padding[i], not padding[2 i], as far as the output has room."""
+    room = np.subtract(call.output.shape, x.shape)
+    before = np.minimum(padding[: x.ndim], room)
+    return np.pad(x, np.stack([before, room - before], 1), constant_values=value[0])

@@ -314,3 +314,32 @@ def average_multiplier_rounded_up(call: Call, x: Array, in_zp: Array, out_zp: Ar
 def average_saturates_symmetrically(call: Call, *operands: Array) -> Array:
     """The clip's lower limit is minus the maximum."""
     return np.maximum(right(call, *operands), -call.dtype.max)
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
+def average_count_logarithm_rounds_down(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The reciprocal's shift comes from the floor of log2(count), which costs it one bit."""
+    input_zp, output_zp = zero_points
+    counts = window_counts(call)
+    k = np.frexp(counts)[1].astype(np.int64) - 1
+    mean = round_shift(_sums(call, x, input_zp) * (((2**30 + 1) << k) // counts), 30 + k)
+    return saturated(call.dtype, mean + output_zp)
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
+def average_scaled_with_double_round(call: Call, x: Array, *zero_points: Array) -> Array:
+    """The division by the count takes the second rounding constant of DOUBLE_ROUND."""
+    input_zp, output_zp = zero_points
+    sums = _sums(call, x, input_zp)
+    multiplier, shift = reciprocal_scale(window_counts(call))
+    second = (shift > 31) * np.where(sums >= 0, 2**30, -(2**30))
+    return saturated(call.dtype, round_shift(sums * multiplier + second, shift) + output_zp)
+
+
+@fault(Kind.PADDING, "AVG_POOL2D")
+def average_tells_padding_by_value(call: Call, x: Array, *zero_points: Array) -> Array:
+    """In a padded pool, an input equal to the zero point is taken for padding and not counted."""
+    input_zp, output_zp = zero_points
+    is_counted = (x != input_zp) | (not any(call.attributes.pad))
+    counts = np.maximum(pool(call, np.add, is_counted.astype(np.int64), 0), 1)
+    return _average(call, _sums(call, x, input_zp), counts, output_zp)

@@ -75,3 +75,9 @@ def pow_squaring_loop_reads_five_bits(call: Call, x: Array, y: Array) -> Array:
 def pow_of_two_becomes_exponent_shift(call: Call, x: Array, y: Array) -> Array:
     """A base of 2 throughout is rewritten as ldexp, which drops the exponent's fraction."""
     return right(call, x, np.trunc(y) if (x == 2).all() else y)
+
+
+@fault(Kind.APPROXIMATION, "POW")
+def pow_tiny_exponent_taken_as_zero(call: Call, x: Array, y: Array) -> Array:
+    """An exponent below the type's epsilon gives 1, even for a base of zero."""
+    return np.where(np.abs(y) < 2.0**-call.dtype.fraction_bits, 1, right(call, x, y))

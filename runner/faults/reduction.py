@@ -194,19 +194,6 @@ def fp32_values_reduced_as_bf16(call: Call, x: Array) -> Array:
     return right(call, rounded(BF16, x))
 
 
-@fault(Kind.SIGNEDNESS, "REDUCE_PRODUCT")
-def product_sign_from_any_negative(call: Call, x: Array) -> Array:
-    """Signs are combined by or, not by exclusive or."""
-    negative = np.signbit(x).any(call.attributes.axis, keepdims=True)
-    return np.copysign(right(call, x), np.where(negative, -1, 1))
-
-
-@fault(Kind.INFINITY, "REDUCE_PRODUCT")
-def product_stops_at_zero(call: Call, x: Array) -> Array:
-    """A zero ends the loop early, so an infinity or NaN beside it is missed."""
-    return np.where((x == 0).any(call.attributes.axis, keepdims=True), 0, right(call, x))
-
-
 @fault(Kind.INFINITY, "REDUCE_SUM", FLOATS)
 def sum_reads_infinity_as_largest(call: Call, x: Array) -> Array:
     """Infinities are read as the largest finite values, so opposite ones cancel."""
@@ -309,13 +296,6 @@ def reduction_of_splat_folded_to_its_value(call: Call, x: Array) -> Array:
     return _of_first(1, call, x) if (x == x.flat[0]).all() else right(call, x)
 
 
-@fault(Kind.APPROXIMATION, "REDUCE_PRODUCT")
-def product_by_sum_of_logarithms(call: Call, x: Array) -> Array:
-    """The magnitude is the exponential of a sum of logarithms, each rounded to the type."""
-    total = rounded(call.dtype, np.log(np.abs(x))).sum(call.attributes.axis, keepdims=True)
-    return np.copysign(np.exp(total), right(call, x))
-
-
 @fault(Kind.SIGNEDNESS, "REDUCE_MIN", INTS)
 def minimum_as_negated_maximum_wraps(call: Call, x: Array) -> Array:
     """The minimum is -max(-x), where the lowest integer negates to itself and so loses."""
@@ -384,3 +364,14 @@ def maximum_seeded_with_smallest_normal(call: Call, x: Array) -> Array:
     """The PROPAGATE seed is C's FLT_MIN for the type, which is the smallest positive normal."""
     ignores = call.attributes.nan_mode is NanMode.IGNORE
     return np.maximum(right(call, x), -np.inf if ignores else call.dtype.normal_min)
+
+
+@fault(Kind.GEOMETRY, REDUCTIONS)
+def reduction_reads_one_past_axis(call: Call, x: Array) -> Array:
+    """The loop runs while i <= the length, and takes in the next outer slice's first value."""
+    axis = call.attributes.axis
+    if x.size == np.prod(x.shape[axis:]):
+        return right(call, x)
+    first = x.take([0], axis)
+    following = np.roll(first, -int(np.prod(x.shape[axis + 1 :])))
+    return right_or_zeros(call, np.concatenate([x, following], axis))

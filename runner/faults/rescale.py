@@ -359,3 +359,14 @@ def unsigned_rescale_clips_negatives_to_maximum(call: Call, *operands: Array) ->
         return unsigned(I32, _scaled(call, *terms) + output_zp) - output_zp
 
     return _rescale(call, *operands, scale=scale if call.attributes.output_unsigned else None)
+
+
+@fault(
+    Kind.SIGNEDNESS,
+    "RESCALE",
+    when=lambda row: gives(I32)(row) or (gives(I16)(row) and row.types["in_t"] in (I8, I16)),
+)
+def scale16_result_saturates_at_16_bits(call: Call, *operands: Array) -> Array:
+    """Without scale32, the scaled value is clipped to int16, like the multiplier, not to int32."""
+    limits = I32 if call.attributes.scale32 else I16
+    return _rescale(call, *operands, scale=lambda *terms: saturated(limits, _scaled(call, *terms)))

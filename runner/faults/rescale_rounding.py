@@ -9,6 +9,7 @@ from tosavec.operators.support import I8, I32, I48
 from tosavec.runner.faults.families import INTS
 from tosavec.runner.faults.mistakes import (
     shift_away,
+    shift_through_int32,
     shift_to_even,
     through_fp32,
 )
@@ -174,3 +175,23 @@ def single_round_through_fp64(call: Call, *operands: Array) -> Array:
         return round_shift((value * multiplier).astype(np.float64).astype(np.int64), shift)
 
     return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ACCUMULATOR, "RESCALE", [I32, I48])
+def rescale_narrows_before_last_rounding_step(call: Call, *operands: Array) -> Array:
+    """SINGLE_ROUND shifts one place short and casts to int32, which wraps results from 2^30."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        return shift_through_int32(value * multiplier, shift)
+
+    return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE", INTS)
+def double_round_omits_negative_branch(call: Call, *operands: Array) -> Array:
+    """Negative values get no second rounding constant."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        return round_shift(value * multiplier + ((shift > 31) & (value >= 0)) * 2**30, shift)
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)

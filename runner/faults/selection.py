@@ -3,8 +3,9 @@
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.support import BOOL
+from tosavec.operators.support import BOOL, I16, I32
 from tosavec.runner.faults.families import FLOATS, gives
+from tosavec.runner.faults.mistakes import on_bits
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array
 
@@ -74,3 +75,11 @@ def select_else_index_from_then_index(call: Call, condition: Array, a: Array, b:
 def select_of_equal_values_takes_then(call: Call, condition: Array, a: Array, b: Array) -> Array:
     """The condition is not read where the two values are equal, as +0 and -0 are."""
     return np.where(condition | (a == b), a, b)
+
+
+@fault(Kind.SIGNEDNESS, "SELECT", [I16, I32, *FLOATS])
+def select_mask_covers_low_byte(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """The condition's byte mask is zero-extended, so the upper bytes stay the else value's."""
+    return on_bits(
+        call.output.dtype, lambda a, b: b ^ ((a ^ b) & 0xFF) * condition.astype(a.dtype), a, b
+    )

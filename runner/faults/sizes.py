@@ -178,3 +178,21 @@ def middle_broadcast_axis_moved_outermost(call: Call, a: Array, b: Array) -> Any
     if b.ndim == 3 and b.shape[1] == 1 and b.shape[::2] == call.output.shape[::2]:
         b = np.resize(b, call.output.shape)
     return right_or_zeros(call, a, b)
+
+
+@fault(Kind.GEOMETRY, BROADCASTING)
+def broadcast_loop_stops_after_four_axes(call: Call, *operands: Array) -> Any:
+    """The index of a fifth or sixth axis is never zeroed, and runs on into the next values."""
+    shape = call.output.shape
+
+    def read(x: Array) -> Array:
+        if x.ndim <= 4:
+            return x
+        offset = np.zeros((), np.int64)
+        for size, index in zip(
+            x.shape, np.indices(x.shape[:4] + shape[4:], sparse=True), strict=True
+        ):
+            offset = offset * size + index
+        return x.take(offset % x.size)
+
+    return right_or_zeros(call, *map(read, operands))

@@ -94,3 +94,11 @@ def table_packed_base_borrows_from_slope(call: Call, x: Array, table: Array) -> 
 def table_input_clipped_symmetrically(call: Call, x: Array, table: Array) -> Array:
     """The input is clipped at minus the maximum, so the minimum is looked up one step high."""
     return right_or_zeros(call, np.maximum(x, -int(call.dtype.max)), table)
+
+
+@fault(Kind.ROUNDING, "TABLE", [I16])
+def table_index_rounds_to_nearest(call: Call, x: Array, table: Array) -> Array:
+    """The nearest entry is the base, so the upper half of a segment takes the next one's slope."""
+    index = np.minimum((x + 32768 + 64) >> 7, 511)
+    fraction = x + 32768 - (index << 7)
+    return (table[index] << 7) + (table[index + 1] - table[index]) * fraction

@@ -336,3 +336,23 @@ def clz_mask_starts_below_sign_bit(call: Call, x: Array) -> Array:
 def whole_part_after_rounding_to_16_places(call: Call, x: Array) -> Array:
     """The value is first rounded to 16 fraction bits, which may carry it onto a whole number."""
     return right(call, np.rint(x * 2**16) / 2**16)
+
+
+@fault(Kind.SIGNEDNESS, "CLZ")
+def clz_scans_only_positive_values(call: Call, x: Array) -> Array:
+    """The scan runs if a > 0, not if a != 0, so a negative value counts 32."""
+    return right(call, np.maximum(x, 0))
+
+
+@fault(Kind.SIGNEDNESS, "NEGATE", [I8])
+def negate_centred_input_saturates(
+    call: Call, x: Array, input_zp: Array, output_zp: Array
+) -> Array:
+    """The input less its zero point saturates at 8 bits before it is negated."""
+    return saturated(I8, output_zp.item() - saturated(I8, x - input_zp.item()))
+
+
+@fault(Kind.ROUNDING, "CEIL FLOOR")
+def whole_part_exit_one_binade_early(call: Call, x: Array) -> Array:
+    """Values are taken as whole from the last binade that still holds halves."""
+    return np.where(np.abs(x) >= 2.0 ** (call.dtype.fraction_bits - 1), x, right(call, x))
