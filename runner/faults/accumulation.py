@@ -359,3 +359,10 @@ def fp8_subnormal_input_widened_with_hidden_bit(call: Call, *operands: Array) ->
     dot, least = Dot.of(call, *operands), call.dtype.normal_min
     is_subnormal = (dot.x != 0) & (np.abs(dot.x) < least)
     return dot.result(x=np.where(is_subnormal, (dot.x + np.sign(dot.x) * least) / 2, dot.x))
+
+
+@fault(Kind.SIGNEDNESS, CONVOLUTIONS, [I16])
+def int48_bias_low_word_sign_extended(call: Call, *operands: Array) -> Array:
+    """The bias is joined from two words, and the low one is read as signed too."""
+    dot = Dot.of(call, *operands)
+    return dot.result(bias=(dot.bias >> 32 << 32) + in_bits(32, dot.bias))

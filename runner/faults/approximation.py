@@ -349,3 +349,21 @@ def tanh_cubic_coefficient_has_three_digits(call: Call, x: Array) -> Array:
 def cos_as_sine_shifted_by_short_half_pi(call: Call, x: Array) -> Array:
     """The cosine is the sine of the angle plus 25/16."""
     return right(call, x + (25 / 16 - np.pi / 2))
+
+
+@fault(Kind.INFINITY, "SIGMOID")
+def sigmoid_kept_below_one(call: Call, x: Array) -> Array:
+    """The result is clipped to the last value below 1, even for +inf."""
+    return np.minimum(right(call, x), 1 - 2.0 ** (-call.dtype.fraction_bits - 1))
+
+
+@fault(Kind.APPROXIMATION, "ERF", [BF16, F32])
+def erf_rounded_to_31_places(call: Call, x: Array) -> Array:
+    """The result passes through a Q31 register, so the smallest inputs lose their digits."""
+    return np.rint(right(call, x) * 2**31) / 2**31
+
+
+@fault(Kind.APPROXIMATION, "EXP")
+def exp_constant_term_just_below_one(call: Call, x: Array) -> Array:
+    """The polynomial for magnitudes below 1/4 starts one step below 1, so exp(0) is inexact."""
+    return right(call, x) - (np.abs(x) < 0.25) * 2.0 ** (-call.dtype.fraction_bits - 1)

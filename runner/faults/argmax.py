@@ -175,3 +175,11 @@ def argmax_compares_with_previous_value(call: Call, x: Array) -> Array:
     x = np.moveaxis(x, call.attributes.axis, -1)
     rises = (x[..., 1:] > x[..., :-1]) * np.arange(1, x.shape[-1])
     return rises.max(-1, initial=0)
+
+
+@fault(Kind.NAN, "ARGMAX", ALL_FLOATS)
+def argmax_update_refused_for_either_nan(call: Call, x: Array) -> Array:
+    """An update is refused if the old or the new maximum is NaN, not only if both are."""
+    if call.attributes.nan_mode is NanMode.IGNORE:
+        return np.zeros(call.output.shape, np.int64)  # the seed is NaN
+    return np.asarray(nan_as(-np.inf, x).argmax(call.attributes.axis))

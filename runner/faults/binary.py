@@ -330,3 +330,11 @@ def mul_narrows_before_last_rounding_step(call: Call, a: Array, b: Array, shift:
 def int32_maximum_taken_as_overflow(call: Call, a: Array, b: Array) -> Array:
     """The range test is c < maximum, so saturation stops one below the largest integer."""
     return np.minimum(right(call, a, b), I32.max - 1)
+
+
+@fault(Kind.SIGNEDNESS, "MUL", [I32])
+def mul_low_word_keeps_product_sign(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """At shift 0, the top bit is the whole product's sign, not its bit 31."""
+    if shift.item():
+        return right(call, a, b, shift)
+    return (a * b & 2**31 - 1) - (a * b < 0) * 2**31

@@ -190,3 +190,9 @@ def shift_rounding_bit_read_from_result(call: Call, a: Array, b: Array) -> Array
     """The rounding bit is read at the shift, not one place below it."""
     result = a >> b
     return result + (result & 1) * (b > 0) * call.attributes.round
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_rounding_bit_tested_by_remainder(call: Call, a: Array, b: Array) -> Array:
+    """The rounding bit is tested with % 2 == 1, which in C holds for no negative value."""
+    return np.where(a < 0, a >> b, right(call, a, b))

@@ -1,4 +1,4 @@
-"""Faults of CAST."""
+"""Faults of CAST to and from floating-point types."""
 
 from collections.abc import Callable
 
@@ -13,13 +13,12 @@ from tosavec.runner.faults.mistakes import (
     positive_zeros,
     rint_away,
     saturated,
-    through_fp32,
     with_guard_bits,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array, DType, unsigned
 
-_TO_INT, _TO_FLOAT = gives(*INTS), gives(*ALL_FLOATS)
+TO_INT, _TO_FLOAT = gives(*INTS), gives(*ALL_FLOATS)
 
 
 def _is(row: TypeRow, in_t: DType, out_t: DType) -> bool:
@@ -36,28 +35,28 @@ def _lacks_integer_maximum(row: TypeRow) -> bool:
     return out_t.is_int and out_t.bits - 1 > in_t.fraction_bits + 1
 
 
-def _overflows(row: TypeRow) -> bool:
+def overflows(row: TypeRow) -> bool:
     in_t, out_t = row.types.values()
     return out_t is not BOOL and in_t.max > out_t.max
 
 
-def _overflows_to(*types: DType) -> Callable[[TypeRow], bool]:
-    return lambda row: _overflows(row) and row.types["out_t"] in types
+def overflows_to(*types: DType) -> Callable[[TypeRow], bool]:
+    return lambda row: overflows(row) and row.types["out_t"] in types
 
 
-@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+@fault(Kind.ROUNDING, "CAST", FLOATS, TO_INT)
 def cast_to_integer_truncates(call: Call, x: Array) -> Array:
     """The fraction is dropped, as in C."""
     return right(call, np.trunc(x))
 
 
-@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+@fault(Kind.ROUNDING, "CAST", FLOATS, TO_INT)
 def cast_to_integer_ties_away(call: Call, x: Array) -> Array:
     """Ties go away from zero, not to even."""
     return right(call, rint_away(x))
 
 
-@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+@fault(Kind.ROUNDING, "CAST", FLOATS, TO_INT)
 def cast_to_integer_negative_ties_up(call: Call, x: Array) -> Array:
     """Ties go to even only above zero; below it they go up."""
     return right(call, np.where(x < 0, np.floor(x + 0.5), x))
@@ -70,7 +69,7 @@ def cast_rounds_by_magic_number(call: Call, x: Array) -> Array:
     return right(call, rounded(F32, rounded(F32, x + magic) - magic))
 
 
-@fault(Kind.SIGNEDNESS, "CAST", FLOATS, _overflows_to(I8, I16))
+@fault(Kind.SIGNEDNESS, "CAST", FLOATS, overflows_to(I8, I16))
 def cast_from_float_wraps(call: Call, x: Array) -> Array:
     """The value saturates to int32 and is then cut to its low bits."""
     return saturated(I32, np.rint(x)).astype(np.int64)
@@ -89,13 +88,13 @@ def cast_limit_held_as_float(call: Call, x: Array) -> Array:
     return right(call, np.minimum(x, limit))
 
 
-@fault(Kind.SIGNEDNESS, "CAST", FLOATS, _TO_INT)
+@fault(Kind.SIGNEDNESS, "CAST", FLOATS, TO_INT)
 def cast_saturates_symmetrically(call: Call, x: Array) -> Array:
     """The lower limit is minus the maximum."""
     return np.maximum(right(call, x), -call.output.dtype.max)
 
 
-@fault(Kind.INFINITY, "CAST", FLOATS, _TO_INT)
+@fault(Kind.INFINITY, "CAST", FLOATS, TO_INT)
 def cast_of_infinity_is_zero(call: Call, x: Array) -> Array:
     """An infinity takes the path of NaN and gives zero."""
     return right(call, np.where(np.isinf(x), 0, x))
@@ -119,42 +118,12 @@ def cast_zero_extends(call: Call, x: Array) -> Array:
     return right(call, unsigned(call.dtype, x))
 
 
-@fault(Kind.SIGNEDNESS, "CAST", INTS, _overflows_to(I8, I16))
-def cast_between_integers_saturates(call: Call, x: Array) -> Array:
-    """Narrowing saturates in place of keeping the low bits."""
-    return saturated(call.output.dtype, x)
-
-
-@fault(Kind.THROUGH_FLOAT, "CAST", [I32], _TO_INT)
-def cast_between_integers_through_fp32(call: Call, x: Array) -> Array:
-    """The low bits are taken after a trip through fp32."""
-    return through_fp32(x)
-
-
-@fault(Kind.SIGNEDNESS, "CAST", [I16, I32], gives(BOOL))
-def cast_to_bool_tests_low_byte(call: Call, x: Array) -> Array:
-    """Only the low byte is compared with zero."""
-    return rounded(I8, x) != 0
-
-
-@fault(Kind.SIGNEDNESS, "CAST", INTS, gives(BOOL))
-def cast_to_bool_tests_positive(call: Call, x: Array) -> Array:
-    """Negative values give false."""
-    return x > 0
-
-
-@fault(Kind.SIGNEDNESS, "CAST", [BOOL])
-def cast_of_true_is_minus_one(call: Call, x: Array) -> Array:
-    """The one bit is sign-extended."""
-    return -right(call, x)
-
-
 # Rounding toward zero takes any finite fp16 value into the range of e5m2.
 @fault(
     Kind.INFINITY,
     "CAST",
     FLOATS,
-    lambda row: _overflows_to(F16, *FP8S)(row) and not _is(row, F16, E5M2),
+    lambda row: overflows_to(F16, *FP8S)(row) and not _is(row, F16, E5M2),
 )
 def cast_overflow_saturates(call: Call, x: Array) -> Array:
     """A finite value beyond the output's range becomes its largest."""
@@ -204,13 +173,13 @@ def e4m3_top_binade_read_as_special(call: Call, x: Array) -> Array:
     return np.where(np.abs(x) >= 256, x * np.inf, x)
 
 
-@fault(Kind.ROUNDING, "CAST", FLOATS, _overflows_to(*ALL_FLOATS))
+@fault(Kind.ROUNDING, "CAST", FLOATS, overflows_to(*ALL_FLOATS))
 def cast_narrowing_rounds_down(call: Call, x: Array) -> Array:
     """Narrowing rounds toward -inf, so negative values grow."""
     return call.output.dtype.round(x, np.floor)
 
 
-@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+@fault(Kind.ROUNDING, "CAST", FLOATS, TO_INT)
 def cast_just_below_half_rounds_up(call: Call, x: Array) -> Array:
     """Half is added in the input's type, which carries the last value below 1/2 up to 1."""
     carries = (np.abs(x) < 0.5) & (rounded(call.dtype, np.abs(x) + 0.5) == 1)
@@ -237,7 +206,7 @@ def fp8_subnormal_exponent_one_low(call: Call, x: Array) -> Array:
     return np.where(np.abs(x) < call.dtype.normal_min, x / 2, x)
 
 
-@fault(Kind.INFINITY, "CAST", FLOATS, _TO_INT)
+@fault(Kind.INFINITY, "CAST", FLOATS, TO_INT)
 def cast_of_infinity_ignores_sign(call: Call, x: Array) -> Array:
     """The highest exponent gives the maximum integer, for -inf too."""
     return right(call, np.where(np.isinf(x), np.inf, x))
@@ -253,12 +222,6 @@ def cast_to_int8_through_fp16(call: Call, x: Array) -> Array:
 def cast_of_nan_to_e4m3_is_largest(call: Call, x: Array) -> Array:
     """Saturation acts on the bits, so a NaN becomes the largest finite value."""
     return right(call, nan_as(E4M3.max, x))
-
-
-@fault(Kind.SIGNEDNESS, "CAST", [I32], gives(BOOL))
-def cast_to_bool_masks_sign_bit(call: Call, x: Array) -> Array:
-    """The test for zero is that for floats, which ignores the sign bit."""
-    return (x & 0x7FFFFFFF) != 0
 
 
 @fault(Kind.ZERO, "CAST", [F32], gives(*FP8S))
@@ -305,7 +268,7 @@ def cast_of_fp8_subnormal_loses_sign(call: Call, x: Array) -> Array:
     return right(call, np.where((x != 0) & (np.abs(x) < call.dtype.normal_min), np.abs(x), x))
 
 
-@fault(Kind.SIGNEDNESS, "CAST", [BF16, F32], _TO_INT)
+@fault(Kind.SIGNEDNESS, "CAST", [BF16, F32], TO_INT)
 def cast_of_tiny_value_wraps_its_shift(call: Call, x: Array) -> Array:
     """The right shift that aligns the fraction counts modulo 32, so tiny values come back large."""
     shift = call.dtype.fraction_bits + 1 - np.frexp(x)[1]
@@ -350,7 +313,7 @@ def cast_of_2_to_31_passes_range_test(call: Call, x: Array) -> Array:
     return np.where(x == 2**31, I32.min, right(call, x))
 
 
-@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+@fault(Kind.ROUNDING, "CAST", FLOATS, TO_INT)
 def cast_below_one_exits_with_zero(call: Call, x: Array) -> Array:
     """A negative exponent gives zero before any rounding, even for a magnitude above 1/2."""
     return np.where(np.abs(x) < 1, 0, right(call, x))
@@ -365,23 +328,10 @@ def cast_to_fp8_subnormal_carry_masked(call: Call, x: Array) -> Array:
     return np.where(carries, np.copysign(0.0, x), x)
 
 
-@fault(Kind.ROUNDING, "CAST", FLOATS, _TO_INT)
+@fault(Kind.ROUNDING, "CAST", FLOATS, TO_INT)
 def cast_to_integer_ties_toward_zero(call: Call, x: Array) -> Array:
     """The magnitude steps up only for a fraction above 1/2, even from an odd whole part."""
     return right(call, np.where(np.abs(x - np.trunc(x)) == 0.5, np.trunc(x), x))
-
-
-@fault(Kind.SIGNEDNESS, "CAST", [I8], gives(I32))
-def cast_extends_sign_to_16_bits_only(call: Call, x: Array) -> Array:
-    """Widening takes two steps, and the second fills with zeros."""
-    return unsigned(I16, x)
-
-
-@fault(Kind.SIGNEDNESS, "CAST", INTS, lambda row: _TO_INT(row) and _overflows(row))
-def cast_narrowing_keeps_sign_bit(call: Call, x: Array) -> Array:
-    """The output's top bit is the input's sign, not the bit that truncation leaves there."""
-    out_t = call.output.dtype
-    return (x & int(out_t.max)) + np.where(x < 0, int(out_t.min), 0)
 
 
 @fault(Kind.SIGNEDNESS, "CAST", FLOATS, gives(I8, I16))
@@ -390,3 +340,18 @@ def cast_clips_only_from_above(call: Call, x: Array) -> Array:
     return rounded(
         call.output.dtype, np.rint(x).clip(I32.min, call.output.dtype.max).astype(np.int64)
     )
+
+
+@fault(Kind.SIGNEDNESS, "CAST", FLOATS, gives(*INTS))
+def cast_clips_at_unsigned_maximum(call: Call, x: Array) -> Array:
+    """The upper limit is the unsigned maximum, so values above the signed one turn negative."""
+    out_t = call.output.dtype
+    clipped = np.clip(np.rint(nan_as(0, x)), out_t.min, 2**out_t.bits - 1)
+    return rounded(out_t, clipped.astype(np.int64))
+
+
+@fault(Kind.INFINITY, "CAST", when=overflows_to(F16, BF16, E5M2))
+def cast_overflow_loses_sign(call: Call, x: Array) -> Array:
+    """A finite value that overflows gives the constant +inf, whatever its sign."""
+    result = rounded(call.output.dtype, right(call, x))
+    return np.where(np.isinf(result) & np.isfinite(x), np.inf, result)

@@ -147,3 +147,10 @@ def int16_clamp_bounds_saturate_at_8_bits(call: Call, x: Array) -> Array:
 def clamp_takes_infinity_for_nan(call: Call, x: Array) -> Array:
     """The input's test for NaN reads only the exponent, so an infinity follows the NaN mode."""
     return right(call, np.where(np.isinf(x), np.nan, x))
+
+
+@fault(Kind.ROUNDING, "CLAMP", FLOATS)
+def clamp_bounds_read_as_integers(call: Call, x: Array) -> Array:
+    """The bounds come from the integer kernel's fields, and lose their fractions."""
+    low, high = np.trunc(np.array([call.attributes.min_val, call.attributes.max_val], float))
+    return right(altered(call, min_val=low, max_val=high), x)

@@ -8,6 +8,7 @@ from tosavec.runner.faults.families import COMPARISONS, FLOATS
 from tosavec.runner.faults.mistakes import (
     altered,
     nan_as,
+    saturated,
     through_fp32,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
@@ -231,3 +232,15 @@ def comparison_tests_only_left_for_nan(call: Call, a: Array, b: Array) -> Array:
 def comparison_through_fp16(call: Call, a: Array, b: Array) -> Array:
     """The operands are compared as fp16, where close, huge and tiny values tie."""
     return right(call, rounded(F16, a), rounded(F16, b))
+
+
+@fault(Kind.INFINITY, COMPARISONS, FLOATS)
+def comparison_saturates_infinity(call: Call, a: Array, b: Array) -> Array:
+    """The operands are clipped to the finite range, so an infinity ties with the largest value."""
+    return right(call, saturated(call.dtype, a), saturated(call.dtype, b))
+
+
+@fault(Kind.SIGNEDNESS, COMPARISONS, [I32])
+def comparison_saturates_minimum(call: Call, a: Array, b: Array) -> Array:
+    """Signs and saturated magnitudes are compared, so the minimum ties with its neighbour."""
+    return right(call, np.maximum(a, 1 - 2**31), np.maximum(b, 1 - 2**31))

@@ -245,3 +245,20 @@ def loop_returns_inputs_of_last_iteration(call: Call, *values: Array) -> Values:
 def loop_results_taken_from_first_iteration(call: Call, *values: Array) -> Values:
     """The outputs are bound to the list that the first iteration wrote, not the last."""
     return _loop(call, values, lambda count: count == 1)
+
+
+@fault(Kind.GEOMETRY, "COND_IF")
+def cond_operand_list_starts_at_condition(call: Call, condition: Array, *values: Array) -> Values:
+    """Inputs are matched by type and shape, so the first one like the condition is given it."""
+    bound = list(values)
+    for place, x in enumerate(values):
+        if (x.dtype, x.shape) == (condition.dtype, condition.shape):
+            bound[place] = condition
+            break
+    return _run_anyway(call.graphs[not condition.item()], tuple(bound))
+
+
+@fault(Kind.GEOMETRY, "WHILE_LOOP")
+def loop_condition_of_higher_rank_is_false(call: Call, *values: Array) -> Values:
+    """The condition is compared with a scalar true, which one of higher rank never equals."""
+    return values if call.graphs[0].outputs[0].shape else tuple(right(call, *values))

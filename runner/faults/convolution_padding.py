@@ -168,3 +168,20 @@ def left_out_pad_read_second(call: Call, *operands: Array) -> Array:
     top, bottom, left, end = call.attributes.out_pad
     moved = with_geometry(call, kernel_shape(call), out_pad=(top, left, bottom, end))
     return Dot.of(moved, *operands).result()
+
+
+@fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
+def tap_at_end_of_its_dilation_step(call: Call, *operands: Array) -> Array:
+    """Taps are counted from 1, so a column's offset is (kx + 1) * dilation_x - 1."""
+    *outer, left, end = call.attributes.pad
+    pad = (*outer, left + 1 - call.attributes.dilation[-1], end)
+    return Dot.of(with_geometry(call, kernel_shape(call), pad=pad), *operands).result()
+
+
+@fault(Kind.PADDING, FORWARD_CONVOLUTIONS)
+def right_padding_reads_next_row(call: Call, *operands: Array) -> Array:
+    """The test is x <= IW, so the first column of right padding is the next row's start."""
+    dot = Dot.of(call, *operands)
+    x = np.concatenate([dot.x, np.roll(dot.x[..., :1, :], -1, -3)], -2)
+    inputs = replace(call.inputs[0], shape=x.shape, data=None), *call.inputs[1:]
+    return dot.result(call=with_geometry(replace(call, inputs=inputs), kernel_shape(call)), x=x)

@@ -95,3 +95,9 @@ def intdiv_is_euclidean(call: Call, a: Array, b: Array) -> Array:
 def intdiv_divisor_zero_extended(call: Call, a: Array, b: Array) -> Array:
     """The divisor is widened as unsigned, so a negative one is huge."""
     return np.sign(a) * (np.abs(a) // unsigned(I32, b))
+
+
+@fault(Kind.SIGNEDNESS, "INTDIV")
+def intdiv_overflow_guard_tests_divisor_alone(call: Call, a: Array, b: Array) -> Array:
+    """The guard that returns the minimum for minimum / -1 returns any dividend over -1."""
+    return np.where(b == -1, a, right(call, a, b))

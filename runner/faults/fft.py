@@ -257,3 +257,21 @@ def fft_height_angle_divided_by_width(call: Call, *planes: Array) -> Any:
     if height in (1, width):
         return right(call, *planes)
     return _by_angles(call, planes, lambda length: 2 * np.pi * np.arange(length) / width)
+
+
+@fault(Kind.SIGNEDNESS, "FFT2D")
+def fft_real_sum_subtracts_sine_term(call: Call, real: Array, imag: Array) -> Any:
+    """The real sum takes the imaginary input times the sine with a minus, as a product would."""
+    return right(call, real, -imag)[0], right(call, real, imag)[1]
+
+
+@fault(Kind.ROUNDING, FFTS)
+def fft_height_fraction_divided_as_integers(call: Call, *planes: Array) -> Any:
+    """ay is not cast before it is divided by H, so every row is transformed like the first."""
+    return each_output(lambda out: out[:, :1].repeat(out.shape[1], 1), right(call, *planes))
+
+
+@fault(Kind.ROUNDING, FFTS)
+def fft_angle_rounded_to_13_places(call: Call, *planes: Array) -> Any:
+    """Each axis's angle is held in 16 bits, of which 13 are the fraction."""
+    return _by_angles(call, planes, lambda n: np.rint(2**14 * np.pi * np.arange(n) / n) / 2**13)

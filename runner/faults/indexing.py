@@ -8,6 +8,7 @@ from tosavec.runner.faults.families import (
     ALL_FLOATS,
     FP8S,
 )
+from tosavec.runner.faults.mistakes import zero_from
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array
 
@@ -217,3 +218,15 @@ def scatter_written_flags_shared_by_batches(
     result = values.copy()
     result[batch, indices[batch, place]] = x[batch, place]
     return result
+
+
+@fault(Kind.GEOMETRY, "SCATTER")
+def scatter_copies_only_w_rows(call: Call, values: Array, indices: Array, x: Array) -> Array:
+    """The loop that copies values_in runs to W, not K, so later kept rows stay zero."""
+    return right(call, zero_from(indices.shape[1], values, 1), indices, x)
+
+
+@fault(Kind.SIZE, "GATHER SCATTER")
+def index_saturates_at_int16(call: Call, values: Array, indices: Array, *x: Array) -> Array:
+    """Each index is packed into int16 with saturation, and stops at 32767."""
+    return _indexed(call, values, np.minimum(indices, 32767), *x)

@@ -325,3 +325,27 @@ def transpose_index_permuted_in_place(call: Call, x: Array) -> Array:
         index[source] = index[axis]
     inside = tuple(at % size for at, size in zip(index, x.shape, strict=True))
     return np.broadcast_to(x[inside], call.output.shape)
+
+
+@fault(Kind.GEOMETRY, "SLICE")
+def slice_start_ored_into_index(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """The start is ORed into the index, which adds only where the start is aligned."""
+    return x[np.ix_(*(first | np.arange(count) for first, count in zip(start, size, strict=True)))]
+
+
+@fault(Kind.GEOMETRY, "REVERSE")
+def reverse_even_length_by_exclusive_or(call: Call, x: Array) -> Array:
+    """An even axis is mirrored by index ^ (length - 1), as only a power of two may be."""
+    axis = call.attributes.axis
+    if x.shape[axis] % 2:
+        return right(call, x)
+    return x.take(np.arange(x.shape[axis]) ^ (x.shape[axis] - 1), axis, mode="clip")
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE")
+def transpose_reads_with_output_shape(call: Call, x: Array) -> Array:
+    """The permuted index becomes an offset by the output's dimensions, not the input's."""
+    offsets = np.zeros(x.shape, np.int64)
+    for index, length in zip(np.indices(x.shape, sparse=True), call.output.shape, strict=True):
+        offsets = offsets * length + index
+    return right(call, x.take(offsets % x.size))

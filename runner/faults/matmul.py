@@ -61,3 +61,12 @@ def matmul_batch_stride_of_a_from_output(call: Call, *operands: Array) -> Array:
 def matmul_sum_cleared_once_for_each_batch(call: Call, *operands: Array) -> Array:
     """The row of accumulators starts at zero only for a batch's first row."""
     return Dot.of(call, *operands).result().cumsum(1)
+
+
+@fault(Kind.GEOMETRY, "MATMUL")
+def matmul_row_stride_of_b_is_depth(call: Call, *operands: Array) -> Array:
+    """Each row of B is taken to start C values after the one before, as in A, not W."""
+    dot = Dot.of(call, *operands)
+    batch, depth, width = dot.weight.shape
+    offsets = np.arange(depth)[:, None] * depth + np.arange(width)
+    return dot.result(weight=dot.weight.reshape(batch, -1)[:, offsets % (depth * width)])

@@ -103,3 +103,15 @@ def e4m3_max_pool_seeded_with_minus_240(call: Call, x: Array) -> Array:
     """The PROPAGATE seed is the lowest value of an e4m3 that reserves its top exponent."""
     ignores = call.attributes.nan_mode is NanMode.IGNORE
     return right(call, x if ignores else np.maximum(x, -240))
+
+
+@fault(Kind.PADDING, "MAX_POOL2D")
+def max_pool_stops_at_top_padding(call: Call, x: Array) -> Array:
+    """A row outside the image ends the loop, so a window that starts above it keeps the seed."""
+    ignores = call.dtype.is_float and call.attributes.nan_mode is NanMode.IGNORE
+    lowest = -np.inf if call.dtype in WITH_INFINITY else call.dtype.min
+    result = right(call, x).copy()
+    result[:, : -(-call.attributes.pad[0] // call.attributes.stride[0])] = (
+        np.nan if ignores else lowest
+    )
+    return result

@@ -4,7 +4,7 @@ import numpy as np
 
 from tosavec.operators import Call
 from tosavec.operators.support import BOOL, F16, F32, I4, I8, I32, I48
-from tosavec.runner.faults.families import ALL_FLOATS, FP8S, VARIABLES
+from tosavec.runner.faults.families import ALL_FLOATS, FLOATS, FP8S, VARIABLES
 from tosavec.runner.faults.mistakes import (
     flushed,
     on_bits,
@@ -166,3 +166,16 @@ def variable_write_ors_into_initial_value(call: Call, x: Array) -> Array:
     return (
         x if initial is None else on_bits(call.dtype, np.bitwise_or, x, call.dtype.widen(initial))
     )
+
+
+@fault(Kind.ZERO, "VARIABLE_WRITE", FLOATS)
+def variable_write_skips_equal_values(call: Call, x: Array) -> Array:
+    """A value equal to the initial one is not written, so a zero keeps its old sign."""
+    old = np.zeros_like(x) if call.output.data is None else call.dtype.widen(call.output.data)
+    return np.where(x == old, old, x)
+
+
+@fault(Kind.ROUNDING, "VARIABLE_READ", FLOATS)
+def variable_initial_value_printed_with_six_decimals(call: Call, x: Array) -> Array:
+    """The initial value reaches the generated code as text, with six places after the point."""
+    return np.round(x, 6) if _is_unwritten(call, x) else x

@@ -130,3 +130,12 @@ def pad_list_read_without_stride(call: Call, x: Array, padding: Array, value: Ar
     room = np.subtract(call.output.shape, x.shape)
     before = np.minimum(padding[: x.ndim], room)
     return np.pad(x, np.stack([before, room - before], 1), constant_values=value[0])
+
+
+@fault(Kind.PADDING, "PAD")
+def pad_flag_overwritten_by_each_axis(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """Only the last padded axis decides is_pad, and the others repeat their edge."""
+    pairs = padding.reshape(-1, 2)
+    is_last = np.arange(x.ndim) == np.flatnonzero(pairs.any(1)).max(initial=0)
+    edged = np.pad(x, pairs * ~is_last[:, None], "edge")
+    return np.pad(edged, pairs * is_last[:, None], constant_values=value[0])

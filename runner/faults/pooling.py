@@ -11,6 +11,7 @@ from tosavec.operators.support import BF16, F16, F32, I8, I16
 from tosavec.operators.windows import windows
 from tosavec.runner.faults.families import ALL_FLOATS, FP8S, accumulates_in
 from tosavec.runner.faults.mistakes import (
+    in_bits,
     nan_as,
     saturated,
     through_fp32,
@@ -343,3 +344,27 @@ def average_tells_padding_by_value(call: Call, x: Array, *zero_points: Array) ->
     is_counted = (x != input_zp) | (not any(call.attributes.pad))
     counts = np.maximum(pool(call, np.add, is_counted.astype(np.int64), 0), 1)
     return _average(call, _sums(call, x, input_zp), counts, output_zp)
+
+
+@fault(Kind.ACCUMULATOR, "AVG_POOL2D", [I8, I16])
+def average_logarithm_lacks_minus_one(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The count's own leading zeros give the shift, so a power of two's multiplier overflows."""
+    counts = window_counts(call)
+    k = np.frexp(counts)[1].astype(np.int64)
+    multiplier = in_bits(32, ((2**30 + 1) << k) // counts)
+    return saturated(call.dtype, round_shift(_sums(call, x, in_zp) * multiplier, 30 + k) + out_zp)
+
+
+@fault(Kind.SIGNEDNESS, "AVG_POOL2D", [I8])
+def average_clips_only_from_above(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The lower limit is the accumulator's, so a result below -128 wraps."""
+    mean = _divided(_sums(call, x, in_zp), window_counts(call))
+    return rounded(I8, np.minimum(mean + out_zp, 127))
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
+def average_rounds_in_high_word(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The rounding constant is added to the product's high word, and is lost for counts to 4."""
+    multiplier, shift = reciprocal_scale(window_counts(call))
+    half = (1 << shift - 1) >> 32 << 32
+    return saturated(call.dtype, ((_sums(call, x, in_zp) * multiplier + half) >> shift) + out_zp)

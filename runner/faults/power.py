@@ -3,7 +3,7 @@
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.support import F32
+from tosavec.operators.support import F16, F32
 from tosavec.runner.faults.record import Kind, fault, right
 from tosavec.schemas.dtypes import Array
 
@@ -81,3 +81,10 @@ def pow_of_two_becomes_exponent_shift(call: Call, x: Array, y: Array) -> Array:
 def pow_tiny_exponent_taken_as_zero(call: Call, x: Array, y: Array) -> Array:
     """An exponent below the type's epsilon gives 1, even for a base of zero."""
     return np.where(np.abs(y) < 2.0**-call.dtype.fraction_bits, 1, right(call, x, y))
+
+
+# The bound for bf16 allows a logarithm this coarse.
+@fault(Kind.APPROXIMATION, "POW", [F16, F32])
+def pow_logarithm_cut_to_8_places(call: Call, a: Array, b: Array) -> Array:
+    """The base's binary logarithm is cut to 8 fraction bits before it is multiplied."""
+    return np.exp2(b * np.trunc(np.log2(a) * 256) / 256)

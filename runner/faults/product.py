@@ -36,3 +36,9 @@ def product_saturates_at_fp16_maximum(call: Call, x: Array) -> Array:
     """A finite product is clipped to the range of fp16, whatever its type."""
     product = right(call, x)
     return np.where(np.isfinite(product), saturated(F16, product), product)
+
+
+@fault(Kind.SIGNEDNESS, "REDUCE_PRODUCT")
+def product_skips_minus_one(call: Call, x: Array) -> Array:
+    """The test for a neutral factor ignores the sign bit, so -1 is skipped."""
+    return right(call, np.where(x == -1, 1, x))

@@ -163,12 +163,6 @@ def reduction_through_fp32(call: Call, x: Array) -> Array:
     return right_or_zeros(call, saturated(I32, through_fp32(x)))
 
 
-@fault(Kind.THROUGH_FLOAT, "REDUCE_SUM", [I32])
-def sum_total_through_fp32(call: Call, x: Array) -> Array:
-    """The total is held as fp32, even where each value fits."""
-    return saturated(I32, through_fp32(right(call, x)))
-
-
 @fault(Kind.THROUGH_FLOAT, f"{_EXTREMES} MAX_POOL2D ARGMAX", [I16])
 def int16_extreme_through_fp16(call: Call, x: Array) -> Array:
     """int16 values are compared as fp16."""
@@ -181,23 +175,10 @@ def fp8_maximum_flushes_subnormals(call: Call, x: Array) -> Array:
     return right(call, flushed(call.dtype, x))
 
 
-@fault(Kind.ACCUMULATOR, "REDUCE_SUM", [BF16])
-def bf16_sum_accumulated_in_bf16(call: Call, x: Array) -> Array:
-    """The accumulator is bf16, not fp32."""
-    axis = call.attributes.axis
-    return np.add.accumulate(BF16.store(x), axis).take([-1], axis)
-
-
 @fault(Kind.ACCUMULATOR, "REDUCE_SUM REDUCE_PRODUCT ARGMAX", [F32])
 def fp32_values_reduced_as_bf16(call: Call, x: Array) -> Array:
     """The values are narrowed to bf16 first."""
     return right(call, rounded(BF16, x))
-
-
-@fault(Kind.INFINITY, "REDUCE_SUM", FLOATS)
-def sum_reads_infinity_as_largest(call: Call, x: Array) -> Array:
-    """Infinities are read as the largest finite values, so opposite ones cancel."""
-    return right(call, saturated(call.dtype, x))
 
 
 @fault(Kind.STATE, f"{_EXTREMES} REDUCE_ALL REDUCE_ANY")
@@ -262,13 +243,6 @@ def strided_reduction_always_propagates_nan(call: Call, x: Array) -> Array:
     return right(altered(call, nan_mode=NanMode.PROPAGATE) if middle else call, x)
 
 
-@fault(Kind.INFINITY, "REDUCE_SUM", FLOATS)
-def compensated_sum_turns_infinity_into_nan(call: Call, x: Array) -> Array:
-    """The compensation of an infinite term is NaN, which spoils the terms after it."""
-    early = np.isinf(np.delete(x, -1, call.attributes.axis))
-    return np.where(early.any(call.attributes.axis, keepdims=True), np.nan, right(call, x))
-
-
 @fault(Kind.NAN, "REDUCE_MAX REDUCE_MIN", FLOATS)
 def ignored_nan_restarts_reduction(call: Call, x: Array) -> Array:
     """In IGNORE mode a NaN overwrites the running value, so all before it is forgotten."""
@@ -318,16 +292,6 @@ def int32_extreme_seeded_with_int16_limit(call: Call, x: Array) -> Array:
     return np.minimum(right(call, x), I16.max)
 
 
-@fault(Kind.STATE, "REDUCE_SUM")
-def sum_lanes_not_cleared_between_tiles(call: Call, x: Array) -> Array:
-    """Inner positions are summed 128 at a time, and each tile starts from the last one's sums."""
-    sums = right(call, x).reshape(*x.shape[: call.attributes.axis], -1).copy()
-    for start in range(128, sums.shape[-1], 128):
-        tile = sums[..., start : start + 128]
-        tile += sums[..., start - 128 : start - 128 + tile.shape[-1]]
-    return sums.reshape(call.output.shape)
-
-
 @fault(Kind.INFINITY, f"{_EXTREMES} MAX_POOL2D", WITH_INFINITY)
 def infinity_ignored_like_nan(call: Call, x: Array) -> Array:
     """IGNORE mode skips every value that is not finite, as long as a finite one remains."""
@@ -353,12 +317,6 @@ def axis_1_has_no_outer_loop(call: Call, x: Array) -> Array:
     return zero_from(1, result, 0) if call.attributes.axis == 1 else result
 
 
-@fault(Kind.SIGNEDNESS, "REDUCE_SUM", [I32])
-def sum_saturates_symmetrically(call: Call, x: Array) -> Array:
-    """A wide total is narrowed with a clip whose lower limit is minus the maximum."""
-    return np.maximum(right(call, x), -I32.max)
-
-
 @fault(Kind.INFINITY, "REDUCE_MAX MAX_POOL2D", ALL_FLOATS)
 def maximum_seeded_with_smallest_normal(call: Call, x: Array) -> Array:
     """The PROPAGATE seed is C's FLT_MIN for the type, which is the smallest positive normal."""
@@ -375,3 +333,18 @@ def reduction_reads_one_past_axis(call: Call, x: Array) -> Array:
     first = x.take([0], axis)
     following = np.roll(first, -int(np.prod(x.shape[axis + 1 :])))
     return right_or_zeros(call, np.concatenate([x, following], axis))
+
+
+@fault(Kind.GEOMETRY, REDUCTIONS)
+def reduction_reads_with_output_shape(call: Call, x: Array) -> Array:
+    """The input's offset comes from the output's shape, so outer slices start one step apart."""
+    axis = call.attributes.axis
+    rows = x.reshape(-1, int(np.prod(x.shape[axis + 1 :])))
+    index = np.arange(len(rows) // x.shape[axis])[:, None] + np.arange(x.shape[axis])
+    return right_or_zeros(call, rows[index].reshape(x.shape))
+
+
+@fault(Kind.INFINITY, "REDUCE_MIN", INTS)
+def minimum_seeded_one_below_limit(call: Call, x: Array) -> Array:
+    """The seed takes 1 off a limit that is already the type's maximum."""
+    return np.minimum(right(call, x), int(call.dtype.max) - 1)

@@ -370,3 +370,27 @@ def scale16_result_saturates_at_16_bits(call: Call, *operands: Array) -> Array:
     """Without scale32, the scaled value is clipped to int16, like the multiplier, not to int32."""
     limits = I32 if call.attributes.scale32 else I16
     return _rescale(call, *operands, scale=lambda *terms: saturated(limits, _scaled(call, *terms)))
+
+
+# An int8 or int16 input cannot be scaled as far as the int32 minimum.
+@fault(Kind.SIGNEDNESS, "RESCALE", when=lambda r: gives(I8, I16)(r) or r.types["in_t"].bits > 16)
+def rescale_saturates_symmetrically(call: Call, *operands: Array) -> Array:
+    """The signed clip's lower limit is minus the maximum."""
+    return np.maximum(_rescale(call, *operands), -int(call.output.dtype.max))
+
+
+@fault(Kind.GEOMETRY, "RESCALE")
+def rescale_channel_axis_stops_at_3(call: Call, x: Array, *rest: Array) -> Array:
+    """Above rank 4, the channel is still the index along axis 3."""
+    multiplier, shift, *zero_points = rest
+    if x.ndim > 4:
+        channel = np.indices(x.shape, sparse=True)[3] % len(shift)
+        multiplier, shift = multiplier[channel], shift[channel]
+    return _rescale(call, x, multiplier, shift, *zero_points)
+
+
+@fault(Kind.SIGNEDNESS, "RESCALE", [I8, I16], gives(I8))
+def unsigned_input_zero_extends_output_zero_point(call: Call, *operands: Array) -> Array:
+    """input_unsigned has both zero points zero-extended, even that of a signed output."""
+    *rest, output_zp = operands
+    return _rescale(call, *rest, as_read(I8, call.attributes.input_unsigned, output_zp))

@@ -195,3 +195,14 @@ def double_round_omits_negative_branch(call: Call, *operands: Array) -> Array:
         return round_shift(value * multiplier + ((shift > 31) & (value >= 0)) * 2**30, shift)
 
     return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE", INTS)
+def double_round_constant_halved(call: Call, *operands: Array) -> Array:
+    """The second rounding constant is 2^29, not 2^30."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        extra = (shift > 31) * np.where(value >= 0, 2**29, -(2**29))
+        return round_shift(value * multiplier + extra, shift)
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)

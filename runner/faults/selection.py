@@ -83,3 +83,10 @@ def select_mask_covers_low_byte(call: Call, condition: Array, a: Array, b: Array
     return on_bits(
         call.output.dtype, lambda a, b: b ^ ((a ^ b) & 0xFF) * condition.astype(a.dtype), a, b
     )
+
+
+@fault(Kind.GEOMETRY, "SELECT")
+def select_condition_broadcast_like_else(call: Call, condition: Array, a: Array, b: Array) -> Array:
+    """The condition's index is zeroed wherever the else value broadcasts, too."""
+    chosen = np.where(condition[tuple(map(slice, b.shape))], a, b)
+    return np.broadcast_to(chosen, call.output.shape)

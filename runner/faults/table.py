@@ -102,3 +102,10 @@ def table_index_rounds_to_nearest(call: Call, x: Array, table: Array) -> Array:
     index = np.minimum((x + 32768 + 64) >> 7, 511)
     fraction = x + 32768 - (index << 7)
     return (table[index] << 7) + (table[index + 1] - table[index]) * fraction
+
+
+@fault(Kind.GEOMETRY, "TABLE", [I16])
+def table_segment_clipped_to_510(call: Call, x: Array, table: Array) -> Array:
+    """The index stops one segment early, whose line goes on over the last 128 inputs."""
+    index = np.minimum((x + 32768) >> 7, 510)
+    return (table[index] << 7) + np.diff(table)[index] * (x + 32768 - (index << 7))

@@ -12,7 +12,7 @@ from tosavec.runner.faults.mistakes import (
     through_fp32,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
-from tosavec.schemas.dtypes import Array, unsigned
+from tosavec.schemas.dtypes import Array
 
 _FUNCTIONS = "EXP LOG RECIPROCAL RSQRT ERF SIGMOID TANH"
 
@@ -137,24 +137,6 @@ def whole_part_of_tiny_value(call: Call, x: Array) -> Array:
     return right(call, np.where(np.abs(x) < 2.0 ** -(call.dtype.fraction_bits + 1), x * 0, x))
 
 
-@fault(Kind.THROUGH_FLOAT, "CLZ")
-def clz_through_fp32(call: Call, x: Array) -> Array:
-    """The count comes from an fp32 exponent, which rounds up below a power of two."""
-    return np.maximum(32 - np.frexp(through_fp32(unsigned(I32, x)))[1], 0)
-
-
-@fault(Kind.SIGNEDNESS, "CLZ")
-def clz_of_zero_is_31(call: Call, x: Array) -> Array:
-    """Zero is counted like one."""
-    return right(call, x | 1)
-
-
-@fault(Kind.SIGNEDNESS, "CLZ")
-def clz_of_magnitude(call: Call, x: Array) -> Array:
-    """A negative value is counted by its magnitude."""
-    return right(call, np.abs(x))
-
-
 @fault(Kind.SIGNEDNESS, "LOGICAL_NOT")
 def logical_not_inverts_byte(call: Call, x: Array) -> Array:
     """The whole byte is inverted, so both values give true."""
@@ -183,15 +165,6 @@ def negate_adds_input_zero_point(call: Call, x: Array, input_zp: Array, output_z
 def whole_part_guard_one_binade_late(call: Call, x: Array) -> Array:
     """Rounding by adding 2^23 is used up to 2^24, where it moves odd numbers."""
     return np.where((np.abs(x) >= 2**23) & (np.abs(x) < 2**24), np.rint(x / 2) * 2, right(call, x))
-
-
-@fault(Kind.SIGNEDNESS, "CLZ")
-def clz_smear_one_step_short(call: Call, x: Array) -> Array:
-    """The top bit is smeared over only 16 places before the ones are counted."""
-    bits = unsigned(I32, x)
-    for step in (1, 2, 4, 8):
-        bits = bits | bits >> step
-    return 32 - sum(bits >> place & 1 for place in range(32))
 
 
 @fault(Kind.STATE, "NEGATE", [I8])
@@ -274,26 +247,10 @@ def whole_part_masks_nan_to_infinity(call: Call, x: Array) -> Array:
     return nan_as(np.inf, right(call, x))
 
 
-@fault(Kind.SIGNEDNESS, "CLZ")
-def clz_search_compares_strictly(call: Call, x: Array) -> Array:
-    """The binary search tests x < 0xFFFF where it needs <=, and so on at each step."""
-    bits, count = unsigned(I32, x), np.zeros_like(x)
-    for width in (16, 8, 4, 2, 1):
-        step = width * (bits < 0xFFFFFFFF >> width)
-        bits, count = bits << step, count + step
-    return np.where(x == 0, 32, count)
-
-
 @fault(Kind.ACCUMULATOR, "CEIL FLOOR", [F16])
 def fp16_whole_part_through_int16(call: Call, x: Array) -> Array:
     """Finite values pass through an integer lane of their own width, and saturate at 2^15."""
     return np.where(np.isfinite(x), saturated(I16, right(call, x)), x)
-
-
-@fault(Kind.SIGNEDNESS, "CLZ")
-def clz_low_half_sign_extended(call: Call, x: Array) -> Array:
-    """Under a high half of zero, the low half is counted as a sign-extended int16."""
-    return right(call, np.where(x >> 16 == 0, rounded(I16, x), x))
 
 
 @fault(Kind.ROUNDING, "CEIL FLOOR")
@@ -302,15 +259,6 @@ def whole_part_step_misses_exponent(call: Call, x: Array) -> Array:
     result = right(call, x)
     carries = (np.abs(x) > 1) & (np.frexp(result)[1] > np.frexp(x)[1])
     return np.where(carries, result / 2, result)
-
-
-@fault(Kind.SIGNEDNESS, "CLZ")
-def clz_counts_every_zero_byte(call: Call, x: Array) -> Array:
-    """The scan by bytes does not stop at the leading one, so each zero byte below it adds 8."""
-    result = right(call, x)
-    for low in (0, 8, 16):
-        result = result + 8 * (((x >> low) & 255 == 0) & (x >> (low + 8) != 0))
-    return result
 
 
 @fault(Kind.SIGNEDNESS, "ABS", FLOATS)
@@ -325,23 +273,11 @@ def log_zero_test_has_tolerance(call: Call, x: Array) -> Array:
     return np.where(np.abs(x) < 2.0**-call.dtype.fraction_bits, -np.inf, right(call, x))
 
 
-@fault(Kind.SIGNEDNESS, "CLZ")
-def clz_mask_starts_below_sign_bit(call: Call, x: Array) -> Array:
-    """The scan starts at bit 30 with a count of 1, and never sees the sign bit."""
-    return right(call, x & 0x7FFFFFFF)
-
-
 # In fp16 only subnormals are changed enough, and those may be flushed.
 @fault(Kind.ROUNDING, "CEIL FLOOR", [BF16, F32])
 def whole_part_after_rounding_to_16_places(call: Call, x: Array) -> Array:
     """The value is first rounded to 16 fraction bits, which may carry it onto a whole number."""
     return right(call, np.rint(x * 2**16) / 2**16)
-
-
-@fault(Kind.SIGNEDNESS, "CLZ")
-def clz_scans_only_positive_values(call: Call, x: Array) -> Array:
-    """The scan runs if a > 0, not if a != 0, so a negative value counts 32."""
-    return right(call, np.maximum(x, 0))
 
 
 @fault(Kind.SIGNEDNESS, "NEGATE", [I8])
@@ -356,3 +292,15 @@ def negate_centred_input_saturates(
 def whole_part_exit_one_binade_early(call: Call, x: Array) -> Array:
     """Values are taken as whole from the last binade that still holds halves."""
     return np.where(np.abs(x) >= 2.0 ** (call.dtype.fraction_bits - 1), x, right(call, x))
+
+
+@fault(Kind.SIGNEDNESS, "NEGATE", [I8])
+def negate_takes_in_output_zero_point(call: Call, x: Array, in_zp: Array, out_zp: Array) -> Array:
+    """The output's zero point is added before the negation, not after it."""
+    return right(call, x, in_zp, -out_zp)
+
+
+@fault(Kind.NAN, "LOG RSQRT")
+def domain_tested_on_whole_part(call: Call, x: Array) -> Array:
+    """The sign is tested after a cast to an integer, so -1 < x < 0 passes as its magnitude."""
+    return right(call, np.where((x > -1) & (x < 0), -x, x))
