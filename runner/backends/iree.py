@@ -25,6 +25,7 @@ from tosavec.schemas.graph import Tensor
 from tosavec.schemas.testcase import Test
 
 Answer = list[Array] | Exception
+_Kind = tuple[str, tuple[str, ...], tuple[str, ...]]
 
 _ELEMENT_TYPES = {
     DType.BOOL: "BOOL_8",
@@ -73,6 +74,8 @@ class Iree:
         ]
         self.instance = runtime.VmInstance()
         self.device = runtime.get_device("local-sync")
+        # A late failure costs a batch its whole compilation, so such kinds of test go alone.
+        self.uncompiled: set[_Kind] = set()
         if flags or cpu != "generic":
             try:
                 self._compile(_PROBE)
@@ -88,16 +91,18 @@ class Iree:
         except _NotCompiled as error:
             if test.negative:
                 raise (Crashed if error.is_silent else Rejected)(str(error)) from None
+            self.uncompiled.add(_kind(test))
             raise Unsupported(f"IREE cannot compile it: {error}") from None
         if test.negative:
             return lambda test: []
+        self.uncompiled.discard(_kind(test))
         return partial(self._invoke, self._load(binary), "test0")
 
     def run_batch(self, tests: Sequence[Test]) -> list[Answer]:
         """Valid graphs share a module. Only a compilation of its own can blame a test."""
         texts = {}
         for index, test in enumerate(tests):
-            if not test.negative:
+            if not test.negative and _kind(test) not in self.uncompiled:
                 with suppress(Unsupported):
                     texts[index] = definitions(test, f"test{index}")
         modules = self._compile_together(texts)
@@ -173,6 +178,11 @@ class Iree:
         )
         element_type = getattr(runtime.HalElementType, _ELEMENT_TYPES[tensor.dtype])
         return runtime.HalBufferView(buffer, tensor.shape, element_type)
+
+
+def _kind(test: Test) -> _Kind:
+    facts = test.facts
+    return facts.op, facts.dtypes, facts.extensions
 
 
 def _from_device(tensor: Tensor, view: Any) -> Array:

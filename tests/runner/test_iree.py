@@ -23,7 +23,7 @@ from tests.graphs import (
     node,
 )
 from tests.runner.harness import described, identity, illegal, suite_of, tosavec
-from tosavec.runner.backends import Crashed
+from tosavec.runner.backends import Crashed, Unsupported
 
 pytestmark = pytest.mark.skipif(not find_spec("iree"), reason="the iree extra is not installed")
 
@@ -47,6 +47,28 @@ def test_a_batch_carries_every_kind_of_type_and_blames_only_its_own_test(tmp_pat
     done = tosavec("run", suite_of(tmp_path, *padding, **tests), "--backend", "iree")
     assert "IREE cannot compile it" in done.tests.pop("b_fp8")["message"]
     assert set(done.statuses.values()) == {"pass"}
+
+
+def test_a_kind_of_test_that_did_not_compile_stays_out_of_later_batches(monkeypatch):
+    from tosavec.runner.backends.iree import Iree
+
+    backend, sizes = Iree(), []
+    compile_text = backend._compile
+
+    def counting(text):
+        sizes.append(text.count("func.func"))
+        return compile_text(text)
+
+    monkeypatch.setattr(backend, "_compile", counting)
+    lacking, negation = (
+        elementwise("CAST", E4M3, [1], out=F16),
+        elementwise("LOGICAL_NOT", BOOL, [1]),
+    )
+    for _ in range(2):
+        refusal, *answers = backend.run_batch([lacking, negation, negation])
+        assert isinstance(refusal, Unsupported)
+        assert [output.tolist() for (output,) in answers] == [[False], [False]]
+    assert sizes == [3, 2, 1, 2, 1]
 
 
 def test_the_compiler_refuses_an_illegal_graph(tmp_path):
