@@ -5,7 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from tosavec.generator.builder import Builder
-from tosavec.generator.families.draft import BOTH_WAYS, Composite, Draft, Ranges, Setting, family
+from tosavec.generator.families.draft import (
+    BOTH_WAYS,
+    Composite,
+    Draft,
+    Ranges,
+    Setting,
+    family,
+    literal,
+)
 from tosavec.operators.support import BOOL, F32, I32
 from tosavec.schemas.dtypes import DType, Shape
 from tosavec.schemas.errors import BadInput
@@ -64,7 +72,13 @@ def _cond_if(
 
 
 def _while_loop(
-    builder: Builder, state: State, count: Tensor, nest: str, up: bool = False, last: str = "moved"
+    builder: Builder,
+    state: State,
+    count: Tensor,
+    nest: str,
+    up: bool = False,
+    last: str = "moved",
+    condition_rank: int = 0,
 ) -> State:
     """Counts down to zero, or `up` to a limit that it carries first. Gives all that it carries."""
     dtype = count.dtype
@@ -72,6 +86,9 @@ def _while_loop(
     cond, (first, *rest) = builder.subgraph("cond", operands)
     end = rest[0] if up else cond.constant(scalar(dtype, 0))
     going = cond.apply("GREATER", [first, end], [scalar(BOOL, 0)])
+    if shape := (1,) * condition_rank:
+        to = cond.constant(literal("", DType.SHAPE, shape))
+        going = cond.apply("RESHAPE", [*going, to], [scalar(BOOL, 0, shape)])
     body, inputs = builder.subgraph("body", operands)
     limit, counter, carried = inputs[:up], inputs[up], inputs[up + 1 :]
     carried = _marked(body, carried, counter, onwards=up)
@@ -96,7 +113,7 @@ def _control_ranges(setting: Setting) -> Ranges:
             "condition_rank": (0, 1),
             "side_effect": (False,),
         }
-    return ranges | {"iterations": (3, 0, 1), "count_up": (False,)}
+    return ranges | {"iterations": (3, 0, 1), "count_up": (False,), "condition_rank": (0,)}
 
 
 @family("COND_IF WHILE_LOOP", _control_ranges)
@@ -110,6 +127,7 @@ def _control_flow(draft: Draft) -> Composite:
     place = builder.constant if draft.flag("constant_control") else builder.input
     payload = Tensor("", draft.dtype, draft.shape or (1,))
     last = draft.word("last_result", _LAST_RESULTS)
+    rank = draft.integer("condition_rank")
     words = [
         f"list{count}",
         *[f"nest{nest}"] * bool(nest),
@@ -128,11 +146,17 @@ def _control_flow(draft: Draft) -> Composite:
         iterations = draft.integer("iterations")
         up = draft.flag("count_up")
         outputs = _while_loop(
-            builder, state(count - 1 - up), place(scalar(counter_t, iterations)), nest, up, last
+            builder,
+            state(count - 1 - up),
+            place(scalar(counter_t, iterations)),
+            nest,
+            up,
+            last,
+            rank,
         )
-        words.append(f"{'upto' if up else 'iter'}{iterations}")
+        words += [f"{'upto' if up else 'iter'}{iterations}", *[f"rank{rank}"] * bool(rank)]
     else:
-        value, rank = draft.flag("condition"), draft.integer("condition_rank")
+        value = draft.flag("condition")
         condition = place(scalar(BOOL, value, (1,) * rank))
         if draft.flag("side_effect"):
             outputs = _branch_writes(builder, condition, payload)
