@@ -34,15 +34,21 @@ NEEDS_SIZE = {
     "any_counts_in_8_bits": "a count wraps at 256 values",
     "argmax_index_through_fp16": "fp16 holds every index up to 2048",
     "argmax_takes_later_block": "a second block starts at index 256",
+    "average_multiplier_rounded_up": (
+        "it errs by under 2^-13; a mean of 64 is a tie, or 1/128 from one"
+    ),
     "average_row_sum_in_16_bits": "values of at most 255 reach 2^15 in 129 terms",
     "average_sum_saturates_at_24_bits": "values of at most 2^15 pass 2^23 in 257 terms",
     "average_sum_through_fp32": "values of at most 2^15 pass 2^24 in 513 terms",
     "average_zero_point_term_in_16_bits": "128 times the count passes 2^15 at 257 values",
+    "channel_block_summed_in_32_bits": "products of at most 2^15 x 255 reach 2^31 in 258 terms",
     "index_through_fp16": "fp16 holds every index up to 2048",
     "int48_accumulator_in_40_bits": "products of at most 2^30 reach 2^39 in 512 terms",
     "masked_lanes_read_as_zero": "it starts at an axis of 65",
     "rescale_channel_restarts_with_each_block": "a second block starts at element 1024",
+    "reshape_row_by_fp32_reciprocal": "fp32 first errs at 41 x (1 / 41), in two rows of 41",
     "row_sum_in_16_bits": "values of at most 128 pass 2^15 in 257 terms",
+    "short_index_counts_from_end": "a byte's sign bit is set from index 128",
     "sum_lanes_not_cleared_between_tiles": "a second tile starts at inner position 128",
     "weight_sum_in_16_bits": "weights of at most 255 reach 2^15 in 129 terms",
     "zero_point_term_in_24_bits": "128 x 128 times the depth reaches 2^23 at a depth of 512",
@@ -55,7 +61,7 @@ NEEDS_SIZE_IN = {
     ),
     "average_reciprocal_keeps_16_bits": (
         "int8",
-        "the mean moves by under 255 / 2^15; one of 64 values is a tie, or 1/128 from one",
+        "it errs by under 255 / 2^15; a mean of 64 is a tie, or 1/128 from one",
     ),
     "average_sum_in_16_bits": ("int8", "values of at most 255 reach 2^15 in 129 terms"),
     "int48_accumulator_in_32_bits": (
