@@ -1,15 +1,18 @@
 """Where the tests of a run come from: a folder, or the generator."""
 
 import glob
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import structs
 
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.profiles import TIERS
 from tosavec.schemas.selection import Facts, Selection
 from tosavec.schemas.suite import Suite, open_suite
-from tosavec.schemas.testcase import Test, read_facts, read_test
+from tosavec.schemas.testcase import EDITED_TAG, Test, read_facts, read_test
+from tosavec.verify.edits import is_edited
 
 
 class Source(Protocol):
@@ -49,11 +52,14 @@ class Stored:
 
     def load(self) -> Test:
         test = read_test(self.folder)
-        if not test.lazy:
-            return test
-        from tosavec.generator.data import with_data  # grading alone should not wait for this
+        if test.lazy:
+            from tosavec.generator.data import with_data  # grading alone should not wait for this
 
-        return with_data(test)
+            test = with_data(test)
+        if EDITED_TAG in test.descriptor.tag or not is_edited(test):
+            return test
+        tags = (*test.descriptor.tag, EDITED_TAG)  # someone has changed desc.json itself
+        return replace(test, descriptor=structs.replace(test.descriptor, tag=tags))
 
 
 def select(suite: Suite, selection: Selection) -> list[Stored]:
