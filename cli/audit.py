@@ -2,7 +2,6 @@
 
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import BinaryIO
 
 import click
 
@@ -14,6 +13,7 @@ from tosavec.cli.options import (
     selection_options,
     with_progress,
 )
+from tosavec.cli.reports import FILE, check_writable, write_file
 from tosavec.schemas.errors import BadInput, suggest
 from tosavec.schemas.jsonfile import to_json
 from tosavec.schemas.selection import Selection
@@ -28,9 +28,7 @@ from tosavec.schemas.selection import Selection
 @click.option(
     "-v", "--verbose", is_flag=True, help="Name a test for each caught fault; cut no list."
 )
-@click.option(
-    "--json", type=click.File("wb", atomic=True, lazy=False), help="Write the findings as JSON."
-)
+@click.option("--json", type=FILE, help="Write the findings as JSON.")
 @click.option("--no-variants", is_flag=True, help="Skip the legal variants, the slowest part.")
 @selection_options
 @jobs_option
@@ -41,7 +39,7 @@ def audit(
     only_list: bool,
     verbose: bool,
     no_variants: bool,
-    json: BinaryIO | None,
+    json: Path | None,
     selection: Selection,
     jobs: int | None,
     generation: Generation,
@@ -69,6 +67,8 @@ def audit(
                 click.echo(f"{fault.name} ({fault.kind}): {fault.summary}")
         return
     names = [name for name in names if not no_variants or CATALOGUE[name].kind is not Kind.LEGAL]
+    if json:
+        check_writable(json)
     tests, _ = generation.tests(suite, selection)
     found = Auditor(tuple(names)).audit(
         tests,
@@ -77,7 +77,7 @@ def audit(
         lambda answers, total: with_progress(answers, total, "Auditing"),
     )
     if json:
-        json.write(to_json(found))
+        write_file(json, to_json(found).decode())
     for line in lines(found, verbose):
         click.echo(visible(line))
     if not found.passed:

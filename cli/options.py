@@ -108,6 +108,12 @@ class Generation:
         return select(opened, selection), opened.manifest and opened.manifest.provenance
 
 
+def _once(context: click.Context, param: click.Parameter, paths: Sequence[Path]) -> Path | None:
+    if len(paths) > 1:
+        raise click.BadParameter("give it once; a folder can hold several profiles")
+    return paths[0] if paths else None
+
+
 def _generation(ops_info: Path | None, seed: int | None, **flags: Any) -> Generation:
     words = {name: () if value is True else value for name, value in flags.items() if value}
     return Generation(ops_info, seed, args_from_words(words) if words else None)
@@ -116,7 +122,8 @@ def _generation(ops_info: Path | None, seed: int | None, **flags: Any) -> Genera
 generation_options = grouped(
     "generation",
     _generation,
-    option("--ops-info", type=PATH, help="A profile, or a folder of them. Default: built in."),
+    option("--ops-info", type=PATH, multiple=True, callback=_once,
+           help="A profile, or a folder of them. Default: built in."),
     option("--seed", type=click.IntRange(min=0), help="Changes data, not names. Default: 0."),
     *(
         option(*flag.spellings, flag.name, help=flag.help, **(

@@ -84,7 +84,17 @@ def _reports(baseline: Path | None, **files: Path | None) -> Reports:
     return Reports(**files, baseline=old)
 
 
+def _refuse_input(path: Path) -> None:
+    real = Path(os.path.realpath(path))
+    is_profile = real.suffix.lower() == ".json" and real.exists()
+    for name in ("ops_info", "expect"):
+        given = click.get_current_context().params.get(name)
+        if given and Path(os.path.realpath(given)) in (real, is_profile and real.parent):
+            raise BadInput(f"{path}: the report would overwrite --{name.replace('_', '-')}")
+
+
 def check_writable(path: Path) -> None:
+    _refuse_input(path)
     try:
         if not path.exists():  # click has checked one that does
             if not path.parent.exists():

@@ -40,7 +40,7 @@ class Mode(StrEnum):
         return self not in (Mode.EXACT, Mode.ULP, Mode.RELATIVE, Mode.REDUCE_PRODUCT)
 
 
-class Record(Struct, frozen=True, omit_defaults=True):
+class Record(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A record that leaves its defaults out of its JSON."""
 
 
@@ -114,7 +114,7 @@ def _about(text: str) -> Meta:
     return Meta(description=text)
 
 
-class Tolerance(Record, frozen=True, forbid_unknown_fields=True):
+class Tolerance(Record, frozen=True):
     """An operator's tolerance for floating-point results. Integer results are exact."""
 
     mode: Annotated[Mode, _about("How outputs are graded.")]

@@ -3,6 +3,9 @@
 import re
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
+from typing import Any, get_args, get_origin
+
+from msgspec import structs
 
 from tosavec.schemas.compliance import Compliance, Record
 from tosavec.schemas.errors import BadInput, blaming
@@ -26,6 +29,7 @@ class Details(Record, frozen=True):
     accumulator_types: tuple[str, ...] = ()
     ERRORIF: str | None = None
     """The rule that a negative test breaks."""
+    oversize: object = None
 
 
 class ComplianceTable(Record, frozen=True):
@@ -57,10 +61,24 @@ class Descriptor(Record, frozen=True):
 
 
 def read_descriptor(path: Path) -> Descriptor:
-    descriptor = read_record(path, Descriptor)
+    descriptor = read_record(path, Descriptor, _known_keys)
     with blaming(path):
         _check(descriptor)
     return descriptor
+
+
+def _known_keys(value: Any, kind: Any = Descriptor) -> Any:
+    """Keys in any letter case count. Those that other tools add do not."""
+    if not isinstance(value, dict):
+        return value
+    for option in (kind, *get_args(kind)):
+        if get_origin(option) is dict:
+            return {key: _known_keys(item, get_args(option)[1]) for key, item in value.items()}
+        if isinstance(option, type) and issubclass(option, Record):
+            fields = {field.name.lower(): field for field in structs.fields(option)}
+            known = [(fields[k.lower()], item) for k, item in value.items() if k.lower() in fields]
+            return {field.name: _known_keys(item, field.type) for field, item in known}
+    return value
 
 
 def _check(descriptor: Descriptor) -> None:

@@ -1,6 +1,7 @@
 """JSON files to and from typed records."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,6 +20,9 @@ def read_json(path: Path, **options: Any) -> Any:
         except json.JSONDecodeError as error:
             place = f"line {error.lineno}, column {error.colno}"
             raise BadInput(f"broken JSON at {place}: {_cause(error)}") from None
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise BadInput(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
         except (ValueError, RecursionError) as error:
             raise BadInput(f"not JSON text: {error}") from None
 
@@ -41,13 +45,14 @@ def convert(value: Any, record: type[T]) -> T:
         raise BadInput("a string holds half of a surrogate pair") from None
 
 
-def read_record(path: Path, record: type[T]) -> T:
+def read_record(path: Path, record: type[T], tidy: Callable[[Any], Any] = lambda x: x) -> T:
+    """`tidy` gets the JSON of a file that is not such a record as it stands."""
     # msgspec is ten times as quick, but `json` reads more encodings and says where text is broken.
     with suppress(OSError, ValueError, RecursionError, msgspec.DecodeError):
         return msgspec.json.decode(path.read_bytes(), type=record)
     value = read_json(path)
     with blaming(path):
-        return convert(value, record)
+        return convert(tidy(value), record)
 
 
 def to_json(record: object) -> bytes:

@@ -15,7 +15,7 @@ from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.graph import Tensor
 from tosavec.schemas.jsonfile import read_json
 
-_DESCR = re.compile(r"([<>|=]?)([biufV])(1|2|4|8)")
+_DESCR = re.compile(r"([<>|=]?)([biufVS])(1|2|4|8)")
 _JSON_TYPE = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)")
 _MAX_HEADER = 10_000
 _OPAQUE = (DType.BF16, DType.FP8E4M3, DType.FP8E5M2)
@@ -79,7 +79,7 @@ def _header(text: bytes) -> tuple[np.dtype[Any], Shape, Any]:
     if not match or (match[2] == "b" and match[3] != "1"):
         raise BadInput(f"holds {descr} data, which is no TOSA type")
     endian, kind, width = match.groups()
-    if kind == "V" or kind + width == "f1":
+    if kind in "VS" or kind + width == "f1":
         return np.dtype([("bits", f"{endian}u{width}")]), shape, order
     return np.dtype(descr), shape, order
 
@@ -112,6 +112,14 @@ def _check_shape(shape: Shape, tensor: Tensor) -> None:
         raise BadInput(f"has shape {list(shape)}, but {tensor.name} is {tensor}")
 
 
+def _sign_extended(stored: Array, dtype: DType) -> Array:
+    """int4 and int48 with zeros above their bits could be right or wrong, so they are neither."""
+    has_spare_bits = dtype.is_int and dtype.bits < 8 * stored.itemsize
+    if has_spare_bits and dtype.max < stored.max() < 1 << dtype.bits and stored.min() >= 0:
+        raise BadInput(f"holds {stored.max()}, which is no {dtype} value: extend each one's sign")
+    return stored
+
+
 def conform(array: Array, tensor: Tensor, unsigned: bool = False) -> Array:
     """`array` in the tensor's storage, if it holds that type or, without loss, a wider one.
 
@@ -132,7 +140,7 @@ def conform(array: Array, tensor: Tensor, unsigned: bool = False) -> Array:
     if not extra_bytes and (
         array.dtype == dtype.storage or dtype in _OPAQUE or (dtype.is_int and is_integer)
     ):
-        return array.view(dtype.storage)
+        return _sign_extended(array.view(dtype.storage), dtype)
     if extra_bytes > 0 and dtype.is_float and array.dtype == np.float32:
         stored = dtype.store(array)
         fits = (dtype.widen(stored) == array) | np.isnan(array)

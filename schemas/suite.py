@@ -71,7 +71,7 @@ def open_suite(path: Path) -> Suite:
     manifest = None
     for folder, subfolders, files in os.walk(root):
         relative = folder[len(str(root)) + 1 :].replace(os.sep, "/")
-        if DESCRIPTOR_FILE in files:
+        if any(file.lower().startswith(DESCRIPTOR_FILE) for file in files):  # misnamed: an error
             found.add(relative or ".")
         if UNFINISHED_FILE in files:
             raise BadInput(f"{folder}: this suite was not finished; generate it again")

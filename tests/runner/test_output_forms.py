@@ -6,6 +6,7 @@ from numpy.lib import format as npy_format
 
 from tests.graphs import BF16, F32, I8, data, empty, single
 from tests.runner.harness import suite_of, tosavec
+from tosavec.schemas.dtypes import DType
 
 VALUES = np.array([[1, -2, 3], [4, 5, -6]])
 BF16_BITS = (np.float32(VALUES).view(np.uint32) >> 16).astype(np.uint16)
@@ -39,6 +40,7 @@ def dumped(array):
         (BF16, saved(BF16_BITS)),
         (BF16, saved(BF16_BITS.view(np.float16))),
         (BF16, saved(np.float32(VALUES))),
+        (BF16, saved(BF16_BITS.view("S2"))),
         (BF16, dumped(BF16_BITS)),
         (I8, saved(np.int64(VALUES))),
     ],
@@ -56,6 +58,7 @@ def test_wrong_values_in_a_dump_fail(tmp_path):
     [
         (I8, saved(np.int32(VALUES + 256)), "which is no int8 value"),
         (BF16, saved(np.float32(VALUES + 0.001)), "which is no bf16 value"),
+        (DType.INT4, dumped(np.int8(VALUES & 15)), "extend each one's sign"),
         (F32, saved(np.int32(VALUES)), "holds 4-byte int32 data"),
         (F32, saved(np.float32(VALUES).ravel()), "has shape [6]"),
         (F32, dumped(np.float64(VALUES)), "holds 48 bytes"),

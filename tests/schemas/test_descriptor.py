@@ -29,7 +29,7 @@ def read(tmp_path):
 
 
 def test_only_the_file_names_are_needed(read):
-    descriptor = read({"from_a_newer_tool": 1})
+    descriptor = read({"from_a_newer_tool": 1, "\ud800": 1})
     assert descriptor.ifm_file == ("../x.npy",)
     assert descriptor.compliance("y") is None
 
@@ -47,7 +47,7 @@ def test_both_names_of_the_relative_mode_are_read(read, name):
         ({"ofm_name": "y"}, "ofm_name"),
         ({"tosa_file": "a\0"}, "no file name"),
         ({"tosa_file": "\ud800"}, "no file name"),
-        ({"\ud800": 1}, "surrogate"),
+        (meta("ULP\ud800"), "compliance mode"),
         ({"ofm_file": ["../y.npy"]}, "inside the test's folder"),
         ({"ofm_file": ["..\\y.npy"]}, "inside the test's folder"),
         ({"ofm_file": ["/y.npy"]}, "inside the test's folder"),
@@ -63,3 +63,10 @@ def test_both_names_of_the_relative_mode_are_read(read, name):
 def test_a_bad_descriptor_is_refused_with_its_file_and_cause(read, changes, message):
     with pytest.raises(BadInput, match=rf"desc\.json: .*{message}"):
         read(changes)
+
+
+def test_keys_count_in_any_letter_case_but_tensor_names_keep_theirs(read):
+    tensors = {"Mode": {"MODE": "ULP", "Data_Type": "FP32", "ULP_info": {"Ulp": 2}}}
+    descriptor = read({"Expected_Failure": True, "Meta": {"Compliance": {"Tensors": tensors}}})
+    assert descriptor.expected_failure
+    assert descriptor.compliance("Mode").ulp_info.ulp == 2
