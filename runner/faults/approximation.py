@@ -367,3 +367,15 @@ def erf_rounded_to_31_places(call: Call, x: Array) -> Array:
 def exp_constant_term_just_below_one(call: Call, x: Array) -> Array:
     """The polynomial for magnitudes below 1/4 starts one step below 1, so exp(0) is inexact."""
     return right(call, x) - (np.abs(x) < 0.25) * 2.0 ** (-call.dtype.fraction_bits - 1)
+
+
+@fault(Kind.APPROXIMATION, "SIGMOID TANH ERF", [F32])
+def activation_clipped_to_q15_maximum(call: Call, x: Array) -> Array:
+    """The result keeps the int16 table's upper limit, 32767 / 32768."""
+    return np.minimum(right(call, x), 1 - 2.0**-15)
+
+
+@fault(Kind.APPROXIMATION, "TANH", [F32])
+def tanh_input_rounded_to_20_places(call: Call, x: Array) -> Array:
+    """The input is rounded to a fixed-point number with 20 fraction bits."""
+    return right(call, np.rint(x * 2**20) / 2**20)

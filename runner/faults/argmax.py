@@ -183,3 +183,9 @@ def argmax_update_refused_for_either_nan(call: Call, x: Array) -> Array:
     if call.attributes.nan_mode is NanMode.IGNORE:
         return np.zeros(call.output.shape, np.int64)  # the seed is NaN
     return np.asarray(nan_as(-np.inf, x).argmax(call.attributes.axis))
+
+
+@fault(Kind.ROUNDING, "ARGMAX", ALL_FLOATS)
+def argmax_compares_whole_parts(call: Call, x: Array) -> Array:
+    """Values lose their fractions on the way into a register that they share with the index."""
+    return right(call, np.trunc(x))

@@ -118,3 +118,12 @@ def bilinear_sum_has_16_guard_bits(call: Call, *operands: Array) -> Array:
     """The weighted sum saturates 16 bits above the input's width, where it needs 22."""
     limit = 1 << call.dtype.bits + 15
     return np.clip(right(call, *operands), -limit, limit - 1)
+
+
+@fault(Kind.GEOMETRY, "RESIZE", when=gives(I32, I48))
+def bilinear_width_takes_height_unit(call: Call, x: Array, *_: Array) -> Array:
+    """The left pixel's weight is scale_y_n - dx, not scale_x_n - dx."""
+    rows, columns = samplings(call)
+    (top, bottom, dy), (left, end, dx) = rows.neighbours(), columns.neighbours()
+    x = x[:, :, left] * (rows.n - dx[:, None]) + x[:, :, end] * dx[:, None]
+    return x[:, top] * (rows.n - dy[:, None, None]) + x[:, bottom] * dy[:, None, None]

@@ -338,3 +338,16 @@ def mul_low_word_keeps_product_sign(call: Call, a: Array, b: Array, shift: Array
     if shift.item():
         return right(call, a, b, shift)
     return (a * b & 2**31 - 1) - (a * b < 0) * 2**31
+
+
+@fault(Kind.ROUNDING, "MUL", [I32])
+def mul_rounding_constant_one_short(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The rounding constant is the mask of the bits below a half, so every tie goes down."""
+    places = shift.item()
+    return (a * b + (1 << places - 1) - 1) >> places if places else right(call, a, b, shift)
+
+
+@fault(Kind.SIGNEDNESS, "MUL", [I32])
+def mul_shift_in_6_signed_bits(call: Call, a: Array, b: Array, shift: Array) -> Array:
+    """The shift's six bits are read as signed, so from 32 it fails the test shift > 0."""
+    return right(call, a, b, np.maximum(in_bits(6, shift), 0))

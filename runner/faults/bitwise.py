@@ -196,3 +196,10 @@ def shift_rounding_bit_read_from_result(call: Call, a: Array, b: Array) -> Array
 def shift_rounding_bit_tested_by_remainder(call: Call, a: Array, b: Array) -> Array:
     """The rounding bit is tested with % 2 == 1, which in C holds for no negative value."""
     return np.where(a < 0, a >> b, right(call, a, b))
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT")
+def shift_rounding_never_changes_sign(call: Call, a: Array, b: Array) -> Array:
+    """The guard against overflow refuses any step that changes the sign, even from -1 to 0."""
+    result = right(call, a, b)
+    return np.where(a < 0, np.minimum(result, -1), result)

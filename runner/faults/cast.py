@@ -355,3 +355,16 @@ def cast_overflow_loses_sign(call: Call, x: Array) -> Array:
     """A finite value that overflows gives the constant +inf, whatever its sign."""
     result = rounded(call.output.dtype, right(call, x))
     return np.where(np.isinf(result) & np.isfinite(x), np.inf, result)
+
+
+@fault(Kind.SIGNEDNESS, "CAST", [BF16, F32], gives(I32))
+def cast_saturates_one_binade_early(call: Call, x: Array) -> Array:
+    """Saturation is decided by an exponent of 30 or more, though only 31 overflows."""
+    return right(call, np.where(np.abs(x) >= 2**30, x * 2, x))
+
+
+@fault(Kind.ROUNDING, "CAST", FLOATS, TO_INT)
+def cast_to_integer_negative_ties_to_odd(call: Call, x: Array) -> Array:
+    """A tie steps up from the floor if the truncated value is odd, which fails below zero."""
+    floor = np.floor(x)
+    return right(call, np.where(x - floor == 0.5, floor + np.trunc(x) % 2, x))

@@ -61,3 +61,9 @@ def cast_narrowing_keeps_sign_bit(call: Call, x: Array) -> Array:
     """The output's top bit is the input's sign, not the bit that truncation leaves there."""
     out_t = call.output.dtype
     return (x & int(out_t.max)) + np.where(x < 0, int(out_t.min), 0)
+
+
+@fault(Kind.SIGNEDNESS, "CAST", [I8, I16], lambda row: TO_INT(row) and not overflows(row))
+def cast_sign_extension_misses_minimum(call: Call, x: Array) -> Array:
+    """The bits are negative if above half their range, so the minimum comes out positive."""
+    return np.where(x == call.dtype.min, -x, x)

@@ -9,6 +9,7 @@ from tosavec.runner.faults.mistakes import (
     altered,
     nan_as,
     saturated,
+    with_guard_bits,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array
@@ -153,4 +154,12 @@ def clamp_takes_infinity_for_nan(call: Call, x: Array) -> Array:
 def clamp_bounds_read_as_integers(call: Call, x: Array) -> Array:
     """The bounds come from the integer kernel's fields, and lose their fractions."""
     low, high = np.trunc(np.array([call.attributes.min_val, call.attributes.max_val], float))
+    return right(altered(call, min_val=low, max_val=high), x)
+
+
+@fault(Kind.ROUNDING, "CLAMP", [I16, F16, F32])
+def clamp_bounds_cut_to_8_bits(call: Call, x: Array) -> Array:
+    """The bounds are immediates with the 8 significant bits of bf16, cut toward zero."""
+    bounds = np.array([call.attributes.min_val, call.attributes.max_val], float)
+    low, high = with_guard_bits(0, BF16, bounds).astype(x.dtype)
     return right(altered(call, min_val=low, max_val=high), x)

@@ -8,6 +8,7 @@ from tosavec.runner.faults.families import COMPARISONS, FLOATS
 from tosavec.runner.faults.mistakes import (
     altered,
     nan_as,
+    on_bits,
     saturated,
     through_fp32,
 )
@@ -244,3 +245,15 @@ def comparison_saturates_infinity(call: Call, a: Array, b: Array) -> Array:
 def comparison_saturates_minimum(call: Call, a: Array, b: Array) -> Array:
     """Signs and saturated magnitudes are compared, so the minimum ties with its neighbour."""
     return right(call, np.maximum(a, 1 - 2**31), np.maximum(b, 1 - 2**31))
+
+
+@fault(Kind.STATE, "GREATER_EQUAL")
+def greater_equal_by_adding_one(call: Call, a: Array, b: Array) -> Array:
+    """a >= b is a + 1 > b, which suits neither floats nor the maximum integer."""
+    return np.greater(rounded(call.dtype, a + 1), b)
+
+
+@fault(Kind.ROUNDING, COMPARISONS)
+def comparison_drops_lowest_bit(call: Call, a: Array, b: Array) -> Array:
+    """The operands are shifted down one place to keep their difference from overflowing."""
+    return right(call, *(on_bits(call.dtype, lambda bits: bits >> 1 << 1, x) for x in (a, b)))

@@ -262,3 +262,20 @@ def cond_operand_list_starts_at_condition(call: Call, condition: Array, *values:
 def loop_condition_of_higher_rank_is_false(call: Call, *values: Array) -> Values:
     """The condition is compared with a scalar true, which one of higher rank never equals."""
     return values if call.graphs[0].outputs[0].shape else tuple(right(call, *values))
+
+
+@fault(Kind.STATE, "WHILE_LOOP")
+def loop_tests_after_every_second_iteration(call: Call, *values: Array) -> Values:
+    """The body is unrolled twice under one test, so an odd count runs once too often."""
+    condition, body = call.graphs
+    is_odd = False
+    while condition(*values)[0].item():
+        values, is_odd = body(*values), not is_odd
+    return _run_anyway(body, values) if is_odd else values
+
+
+@fault(Kind.GEOMETRY, "COND_IF")
+def cond_else_writes_only_first_result(call: Call, condition: Array, *values: Array) -> Values:
+    """The else branch is handed the first output, not the list, so the others stay zero."""
+    results = tuple(right(call, condition, *values))
+    return results if condition.item() else (*results[:1], *map(np.zeros_like, results[1:]))

@@ -118,14 +118,6 @@ def kernel_flipped(call: Call, *operands: Array) -> Array:
     return dot.result(weight=np.flip(dot.weight, _kernel_axes(call)))
 
 
-@fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
-def depthwise_multiplier_outermost(call: Call, *operands: Array) -> Array:
-    """Output channels are ordered m * C + c, not c * M + m."""
-    dot = Dot.of(call, *operands)
-    sums = dot.sums().reshape(-1, *dot.weight.shape[2:])
-    return sums.swapaxes(1, 2).reshape(call.output.shape) + dot.bias
-
-
 @fault(Kind.GEOMETRY, CONVOLUTIONS)
 def single_bias_not_broadcast(call: Call, *operands: Array) -> Array:
     """A bias of one value reaches only the first channel."""
@@ -190,13 +182,6 @@ def depth_to_space_path_ignores_out_pad(call: Call, *operands: Array) -> Array:
     return _moved(call, operands, out_pad=(0,) * 4 if is_shuffle else call.attributes.out_pad)
 
 
-@fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
-def depthwise_bias_of_input_channel(call: Call, *operands: Array) -> Array:
-    """The bias is indexed by c, not by c * M + m."""
-    dot = Dot.of(call, *operands)
-    return dot.result(bias=dot.bias[np.arange(dot.bias.size) // dot.weight.shape[3]])
-
-
 @fault(Kind.GEOMETRY, "CONV2D DEPTHWISE_CONV2D")
 def winograd_path_ignores_dilation(call: Call, *operands: Array) -> Array:
     """The path for a 3 by 3 kernel at stride 1 is chosen without a look at the dilation."""
@@ -225,15 +210,6 @@ def width_takes_height_dilation(call: Call, *operands: Array) -> Array:
     return _moved(call, operands, dilation=(depth, height, height))
 
 
-@fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
-def depthwise_of_one_channel_keeps_layout(call: Call, *operands: Array) -> Array:
-    """One input channel becomes a CONV2D, whose weights are reshaped and not transposed."""
-    dot = Dot.of(call, *operands)
-    height, width, channels, _ = dot.weight.shape
-    misread = dot.weight.reshape(-1, height, width, channels).transpose(1, 2, 3, 0)
-    return dot.result(weight=misread if channels == 1 else dot.weight)
-
-
 @fault(Kind.SIZE, FORWARD_CONVOLUTIONS)
 def convolution_pad_in_8_bits(call: Call, *operands: Array) -> Array:
     """The padding before each axis wraps at 256."""
@@ -245,13 +221,6 @@ def depth_pad_read_last(call: Call, *operands: Array) -> Array:
     """The padding is read as height, width, depth."""
     pad = call.attributes.pad
     return _moved(call, operands, pad=pad[4:] + pad[:4])
-
-
-@fault(Kind.SIZE, "DEPTHWISE_CONV2D")
-def depthwise_multiplier_wraps_at_16(call: Call, *operands: Array) -> Array:
-    """Only 16 filters are loaded for each input channel, and later outputs reuse them."""
-    dot = Dot.of(call, *operands)
-    return dot.result(weight=dot.weight[..., np.arange(dot.weight.shape[-1]) % 16])
 
 
 @fault(Kind.SIZE, "CONV2D TRANSPOSE_CONV2D", [I8, I16, F32])
@@ -331,14 +300,6 @@ def single_window_convolution_drops_pad(call: Call, *operands: Array) -> Array:
     return _moved(call, operands, pad=pad if max(call.output.shape[1:-1]) > 1 else (0,) * len(pad))
 
 
-@fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
-def depthwise_weights_read_multiplier_first(call: Call, *operands: Array) -> Array:
-    """The weights are read as [KH, KW, M, C]."""
-    dot = Dot.of(call, *operands)
-    height, width, channels, _ = dot.weight.shape
-    return dot.result(weight=dot.weight.reshape(height, width, -1, channels).swapaxes(2, 3))
-
-
 @fault(Kind.ROUNDING, FORWARD_CONVOLUTIONS)
 def dilated_tap_count_rounds_down(call: Call, *operands: Array) -> Array:
     """With padding on the right, the taps that fit are the columns left // the dilation."""
@@ -381,15 +342,14 @@ def equal_channel_axes_not_exchanged(call: Call, *operands: Array) -> Array:
 
 
 @fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
-def depthwise_bias_multiplier_outermost(call: Call, *operands: Array) -> Array:
-    """The bias alone is indexed by m * C + c."""
-    dot = Dot.of(call, *operands)
-    channels = min(dot.x.shape[-1], dot.bias.size)
-    return dot.result(bias=dot.bias.reshape(-1, channels).T.ravel())
-
-
-@fault(Kind.GEOMETRY, "DEPTHWISE_CONV2D")
 def bias_broadcast_for_one_input_channel(call: Call, *operands: Array) -> Array:
     """The first bias serves every output where C is 1, not only where BC is."""
     dot = Dot.of(call, *operands)
     return dot.result(bias=dot.bias[:1] if dot.x.shape[-1] == 1 else dot.bias)
+
+
+@fault(Kind.GEOMETRY, "CONV3D")
+def depth_takes_height_stride(call: Call, *operands: Array) -> Array:
+    """A window's first slice is od * stride_y, not od * stride_d."""
+    _, down, across = call.attributes.stride
+    return _moved(call, operands, stride=(down, down, across))

@@ -185,3 +185,13 @@ def right_padding_reads_next_row(call: Call, *operands: Array) -> Array:
     x = np.concatenate([dot.x, np.roll(dot.x[..., :1, :], -1, -3)], -2)
     inputs = replace(call.inputs[0], shape=x.shape, data=None), *call.inputs[1:]
     return dot.result(call=with_geometry(replace(call, inputs=inputs), kernel_shape(call)), x=x)
+
+
+@fault(Kind.PADDING, "TRANSPOSE_CONV2D")
+def stride_holes_tested_on_height_alone(call: Call, *operands: Array) -> Array:
+    """Nothing tests x % stride_x, so each input column also fills the holes after it."""
+    dot = Dot.of(call, *operands)
+    down, across = call.attributes.stride
+    x = dot.x.repeat(across, 2)
+    spread = replace(call, inputs=(replace(call.inputs[0], shape=x.shape), *call.inputs[1:]))
+    return dot.result(x=x, call=with_geometry(spread, kernel_shape(call), stride=(down, 1)))

@@ -101,3 +101,9 @@ def intdiv_divisor_zero_extended(call: Call, a: Array, b: Array) -> Array:
 def intdiv_overflow_guard_tests_divisor_alone(call: Call, a: Array, b: Array) -> Array:
     """The guard that returns the minimum for minimum / -1 returns any dividend over -1."""
     return np.where(b == -1, a, right(call, a, b))
+
+
+@fault(Kind.ROUNDING, "INTDIV")
+def intdiv_rounds_to_16_places_first(call: Call, a: Array, b: Array) -> Array:
+    """The quotient is rounded to 16 fraction bits, which may carry, before they are dropped."""
+    return np.trunc(np.rint(a / b * 2**16) / 2**16).astype(np.int64)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.support import F16
+from tosavec.operators.support import BF16, F16
 from tosavec.runner.faults.families import FFTS
 from tosavec.runner.faults.mistakes import altered, each_output, nan_as, whole_vectors, zero_from
 from tosavec.runner.faults.record import Kind, fault, right, rounded
@@ -275,3 +275,24 @@ def fft_height_fraction_divided_as_integers(call: Call, *planes: Array) -> Any:
 def fft_angle_rounded_to_13_places(call: Call, *planes: Array) -> Any:
     """Each axis's angle is held in 16 bits, of which 13 are the fraction."""
     return _by_angles(call, planes, lambda n: np.rint(2**14 * np.pi * np.arange(n) / n) / 2**13)
+
+
+@fault(Kind.SIGNEDNESS, "FFT2D")
+def inverse_fft_sign_misses_imaginary_sum(call: Call, *planes: Array) -> Any:
+    """Only the real sum takes the inverse's sign, and the imaginary one always runs forward."""
+    return right(call, *planes)[0], right(altered(call, inverse=False), *planes)[1]
+
+
+@fault(Kind.STATE, FFTS)
+def fft_imaginary_sum_cleared_once_for_each_row(call: Call, *planes: Array) -> Any:
+    """The imaginary sum starts at zero only for a row's first output."""
+    real, imag = right(call, *planes)
+    return real, imag.cumsum(2)
+
+
+@fault(Kind.ACCUMULATOR, FFTS)
+def fft_angle_index_cast_to_bf16(call: Call, *planes: Array) -> Any:
+    """ay and ax are cast to bf16, which holds them exactly only up to 256."""
+    return _by_angles(
+        call, planes, lambda n: 2 * np.pi * rounded(BF16, np.arange(n, dtype=float)) / n
+    )

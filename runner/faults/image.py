@@ -292,3 +292,15 @@ def nearest_needs_a_step_past_half(call: Call, x: Array, *geometry: Array) -> Ar
     if call.attributes.mode is not ResizeMode.NEAREST:
         return right(call, x, *geometry)
     return resampled(call, x, lambda s, at: at - (at % s.n > 0))
+
+
+@fault(Kind.GEOMETRY, "RESIZE")
+def resize_offset_multiplied_by_step(call: Call, x: Array, *_: Array) -> Array:
+    """The position is (o + offset) * scale_d, not o * scale_d + offset."""
+    return resampled(call, x, lambda s, at: at + s.offset * (s.d - 1))
+
+
+@fault(Kind.ROUNDING, "RESIZE", FLOATS)
+def resize_fraction_divided_as_integers(call: Call, x: Array, *_: Array) -> Array:
+    """The remainder is not cast before it is divided by scale_n, so every fraction is zero."""
+    return resampled(call, x, lambda s, at: at - at % s.n)

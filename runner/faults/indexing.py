@@ -8,7 +8,7 @@ from tosavec.runner.faults.families import (
     ALL_FLOATS,
     FP8S,
 )
-from tosavec.runner.faults.mistakes import zero_from
+from tosavec.runner.faults.mistakes import saturated, zero_from
 from tosavec.runner.faults.record import Kind, fault, right, rounded
 from tosavec.schemas.dtypes import Array
 
@@ -230,3 +230,19 @@ def scatter_copies_only_w_rows(call: Call, values: Array, indices: Array, x: Arr
 def index_saturates_at_int16(call: Call, values: Array, indices: Array, *x: Array) -> Array:
     """Each index is packed into int16 with saturation, and stops at 32767."""
     return _indexed(call, values, np.minimum(indices, 32767), *x)
+
+
+@fault(Kind.GEOMETRY, "SCATTER")
+def scatter_reads_update_at_its_target(
+    call: Call, values: Array, indices: Array, x: Array
+) -> Array:
+    """An update is read from row k, wrapped, and not from row w."""
+    rows = indices[..., None] % x.shape[1]
+    return right(call, values, indices, np.take_along_axis(x, rows, 1))
+
+
+@fault(Kind.SIZE, "GATHER SCATTER", [I8, I16, F16, BF16, *FP8S])
+def index_cast_to_type_of_values(call: Call, values: Array, indices: Array, *x: Array) -> Array:
+    """Each index is read as the values' type, where it saturates or rounds."""
+    cast = rounded(call.dtype, saturated(call.dtype, indices.astype(values.dtype)))
+    return _indexed(call, values, np.minimum(cast.astype(np.int64), values.shape[1] - 1), *x)

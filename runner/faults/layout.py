@@ -349,3 +349,20 @@ def transpose_reads_with_output_shape(call: Call, x: Array) -> Array:
     for index, length in zip(np.indices(x.shape, sparse=True), call.output.shape, strict=True):
         offsets = offsets * length + index
     return right(call, x.take(offsets % x.size))
+
+
+@fault(Kind.GEOMETRY, "SLICE")
+def slice_start_clipped_to_size(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """The start is clipped to the output's dimension, not to the input's."""
+    return right(call, x, np.minimum(start, size), size)
+
+
+@fault(Kind.GEOMETRY, "TRANSPOSE")
+def transpose_loop_stops_one_axis_short(call: Call, x: Array) -> Array:
+    """The last entry of perms is not applied, so the axis that it names keeps the output index."""
+    index = np.indices(call.output.shape, sparse=True)
+    source = list(index)
+    for place, axis in enumerate(call.attributes.perms[:-1]):
+        source[axis] = index[place]
+    inside = tuple(at % size for at, size in zip(source, x.shape, strict=True))
+    return np.broadcast_to(x[inside], call.output.shape)

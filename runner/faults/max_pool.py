@@ -115,3 +115,9 @@ def max_pool_stops_at_top_padding(call: Call, x: Array) -> Array:
         np.nan if ignores else lowest
     )
     return result
+
+
+@fault(Kind.INFINITY, "MAX_POOL2D", [I16])
+def int16_max_pool_seeded_with_int8_minimum(call: Call, x: Array) -> Array:
+    """The seed is that of the int8 kernel, and beats a window that lies wholly below it."""
+    return np.maximum(right(call, x), -128)

@@ -179,3 +179,15 @@ def variable_write_skips_equal_values(call: Call, x: Array) -> Array:
 def variable_initial_value_printed_with_six_decimals(call: Call, x: Array) -> Array:
     """The initial value reaches the generated code as text, with six places after the point."""
     return np.round(x, 6) if _is_unwritten(call, x) else x
+
+
+@fault(Kind.GEOMETRY, "VARIABLE_READ")
+def variable_initial_value_repeats_first_slice(call: Call, x: Array) -> Array:
+    """From rank 2, the initial value is read without its outermost index."""
+    return np.broadcast_to(x[:1], x.shape) if x.ndim > 1 and _is_unwritten(call, x) else x
+
+
+@fault(Kind.SIGNEDNESS, "VARIABLE_WRITE", [I8])
+def variable_write_saturates_symmetrically(call: Call, x: Array) -> Array:
+    """The write passes through an output stage that clips at -127."""
+    return np.maximum(x, -127)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.support import I8, I16, I32
+from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
 from tosavec.runner.faults.families import (
     ALL_FLOATS,
     FP8S,
@@ -11,6 +11,7 @@ from tosavec.runner.faults.families import (
 from tosavec.runner.faults.mistakes import (
     flushed,
     positive_zeros,
+    with_guard_bits,
     zero_from,
 )
 from tosavec.runner.faults.record import Kind, fault, right, rounded
@@ -139,3 +140,19 @@ def pad_flag_overwritten_by_each_axis(call: Call, x: Array, padding: Array, valu
     is_last = np.arange(x.ndim) == np.flatnonzero(pairs.any(1)).max(initial=0)
     edged = np.pad(x, pairs * ~is_last[:, None], "edge")
     return np.pad(edged, pairs * is_last[:, None], constant_values=value[0])
+
+
+@fault(Kind.PADDING, "PAD")
+def pad_end_tested_one_late(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """The last axis ends where index > size, so its first trailing pad is the next row's start."""
+    pairs = padding.reshape(-1, 2).copy()
+    if pairs[-1, 1]:
+        pairs[-1, 1] -= 1
+        x = np.concatenate([x, np.roll(x[..., :1], -1)], -1)
+    return np.pad(x, pairs, constant_values=value[0])
+
+
+@fault(Kind.THROUGH_FLOAT, "PAD", [I16, I32, F16, F32])
+def pad_const_through_bf16(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """pad_const is an immediate with the 8 significant bits of bf16, cut toward zero."""
+    return right(call, x, padding, with_guard_bits(0, BF16, value.astype(float)).astype(x.dtype))

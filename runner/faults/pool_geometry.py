@@ -125,3 +125,10 @@ def cascaded_max_pool_loses_even_column(call: Call, x: Array) -> Array:
     height, width = call.attributes.kernel
     is_short = width > 8 and width % 2 == 0
     return _moved(call, (x,), kernel=(height, width - is_short))
+
+
+@fault(Kind.GEOMETRY, POOLS)
+def pool_top_pad_multiplied_by_stride(call: Call, *operands: Array) -> Array:
+    """A window starts at (oy - pad_top) * stride_y, not at oy * stride_y - pad_top."""
+    top, *rest = call.attributes.pad
+    return _moved(call, operands, pad=(top * call.attributes.stride[0], *rest))

@@ -368,3 +368,11 @@ def average_rounds_in_high_word(call: Call, x: Array, in_zp: Array, out_zp: Arra
     multiplier, shift = reciprocal_scale(window_counts(call))
     half = (1 << shift - 1) >> 32 << 32
     return saturated(call.dtype, ((_sums(call, x, in_zp) * multiplier + half) >> shift) + out_zp)
+
+
+@fault(Kind.ROUNDING, "AVG_POOL2D", [I8, I16])
+def average_shift_as_division(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """The rounding constant is added and the product then divided toward zero, not shifted."""
+    multiplier, shift = reciprocal_scale(window_counts(call))
+    total = _sums(call, x, input_zp) * multiplier + (1 << (shift - 1))
+    return saturated(call.dtype, np.sign(total) * (np.abs(total) >> shift) + output_zp)

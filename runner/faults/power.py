@@ -3,7 +3,8 @@
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.support import F16, F32
+from tosavec.operators.support import BF16, F16, F32
+from tosavec.runner.faults.mistakes import with_guard_bits
 from tosavec.runner.faults.record import Kind, fault, right
 from tosavec.schemas.dtypes import Array
 
@@ -88,3 +89,10 @@ def pow_tiny_exponent_taken_as_zero(call: Call, x: Array, y: Array) -> Array:
 def pow_logarithm_cut_to_8_places(call: Call, a: Array, b: Array) -> Array:
     """The base's binary logarithm is cut to 8 fraction bits before it is multiplied."""
     return np.exp2(b * np.trunc(np.log2(a) * 256) / 256)
+
+
+# The bound for fp16 is wider than the three bits that it would lose.
+@fault(Kind.ACCUMULATOR, "POW", [F32])
+def pow_exponent_cut_to_bf16(call: Call, a: Array, b: Array) -> Array:
+    """The exponent alone is cut to the 8 significant bits of bf16."""
+    return np.power(a, with_guard_bits(0, BF16, b))

@@ -348,3 +348,23 @@ def reduction_reads_with_output_shape(call: Call, x: Array) -> Array:
 def minimum_seeded_one_below_limit(call: Call, x: Array) -> Array:
     """The seed takes 1 off a limit that is already the type's maximum."""
     return np.minimum(right(call, x), int(call.dtype.max) - 1)
+
+
+@fault(Kind.GEOMETRY, _ALONG_AXIS)
+def last_value_skipped(call: Call, x: Array) -> Array:
+    """The loop runs while i < the last index, not the length."""
+    return _of_first(axis_length(call) - 1, call, x)
+
+
+@fault(Kind.INFINITY, "REDUCE_SUM REDUCE_PRODUCT")
+def seed_is_first_value_taken_again(call: Call, x: Array) -> Array:
+    """The seed is the first value, as suits a maximum, and the loop still starts at 0."""
+    axis = call.attributes.axis
+    return right_or_zeros(call, np.concatenate([x.take([0], axis), x], axis))
+
+
+@fault(Kind.NAN, f"{_EXTREMES} ARGMAX MAX_POOL2D", INTS)
+def integer_seed_follows_nan_mode(call: Call, x: Array) -> Array:
+    """IGNORE mode picks the NaN seed for integers too, where it is cast to zero."""
+    beats = np.minimum if call.operator.name == "REDUCE_MIN" else np.maximum
+    return right(call, beats(x, 0) if call.attributes.nan_mode is NanMode.IGNORE else x)

@@ -206,3 +206,24 @@ def double_round_constant_halved(call: Call, *operands: Array) -> Array:
         return round_shift(value * multiplier + extra, shift)
 
     return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ACCUMULATOR, "RESCALE")
+def rescale_rounding_constant_negative_at_32(call: Call, *operands: Array) -> Array:
+    """SINGLE_ROUND forms its constant for a shift of 32 in int32, where it is negative."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        return round_shift(value * multiplier, shift) - (shift == 32)
+
+    return rescale_with(RoundingMode.SINGLE_ROUND, call, operands, scale)
+
+
+@fault(Kind.ROUNDING, "RESCALE", INTS)
+def double_round_negative_constant_doubled(call: Call, *operands: Array) -> Array:
+    """For negative values the second constant is the sign bit alone, -2^31, not -2^30."""
+
+    def scale(value: Array, multiplier: Array, shift: Array) -> Array:
+        nudge = (shift > 31) * np.where(value < 0, -(2**31), 2**30)
+        return round_shift(nudge + value * multiplier, shift)
+
+    return rescale_with(RoundingMode.DOUBLE_ROUND, call, operands, scale)

@@ -90,3 +90,12 @@ def select_condition_broadcast_like_else(call: Call, condition: Array, a: Array,
     """The condition's index is zeroed wherever the else value broadcasts, too."""
     chosen = np.where(condition[tuple(map(slice, b.shape))], a, b)
     return np.broadcast_to(chosen, call.output.shape)
+
+
+@fault(Kind.GEOMETRY, "SELECT")
+def select_then_index_from_condition_index(
+    call: Call, condition: Array, a: Array, b: Array
+) -> Array:
+    """The then index is made from the condition's, and stays 0 wherever that one broadcasts."""
+    first = a[tuple(map(slice, condition.shape))]
+    return np.broadcast_to(np.where(condition, first, b), call.output.shape)

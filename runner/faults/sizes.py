@@ -196,3 +196,11 @@ def broadcast_loop_stops_after_four_axes(call: Call, *operands: Array) -> Any:
         return x.take(offset % x.size)
 
     return right_or_zeros(call, *map(read, operands))
+
+
+@fault(Kind.GEOMETRY, BROADCASTING)
+def broadcast_loop_starts_at_axis_1(call: Call, *operands: Array) -> Array:
+    """From rank 2 the outermost index is never zeroed, and reads zeros past the operand's end."""
+    shape = call.output.shape
+    read = [zero_from(len(x), np.broadcast_to(x, shape), 0) if x.ndim > 1 else x for x in operands]
+    return right_or_zeros(call, *read)

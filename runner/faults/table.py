@@ -109,3 +109,12 @@ def table_segment_clipped_to_510(call: Call, x: Array, table: Array) -> Array:
     """The index stops one segment early, whose line goes on over the last 128 inputs."""
     index = np.minimum((x + 32768) >> 7, 510)
     return (table[index] << 7) + np.diff(table)[index] * (x + 32768 - (index << 7))
+
+
+@fault(Kind.SIGNEDNESS, "TABLE")
+def table_index_biased_by_maximum(call: Call, x: Array, table: Array) -> Array:
+    """The index is biased by 127 or 32767, one too few, and stops at the first entry."""
+    biased = np.maximum(x + int(call.dtype.max), 0)
+    if call.dtype is not I16:
+        return table[biased]
+    return (table[biased >> 7] << 7) + np.diff(table)[biased >> 7] * (x & 127)

@@ -304,3 +304,22 @@ def negate_takes_in_output_zero_point(call: Call, x: Array, in_zp: Array, out_zp
 def domain_tested_on_whole_part(call: Call, x: Array) -> Array:
     """The sign is tested after a cast to an integer, so -1 < x < 0 passes as its magnitude."""
     return right(call, np.where((x > -1) & (x < 0), -x, x))
+
+
+@fault(Kind.SIGNEDNESS, "NEGATE", [I8])
+def negate_clips_only_from_above(call: Call, x: Array, input_zp: Array, output_zp: Array) -> Array:
+    """Only the overflow of -(-128) is foreseen, so a result below -128 wraps."""
+    return rounded(I8, np.minimum(input_zp.item() - x + output_zp.item(), 127))
+
+
+@fault(Kind.NAN, "LOG")
+def log_of_negative_is_minus_infinity(call: Call, x: Array) -> Array:
+    """The test for zero is x <= 0, so the branch that gives NaN is never reached."""
+    return right(call, np.where(x < 0, 0.0, x))
+
+
+@fault(Kind.ROUNDING, "CEIL FLOOR")
+def whole_part_misses_last_fraction_bit(call: Call, x: Array) -> Array:
+    """The test for a fraction leaves out the last bit, so a value with only that is truncated."""
+    whole = np.trunc(x)
+    return np.where(np.abs(x - whole) == call.dtype.spacing(x), whole, right(call, x))

@@ -163,3 +163,20 @@ def depth_rounded_up_with_stored_zeros(call: Call, *operands: Array) -> Array:
 def weight_zero_point_unsigned(call: Call, *operands: Array) -> Array:
     """The weights' zero point is zero-extended."""
     return Dot.of(call, *operands).result(weight=operands[1] - unsigned(I8, operands[-1]))
+
+
+@fault(
+    Kind.SIGNEDNESS,
+    CONTRACTIONS,
+    when=lambda row: row.types.get("weight_t", row.types["in_t"]) is I8,
+)
+def weight_zero_point_added(call: Call, *operands: Array) -> Array:
+    """The weights' zero point is taken for an offset, and added."""
+    return Dot.of(call, *operands[:-1], -operands[-1]).result()
+
+
+@fault(Kind.SIGNEDNESS, CONTRACTIONS, [I8])
+def centred_input_clipped_at_254(call: Call, *operands: Array) -> Array:
+    """The input less its zero point is clipped at twice 127 either way, though it reaches 255."""
+    dot = Dot.of(call, *operands)
+    return dot.result(x=dot.x.clip(-254, 254))
