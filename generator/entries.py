@@ -17,11 +17,16 @@ from tosavec.schemas.errors import BadInput, choose, suggest
 from tosavec.schemas.findings import Place
 from tosavec.schemas.generator_args import GeneratorArgs, args_from_flag_list, args_from_words
 from tosavec.schemas.ops_info import Group, admits_our_version, file_name, is_on
-from tosavec.schemas.profiles import DEFAULT_TIER, EXTENSIONS, PRO_FP, PRO_INT, PROFILES, TIERS
+from tosavec.schemas.profiles import (
+    DEFAULT_TIER,
+    EXTENSIONS,
+    PROFILE_NAMES,
+    PROFILES,
+    TIERS,
+)
 from tosavec.schemas.selection import Selection
 from tosavec.verify.tolerances import builtin_tolerance
 
-PROFILE_NAMES = {PRO_INT: PRO_INT, PRO_FP: PRO_FP, "tosa-bi": PRO_INT, "tosa-mi": PRO_FP}
 """With the names from before TOSA 1.0."""
 SUPPORT_FOR = (
     "lazy_data_gen",

@@ -10,7 +10,7 @@ from tosavec.generator.arguments import ARGUMENTS, DIMENSION, Argument, stem
 from tosavec.generator.cases import types_of
 from tosavec.generator.covering import STRENGTHS
 from tosavec.generator.data import RECIPES
-from tosavec.generator.entries import PROFILE_NAMES, SUPPORT_FOR
+from tosavec.generator.entries import SUPPORT_FOR
 from tosavec.generator.factors import CONSTANTS, argument_names, data_inputs
 from tosavec.generator.families import FAMILIES
 from tosavec.generator.literal_values import ENUMS
@@ -24,7 +24,7 @@ from tosavec.schemas.dtypes import DType
 from tosavec.schemas.generator_args import FLAGS
 from tosavec.schemas.handwritten import COMMENT
 from tosavec.schemas.ops_info import SCHEMA_FILE, Entry
-from tosavec.schemas.profiles import EXTENSIONS, TYPE_NAMES
+from tosavec.schemas.profiles import EXTENSIONS, PROFILE_NAMES, TYPE_NAMES
 
 Schema = dict[str, Any]
 _TIERS = {

@@ -3,6 +3,8 @@
 PRO_INT = "tosa-pro-int"
 PRO_FP = "tosa-pro-fp"
 PROFILES = (PRO_INT, PRO_FP)
+PROFILE_NAMES = {PRO_INT: PRO_INT, PRO_FP: PRO_FP, "tosa-bi": PRO_INT, "tosa-mi": PRO_FP}
+"""With the names that Arm's profiles of 2024 use."""
 EXTENSIONS = (
     "tosa-ext-int16",
     "tosa-ext-int4",

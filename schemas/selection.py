@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from tosavec.schemas import wire
 from tosavec.schemas.errors import BadInput, choose, suggest
-from tosavec.schemas.profiles import EXTENSIONS, PROFILES, TIERS, TYPE_NAMES
+from tosavec.schemas.profiles import EXTENSIONS, PROFILE_NAMES, TIERS, TYPE_NAMES
 
 T = TypeVar("T")
 Names = str | Iterable[str]
@@ -58,11 +58,11 @@ class Selection:
         shard: str | None = None,
     ) -> Selection:
         """Names repeat or come as comma lists, in any letter case."""
-        profiles = _chosen(profile, (*PROFILES, "all"), "profile", "tosa-")
+        profiles = _chosen(profile, (*PROFILE_NAMES, "all"), "profile", "tosa-")
         extensions = _chosen(extension, (*EXTENSIONS, "all", "none"), "extension", "tosa-ext-")
         allowed = tuple(name for name in extensions if name != "none")
         return cls(
-            () if "all" in profiles else profiles,
+            () if "all" in profiles else tuple(sorted({PROFILE_NAMES[name] for name in profiles})),
             None if "all" in extensions or not (profiles or extensions) else allowed,
             _chosen(op, wire.OPS_1_0.split(), "operator"),
             _chosen(dtype, TYPE_NAMES, "type"),

@@ -41,7 +41,11 @@ def test_what_cannot_apply_is_noted_once(tmp_path):
 
 
 def test_the_old_profile_names_select_operators(tmp_path):
-    for profile, op in (("tosa-pro-int", "RESCALE"), ("tosa-pro-fp", "GATHER")):
+    for profile, op in (
+        ("tosa-pro-int", "RESCALE"),
+        ("tosa-pro-fp", "GATHER"),
+        ("TOSA-MI", "GATHER"),
+    ):
         assert {case.op for case in planned(tmp_path, FORM_2024, profile=profile).cases} == {op}
 
 
