@@ -45,6 +45,10 @@ class Setting:
         values = (0, "min", "max", "random") if given is None else (given,)
         return {name: values for name, t in types.items() if self.row.types[t] is DType.INT8}
 
+    def nan_modes(self) -> Ranges:
+        """Integers must ignore the mode, which only a profile that asks for it tests."""
+        return {"nan_mode": NAN_MODES if self.dtype.is_float else NAN_MODES[:1]}
+
     def for_floats(self, **ranges: Sequence[Any]) -> Ranges:
         return dict(ranges) if self.dtype.is_float else {}
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from tosavec.generator.families.draft import (
     BOTH_WAYS,
-    NAN_MODES,
     Draft,
     Ranges,
     Setting,
@@ -36,7 +35,7 @@ family("NEGATE", lambda s: s.zero_points(input1_zp="in_out_t", output_zp="in_out
 
 
 def _clamp_ranges(setting: Setting) -> Ranges:
-    return {"min_val": ("random",), "max_val": ("random",)} | setting.for_floats(nan_mode=NAN_MODES)
+    return {"min_val": ("random",), "max_val": ("random",)} | setting.nan_modes()
 
 
 @family("CLAMP", _clamp_ranges)
@@ -79,7 +78,7 @@ def _binary_ranges(setting: Setting) -> Ranges:
     name = setting.operator.name
     ranges: Ranges = {"broadcast": ("none",) if setting.exact else ("none", "second_inner", "both")}
     if name in ("MAXIMUM", "MINIMUM"):
-        ranges |= setting.for_floats(nan_mode=NAN_MODES)
+        ranges |= setting.nan_modes()
     if name == "ARITHMETIC_RIGHT_SHIFT":
         ranges["round"] = BOTH_WAYS
     if name == "MUL" and setting.dtype is I32:
@@ -111,7 +110,7 @@ def _binary(draft: Draft) -> Call:
 
 def _reduction_ranges(setting: Setting) -> Ranges:
     has_mode = "nan_mode" in setting.operator.attributes
-    return axis_ranges(setting) | (setting.for_floats(nan_mode=NAN_MODES) if has_mode else {})
+    return axis_ranges(setting) | (setting.nan_modes() if has_mode else {})
 
 
 @family(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
-from tosavec.generator.families.draft import BOTH_WAYS, NAN_MODES, Draft, Ranges, Setting, family
+from tosavec.generator.families.draft import BOTH_WAYS, Draft, Ranges, Setting, family
 from tosavec.operators import Call
 from tosavec.operators.rules import MAX_KERNEL, MAX_STRIDE
 from tosavec.operators.windows import Window
@@ -117,7 +117,7 @@ def _pool_ranges(setting: Setting) -> Ranges:
     )
     ranges["layer"] = ()
     if setting.operator.name == "MAX_POOL2D":
-        return ranges | setting.for_floats(nan_mode=NAN_MODES)
+        return ranges | setting.nan_modes()
     return ranges | setting.zero_points(input_zp="in_out_t", output_zp="in_out_t")
 
 
