@@ -1,6 +1,7 @@
 """Recipes that choose each value on its own merits: random, special, all of them, bit patterns."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -96,13 +97,16 @@ def special(f: Filling) -> list[Array]:
 @recipe(lambda operator, dtype: dtype is not DType.BOOL)
 def nearby(f: Filling) -> list[Array]:
     """Beside the special values, at every distance: where a shortcut reaches too far."""
-    return [_beside_landmarks(f, tensor) for tensor in f.operands]
+    return _for_numbers(f, _beside_landmarks)
+
+
+def _for_numbers(f: Filling, make: Callable[[Filling, Tensor], Array]) -> list[Array]:
+    """SELECT's condition is no number, and is left random."""
+    return [(uniform if t.dtype is DType.BOOL else make)(f, t) for t in f.operands]
 
 
 def _beside_landmarks(f: Filling, tensor: Tensor) -> Array:
     dtype, shape = tensor.dtype, tensor.shape
-    if dtype is DType.BOOL:  # SELECT's condition
-        return uniform(f, tensor)
     marks = landmarks(dtype)
     centres = ordinal(dtype, f.draw.picks(shape, marks[np.isfinite(marks)]))
     return from_ordinal(dtype, centres + f.draw.small(shape, dtype.fraction_bits or dtype.bits - 2))
@@ -149,13 +153,11 @@ def _data(operator: Operator) -> list[str]:
 @recipe(lambda operator, dtype: dtype is not DType.BOOL)
 def bit_patterns(f: Filling) -> list[Array]:
     """A few set bits, or runs of them: sums and products land on ties and carry a long way."""
-    return [_patterned(f, tensor) for tensor in f.operands]
+    return _for_numbers(f, _patterned)
 
 
 def _patterned(f: Filling, tensor: Tensor) -> Array:
     dtype, shape = tensor.dtype, tensor.shape
-    if dtype is DType.BOOL:  # SELECT's condition
-        return uniform(f, tensor)
     width = dtype.fraction_bits or dtype.bits - 1
     a, b, c = (1 << f.draw.integers(shape, 0, width) for _ in range(3))
     bits = np.choose(f.draw.integers(shape, 0, 3), [a, a | b, a | b | c, a - b + (c >> 1)])

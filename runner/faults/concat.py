@@ -1,13 +1,26 @@
 """Faults of CONCAT alone."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.runner.faults.mistakes import (
-    whole_vectors,
-)
+from tosavec.runner.faults.mistakes import whole_vectors
 from tosavec.runner.faults.record import Kind, fault, right
 from tosavec.schemas.dtypes import Array
+
+
+def _lengths(call: Call) -> list[int]:
+    return [tensor.shape[call.attributes.axis] for tensor in call.inputs]
+
+
+def _placed(call: Call, inputs: Sequence[Array], starts: Iterable[int]) -> Array:
+    """Each input copied to its start along the axis, as far as there is room."""
+    axis, result = call.attributes.axis, np.zeros(call.output.shape, inputs[0].dtype)
+    for x, start in zip(inputs, starts, strict=False):
+        room = result.swapaxes(0, axis)[start : start + x.shape[axis]]
+        room[...] = x.swapaxes(0, axis)[: len(room)]
+    return result
 
 
 @fault(Kind.SIZE, "CONCAT")
@@ -25,23 +38,13 @@ def concat_appends_memory(call: Call, *inputs: Array) -> Array:
 @fault(Kind.GEOMETRY, "CONCAT")
 def concat_offsets_from_first_size(call: Call, *inputs: Array) -> Array:
     """Each input is placed as if all before it were as long as the first."""
-    axis = call.attributes.axis
-    result = np.zeros(call.output.shape, inputs[0].dtype)
-    for position, x in enumerate(inputs):
-        room = np.moveaxis(result, axis, 0)[position * inputs[0].shape[axis] :][: x.shape[axis]]
-        room[...] = np.moveaxis(x, axis, 0)[: len(room)]
-    return result
+    return _placed(call, inputs, np.arange(len(inputs)) * _lengths(call)[0])
 
 
 @fault(Kind.SIZE, "CONCAT")
 def concat_offset_in_16_bits(call: Call, *inputs: Array) -> Array:
     """Each input's starting place along the axis wraps at 65536."""
-    axis, start = call.attributes.axis, 0
-    result = np.zeros(call.output.shape, inputs[0].dtype)
-    for x in inputs:
-        np.moveaxis(result, axis, 0)[start : start + x.shape[axis]] = np.moveaxis(x, axis, 0)
-        start = (start + x.shape[axis]) % 65536
-    return result
+    return _placed(call, inputs, np.cumsum([0, *_lengths(call)]) % 65536)
 
 
 @fault(Kind.GEOMETRY, "CONCAT")
@@ -78,20 +81,10 @@ def concat_channel_offset_rounded_to_16(call: Call, *inputs: Array) -> Array:
     """On the innermost axis, an input that starts past 16 is moved back to a multiple of 16."""
     if call.attributes.axis != inputs[0].ndim - 1:
         return right(call, *inputs)
-    result, offset = np.zeros(call.output.shape, inputs[0].dtype), 0
-    for x in inputs:
-        start = whole_vectors(offset, 16)
-        result[..., start : start + x.shape[-1]] = x
-        offset += x.shape[-1]
-    return result
+    return _placed(call, inputs, [whole_vectors(at, 16) for at in np.cumsum([0, *_lengths(call)])])
 
 
 @fault(Kind.GEOMETRY, "CONCAT")
-def concat_offset_not_accumulated(call: Call, *operands: Array) -> Array:
+def concat_offset_not_accumulated(call: Call, *inputs: Array) -> Array:
     """Each input starts at the length of the one before it, not of all those before it."""
-    axis, start = call.attributes.axis, 0
-    result = np.zeros(call.output.shape, operands[0].dtype)
-    for x in operands:
-        result.swapaxes(0, axis)[start : start + x.shape[axis]] = x.swapaxes(0, axis)
-        start = x.shape[axis]
-    return result
+    return _placed(call, inputs, [0, *_lengths(call)])
