@@ -115,7 +115,7 @@ def _check_shape(shape: Shape, tensor: Tensor) -> None:
 def _sign_extended(stored: Array, dtype: DType) -> Array:
     """int4 and int48 with zeros above their bits could be right or wrong, so they are neither."""
     has_spare_bits = dtype.is_int and dtype.bits < 8 * stored.itemsize
-    if has_spare_bits and dtype.max < stored.max() < 1 << dtype.bits and stored.min() >= 0:
+    if has_spare_bits and dtype.max < stored.max(initial=0) < 1 << dtype.bits and stored.min() >= 0:
         raise BadInput(f"holds {stored.max()}, which is no {dtype} value: extend each one's sign")
     return stored
 

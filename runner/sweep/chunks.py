@@ -87,8 +87,9 @@ def _output(test: Test, answer: Answer) -> Array:
         raise answer
     if len(answer) != 1:
         raise BadInput(f"the backend returned {len(answer)} outputs, but the graph has one")
+    (tensor,) = test.outputs
     with blaming("the output"):
-        return conform(np.asarray(answer[0]), test.outputs[0])
+        return conform(np.asarray(answer[0]), tensor, test.is_unsigned(tensor.name))
 
 
 @dataclass(frozen=True)

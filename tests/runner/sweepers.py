@@ -99,3 +99,10 @@ class KillsItsDaskWorker(Builtin):
                 ancestor.kill()
                 time.sleep(600)
         return super().run(test)
+
+
+class Widener:
+    """Gives an unsigned 8-bit result as int32."""
+
+    def run(self, test):
+        return [Builtin().run(test)[0].view(np.uint8).astype(np.int32)]

@@ -219,6 +219,7 @@ def test_rescale_grades_an_unsigned_output(sweep, mode):
     code, _, found = sweep(*flags)
     assert (code, found["checked"]) == (0, 256)
     assert sweep(*flags, "--command", "cp {dir}/input-0.npy {out}/result-0.npy")[0] == 1
+    assert sweep(*flags, "--backend", "sweepers:Widener")[0] == 0
 
 
 def test_table_leaves_out_a_slope_that_overflows(sweep):

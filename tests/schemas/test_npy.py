@@ -154,3 +154,9 @@ GOOD = npy(np.float16([1]))
 def test_a_bad_file_is_refused_with_its_name_and_cause(read, content, message):
     with pytest.raises(BadInput, match=rf"x\.npy: .*{message}"):
         read(content, F16)
+
+
+@pytest.mark.parametrize("dtype", [I4, I48])
+def test_a_negative_tests_empty_tensor_is_read(tmp_path, dtype):
+    np.save(tmp_path / "x.npy", np.zeros((0, 2), dtype.storage))
+    assert read_tensor(tmp_path / "x.npy", empty(dtype, 0, 2)).shape == (0, 2)
