@@ -42,6 +42,7 @@ NEEDS_SIZE = {
     "average_sum_through_fp32": "values of at most 2^15 pass 2^24 in 513 terms",
     "average_zero_point_term_in_16_bits": "128 times the count passes 2^15 at 257 values",
     "channel_block_summed_in_32_bits": "products of at most 2^15 x 255 reach 2^31 in 258 terms",
+    "fft_angle_index_cast_to_bf16": "the index is below the length, and bf16 holds all up to 256",
     "index_through_fp16": "fp16 holds every index up to 2048",
     "int48_accumulator_in_40_bits": "products of at most 2^30 reach 2^39 in 512 terms",
     "masked_lanes_read_as_zero": "it starts at an axis of 65",
