@@ -101,9 +101,9 @@ def test_one_operator_in_two_files_is_refused(tmp_path):
 
 
 def test_a_value_that_reaches_no_test_is_noted(tmp_path):
-    item = {**SMALL, "fp_values_range": [0, 1], "arguments": {"nan_mode": ["IGNORE"]}}
-    (note,) = planned(tmp_path, {"maximum": entry(item)}).notes
-    assert "fp_values_range for maximum, arguments nan_mode=IGNORE for maximum" in note
+    item = {**SMALL, "fp_values_range": [0, 1], "arguments": {"output_zp": [1]}}
+    (note,) = planned(tmp_path, {"negate": entry(item)}).notes
+    assert "fp_values_range for negate, arguments output_zp=1 for negate" in note
 
 
 def contents(made):
