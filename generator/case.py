@@ -124,9 +124,11 @@ class Case:
             tolerance = Tolerance(Mode.FP_SPECIAL)
         is_plain = not self.recipe.fixed.keys() & {t.name for t in call.inputs[:2]}
         data_set = recipe.data_set if is_plain else -1
+        # No sine is exact, and only a bound from the largest input dwarfs its error.
+        is_exact = (
+            recipe.exact and is_plain and not ("FFT" in self.op and call.attributes.local_bound)
+        )
         return {
-            t.name: compliance_of(
-                call, t, tolerance, first_input, data_set, recipe.exact and is_plain
-            )
+            t.name: compliance_of(call, t, tolerance, first_input, data_set, is_exact)
             for t in call.outputs
         }

@@ -180,3 +180,9 @@ def test_a_pools_ties_are_within_one_of_half_the_count():
         made("avg_pool2d", "int16", "ties", (1, 6, 7, 99), arguments={"layer": ("global",)})[0]
     )
     assert set((x.sum(axis=(1, 2)) % 42).ravel().tolist()) == {20, 21, 22}
+
+
+def test_whole_numbers_get_no_variance_limit_in_a_local_fft():
+    for test in made("rfft2d", "fp32", "sparse", (1, 256, 1), arguments={"local_bound": (True,)}):
+        info = test.descriptor.compliance("result-1").dot_product_info
+        assert info.variance_error_bound == info.abs_bound**2
