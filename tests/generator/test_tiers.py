@@ -87,4 +87,4 @@ def test_the_bytes_are_the_same_on_every_platform_and_numpy():
         digest.update(to_json(test.descriptor) + to_json(test.recipe) + encode_graph(test.graph))
         for values in test.inputs.values():
             digest.update(values.tobytes())
-    assert digest.hexdigest()[:16] == "06ff355845435862"
+    assert digest.hexdigest()[:16] == "2e14a876b2ec8acb"
