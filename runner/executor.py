@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -49,6 +50,18 @@ def batches(items: Sequence[T], workers: int) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def _in_this_process(
+    work: Callable[[Sequence[T]], Iterable[R]], items: Sequence[T]
+) -> Iterator[tuple[T, R]]:
+    keep_freed_memory()
+    with ExitStack() as stack:
+        if len(items) > 1:  # one job was asked for, and idle BLAS threads would spin on every core
+            from threadpoolctl import threadpool_limits
+
+            stack.enter_context(threadpool_limits(1))
+        yield from ((item, result) for item in items for result in work([item]))
+
+
 @dataclass(frozen=True)
 class LocalPool:
     """Worker processes on this machine. Work with no timeout is ours, and may stay in-process."""
@@ -62,8 +75,7 @@ class LocalPool:
     ) -> Iterator[tuple[T, R | Lost]]:
         workers = max(1, min(self.jobs, len(items)))
         if timeout is None and workers == 1:
-            keep_freed_memory()
-            return ((item, result) for item in items for result in work([item]))
+            return _in_this_process(work, items)
         from tosavec.runner.pool import Pool, default_memory  # slow to import for one small test
 
         memory = self.memory or (default_memory(workers) if timeout else None)
