@@ -24,9 +24,9 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from tosavec.runner.backends.refmodel import ENVIRONMENT, arm_program
-from tosavec.runner.executor import LocalPool, cores
+from tosavec.runner.executor import cores, keep_freed_memory
 from tosavec.runner.sources import Stored, select
-from tosavec.runner.verify_files import verify_all
+from tosavec.runner.verify_files import verify_one
 from tosavec.schemas.descriptor import read_descriptor
 from tosavec.schemas.results import Status
 from tosavec.schemas.selection import Selection
@@ -144,7 +144,7 @@ def _arm_grades(test: Stored, results: Path, scratch: Path) -> float:
 
 def _we_grade(test: Stored, results: Path) -> float:
     start = time.process_time()
-    (result,) = verify_all([test], results, LocalPool(1))
+    result = verify_one(test, results / test.path)
     assert result.status is Status.PASS, result
     return time.process_time() - start
 
@@ -169,6 +169,7 @@ def grade(out: Path) -> Table:
     alone, chosen = best(2, partial(verify, sample), partial(verify, suite, *choice))
     yield _versus(f"{len(tests)} tests of Arm's, whole process", alone.cpu, theirs.total(), 20)
     yield _versus("The same, selected from the whole suite", chosen.cpu, theirs.total(), 20)
+    keep_freed_memory()  # as `verify` does, once for all its tests
     with threadpool_limits(1):
         for _ in range(2):  # the first round pays for imports, which a sample cannot spread
             ours = _by_group(tests, partial(_we_grade, results=results))
