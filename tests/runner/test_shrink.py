@@ -18,7 +18,7 @@ from tests.graphs import (
     single,
 )
 from tests.runner.harness import described, identity
-from tests.runner.shrinking import division, first_failing, generated, planted, values, with_77
+from tests.runner.shrinkable import division, first_failing, generated, planted, values, with_77
 from tosavec.generator import select_cases
 from tosavec.operators import OPERATORS
 from tosavec.operators.evaluator import bind

@@ -12,7 +12,7 @@ from tests.graphs import (
     elementwise,
 )
 from tests.runner.harness import COPY, files_in, identity, illegal
-from tests.runner.shrinking import division, first_failing, generated, values, with_77
+from tests.runner.shrinkable import division, first_failing, generated, values, with_77
 from tosavec.cli.main import main
 from tosavec.generator import select_cases
 from tosavec.schemas.testcase import write_test
