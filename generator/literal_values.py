@@ -100,7 +100,7 @@ def _attribute(name: str, dtype: DType, value: Any) -> Any:
     if name in ENUMS:
         return ENUMS[name](choose(str(value), ENUMS[name], name))
     if name in ("min_val", "max_val"):
-        return dtype.widen(dtype.store(np.array(_element(dtype, value)))).item()
+        return dtype.held(_element(dtype, value)).item()
     if isinstance(default, bool):
         return bool(number(DType.BOOL, value))
     if not isinstance(default, tuple):

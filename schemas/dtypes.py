@@ -112,6 +112,10 @@ class DType(StrEnum):
                     array = self.round(array).astype(np.float32)
             return array.astype(self.storage)
 
+    def held(self, values: ArrayLike) -> Array:
+        """Wide values after a trip through this type: floats round to nearest, integers wrap."""
+        return self.widen(self.store(values))
+
     def spacing(self, values: Array) -> Array:
         """The gap between neighbouring values of this type in each fp64 value's binade."""
         binade = (np.asarray(values).view(np.uint64) & _FP64_EXPONENT).view(np.float64)

@@ -131,7 +131,7 @@ class ValueHints:
             if fits and allowed.wrong(moved).size <= 1:
                 yield Hint.SHIFTED
         if allowed.dtype is not DType.BOOL:
-            rounded = allowed.dtype.widen(allowed.dtype.store(wrong.expected))
+            rounded = allowed.dtype.held(wrong.expected)
             if _same(np.sort(wrong.got), np.sort(rounded)) and not wrong.pass_negated():
                 yield Hint.REORDERED
 

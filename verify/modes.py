@@ -51,7 +51,7 @@ class Target:
 
 def _exact(target: Target) -> Allowed:
     dtype = target.dtype
-    value = dtype.widen(dtype.store(target.step.exact[target.index].ravel()))
+    value = dtype.held(target.step.exact[target.index].ravel())
     # Where values only move, a flush shows in all of the inputs or in none.
     may_flush = dtype.may_flush and target.call.operator.zero is not Zero.KEPT
     return Allowed(dtype, value, (value, value), may_flush=may_flush)

@@ -31,7 +31,7 @@ def mixed(f: Filling) -> list[Array]:
     for position, tensor in enumerate(f.operands):
         own = f.draw.integers((tensor.size,), 0, 2 * len(names) - 1)
         choice = np.where(own < len(names), own, common[: tensor.size]).reshape(tensor.shape)
-        options = [tensor.dtype.widen(tensor.dtype.store(made[n][position])) for n in names]
+        options = [tensor.dtype.held(made[n][position]) for n in names]
         values.append(np.choose(choice, options))
     return values
 
@@ -46,7 +46,5 @@ def pruned(f: Filling) -> list[Array]:
             if size > 2:
                 np.moveaxis(is_kept, axis, 0)[f.draw.number(0, size - 2)] &= f.draw.number(0, 1) > 0
         is_kept.flat[0], is_kept.flat[-1] = False, True
-        values.append(
-            np.where(is_kept, tensor.dtype.widen(tensor.dtype.store(uniform(f, tensor))), 0)
-        )
+        values.append(np.where(is_kept, tensor.dtype.held(uniform(f, tensor)), 0))
     return values

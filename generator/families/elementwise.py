@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from tosavec.generator.families.draft import (
     BOTH_WAYS,
     Draft,
@@ -42,7 +40,7 @@ def _clamp_ranges(setting: Setting) -> Ranges:
 def _clamp(draft: Draft) -> Call:
     dtype = draft.dtype
     bounds = [draft.scalar(name, dtype) for name in ("min_val", "max_val")]
-    low, high = sorted(dtype.widen(dtype.store(np.array(bounds))).tolist())
+    low, high = sorted(dtype.held(bounds).tolist())
     return draft.call(draft.shape, min_val=low, max_val=high)
 
 

@@ -80,6 +80,5 @@ def right(call: Call, *operands: Array) -> Any:
     return call.operator.reference(call, *operands)
 
 
-def rounded(dtype: DType, values: Array) -> Array:
-    """Wide values after a trip through `dtype`: floats round to nearest, integers wrap."""
-    return dtype.widen(dtype.store(values))
+rounded = DType.held
+"""As a function, `rounded(F32, x)` reads like the mistake that it makes."""
