@@ -10,7 +10,14 @@ import click
 from tosavec.cli.backend import backend_options
 from tosavec.cli.execution import Execution, execution_options
 from tosavec.cli.expect import Expect, expect_options
-from tosavec.cli.options import PATH, Generation, generation_options, jobs_option, selection_options
+from tosavec.cli.options import (
+    PATH,
+    Generation,
+    generation_options,
+    jobs_option,
+    selection_options,
+    typed_words,
+)
 from tosavec.cli.reports import Reports, collect, report_options
 from tosavec.runner.backends import BackendSpec
 from tosavec.schemas.errors import BadInput
@@ -127,17 +134,6 @@ _NOT_REPEATED |= {"json", "junit", "html", "expect", "update_expect", "baseline"
 
 def _rerun(test: Result) -> str:
     """The command now running, narrowed to one test."""
-    context = click.get_current_context()
-    words = ["tosavec", str(context.command.name)]
-    for param in context.command.params:
-        name = str(param.name)
-        if (
-            name in _NOT_REPEATED
-            or context.get_parameter_source(name) is click.core.ParameterSource.DEFAULT
-        ):
-            continue
-        value = context.params[name]
-        for one in value if isinstance(value, tuple) else [value]:
-            flag = param.opts[:1] if isinstance(param, click.Option) else []
-            words += flag if one is True else [*flag, str(one)]
-    return shlex.join([*words, "-k", glob.escape(test.name)])
+    command = str(click.get_current_context().command.name)
+    words = typed_words(lambda name: name not in _NOT_REPEATED)
+    return shlex.join(["tosavec", command, *words, "-k", glob.escape(test.name)])

@@ -135,6 +135,19 @@ generation_options = grouped(
 )  # fmt: skip
 
 
+def typed_words(is_wanted: Callable[[str], bool]) -> Iterator[str]:
+    """The running command's arguments and flags, as given, for the wanted parameters."""
+    context = click.get_current_context()
+    for param in context.command.params:
+        name = str(param.name)
+        is_given = context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT
+        if is_given and is_wanted(name):
+            flag = param.opts[:1] if isinstance(param, click.Option) else []
+            value = context.params[name]
+            for one in value if isinstance(value, tuple) else [value]:
+                yield from flag if one is True else [*flag, str(one)]
+
+
 def with_progress(items: Iterable[T], total: int, what: str) -> Iterator[T]:
     """Show a progress bar on a terminal, for work that is long enough to need one."""
     stream = sys.stderr

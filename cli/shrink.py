@@ -13,7 +13,7 @@ import click
 
 from tosavec.cli.backend import backend_options
 from tosavec.cli.execution import Limits, interrupt_on_sigterm, limit_options
-from tosavec.cli.options import PATH, Generation, generation_options, selection_options
+from tosavec.cli.options import PATH, Generation, generation_options, selection_options, typed_words
 from tosavec.report.text import counted, listed, one_line, shortened, visible
 from tosavec.runner.backends import BackendSpec
 from tosavec.schemas.errors import BadInput
@@ -121,7 +121,8 @@ def _summary(shrunk: Shrunk, out: Path) -> Iterator[str]:
     lines = list(describe(shrunk.test))
     yield from lines[lines.index("") :]
     yield "\n" + _failure(shrunk.smallest, str(out))
-    yield f"  again: {shlex.join(['tosavec', 'run', str(out), *_implementation_flags()])}"
+    flags = typed_words(lambda name: name in _IMPLEMENTATION)
+    yield f"  again: {shlex.join(['tosavec', 'run', str(out), *flags])}"
     yield from (f"note: {note}" for note in shrunk.notes)
     if shrunk.entry:
         yield f"\nAs an ops_info entry, which is in {out / ENTRY_FILE}" + (
@@ -129,11 +130,5 @@ def _summary(shrunk: Shrunk, out: Path) -> Iterator[str]:
         )
 
 
-def _implementation_flags() -> Iterator[str]:
-    """As the user typed them. The limits are among them, as the failure may be to break one."""
-    context = click.get_current_context()
-    for name in ("backend", "backend_option", "command", "fault", "timeout", "memory"):
-        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
-            value = context.params[name]
-            for one in value if isinstance(value, tuple) else [value]:
-                yield from (f"--{name.replace('_', '-')}", str(one))
+_IMPLEMENTATION = ("backend", "backend_option", "command", "fault", "timeout", "memory")
+"""The limits are among these flags, as the failure may be to break one."""
