@@ -86,10 +86,11 @@ def _reports(baseline: Path | None, **files: Path | None) -> Reports:
 
 def _refuse_input(path: Path) -> None:
     real = Path(os.path.realpath(path))
-    is_profile = real.suffix.lower() == ".json" and real.exists()
+    may_be_profile = real.suffix.lower() == ".json" and real.exists()
+    endangered = (real, real.parent) if may_be_profile else (real,)
     for name in ("ops_info", "expect"):
         given = click.get_current_context().params.get(name)
-        if given and Path(os.path.realpath(given)) in (real, is_profile and real.parent):
+        if given and Path(os.path.realpath(given)) in endangered:
             raise BadInput(f"{path}: the report would overwrite --{name.replace('_', '-')}")
 
 
