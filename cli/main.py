@@ -6,7 +6,18 @@ from typing import Any
 
 import click
 
-from tosavec.cli import audit, generate, grade, ops_info, report, show, shrink, sweep
+from tosavec.cli.commands import (
+    audit,
+    coverage,
+    fuzz,
+    generate,
+    grade,
+    ops_info,
+    report,
+    show,
+    shrink,
+    sweep,
+)
 from tosavec.cli.output.terminal import lenient_streams
 from tosavec.cli.reports import write_failures
 from tosavec.report.text import visible
@@ -63,8 +74,10 @@ for command in (
     grade.run,
     grade.verify,
     shrink.shrink,
+    fuzz.fuzz,
     sweep.sweep,
     report.report,
+    coverage.coverage,
     audit.audit,
     ops_info.ops_info,
 ):
