@@ -19,7 +19,7 @@ from tests.cli.commands import (
     unprivileged,
     with_largest_file,
 )
-from tosavec.cli import generate
+from tosavec.cli.commands import generate
 from tosavec.generator.output import suite
 
 ROOT = Path(__file__).parents[2]
