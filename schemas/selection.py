@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
+from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput, choose, suggest
 from tosavec.schemas.graph import wire
 from tosavec.schemas.profiles import EXTENSIONS, PROFILE_NAMES, PROFILES, TIERS, TYPE_NAMES
@@ -16,6 +17,7 @@ from tosavec.schemas.spec import LEVELS
 T = TypeVar("T")
 Names = str | Iterable[str]
 TEST_TYPES = ("positive", "negative", "both")
+DYNAMIC = "tosa-ext-dynamic"
 KINDS = ("operator", "graph")
 GRAPH = "GRAPH"
 """Stands for the operator of a test whose subject is several operators together."""
@@ -58,6 +60,8 @@ class Selection:
     shard: tuple[int, int] | None = None
     level: str | None = None
     kind: str | None = None
+    limits: Device | None = None
+    """Facts cannot tell whether a test fits them: generator/limits/ does, from its graph."""
 
     @classmethod
     def of(
@@ -72,6 +76,7 @@ class Selection:
         shard: str | None = None,
         level: str | None = None,
         kind: str | None = None,
+        limits: Device | None = None,
     ) -> Selection:
         """Names repeat or come as comma lists, in any letter case."""
         profiles = _chosen(profile, (*PROFILE_NAMES, "all"), "profile", "tosa-")
@@ -88,7 +93,13 @@ class Selection:
             _shard(shard) if shard else None,
             level and choose(level, LEVELS, "level"),
             kind and choose(kind, KINDS, "kind"),
+            limits,
         )
+
+    @property
+    def allows_dynamic(self) -> bool:
+        """Under limits, parameters may arrive at run time only if that extension is named."""
+        return not self.limits if self.extension is None else DYNAMIC in self.extension
 
     def matches_name(self, name: str) -> bool:
         return not self.k or any(fnmatchcase(name.lower(), k.lower()) for k in self.k)
@@ -97,7 +108,8 @@ class Selection:
         return not self.tier or TIERS.index(tier) <= TIERS.index(self.tier)
 
     def includes_operators(self, names: Iterable[str]) -> bool:
-        return not self.op or all(name in self.op for name in names)
+        lists = [ops for ops in (self.op, self.limits and self.limits.ops) if ops]
+        return all(name in ops for name in names for ops in lists)
 
     def matches(self, test: Facts) -> bool:
         return (
@@ -116,6 +128,8 @@ class Selection:
         """A graph may need a second profile, as it would an extension."""
         if need in PROFILES:
             return not self.profile or need in self.profile
+        if need == DYNAMIC:
+            return self.allows_dynamic
         return self.extension is None or need in self.extension
 
     @property
@@ -139,6 +153,8 @@ class Selection:
             given["extension"] = "none"
         elif self.extension is None and self.profile:
             given["extension"] = "all"
+        if self.limits:
+            given["limits"] = self.limits.digest
         if self.shard:
             given["shard"] = "/".join(map(str, self.shard))
         return {key: (v,) if isinstance(v, str) else v for key, v in given.items()}

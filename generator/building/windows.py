@@ -14,6 +14,9 @@ from tosavec.schemas.spec import LEVEL_8K
 GEOMETRY = ("kernel", "stride", "dilation", "pad", "out_pad")
 """The arguments that have a part for each axis or side, and may also be given whole, as a list."""
 
+OUTPUT_SIZES = {"d": "od", "y": "oh", "x": "ow"}
+"""By axis: the argument that gives the output's size, from which the input's then follows."""
+
 _SIDES = {"d": ("d0", "d1"), "y": ("top", "bottom"), "x": ("left", "right")}
 _OVERSIZE = {"kernel": 9, "stride": 8, "pad": 7, "dilation": 7}
 
@@ -54,6 +57,10 @@ def per_axis(setting: Setting, **ranges: Sequence[int]) -> Ranges:
             values = [values[0], LEVEL_8K.max_stride if name == "stride" else LEVEL_8K.max_kernel]
         spread |= dict.fromkeys(_parts(setting, name), values)
     return spread
+
+
+def output_ranges(setting: Setting) -> Ranges:
+    return {OUTPUT_SIZES[axis]: () for axis in axis_letters(setting)}
 
 
 def _parts(setting: Setting, name: str) -> list[str]:
@@ -113,7 +120,7 @@ def _chosen_window(draft: Draft, position: int) -> Window:
     before, after = (draft.integer(f"{pad}_{side}") for side in _SIDES[axis])
     stride, dilation = draft.integer(f"stride_{axis}"), draft.integer(f"dilation_{axis}", 1)
     window = Window(draft.shape[1 + position], kernel, stride, before, after, dilation, transposed)
-    window = window if min(kernel, stride, dilation) < 1 else _with_whole_outputs(draft, window)
+    window = window if min(kernel, stride, dilation) < 1 else _sized(draft, window, axis)
     sizes = {"kernel": window.kernel, "stride": window.stride, "dilation": window.dilation}
     pads = dict(zip(_SIDES[axis], (window.before, window.after), strict=True))
     draft.record_final(**{f"{name}_{axis}": size for name, size in sizes.items()})
@@ -125,9 +132,30 @@ def _layer_window(draft: Draft, position: int) -> Window:
     kernel, stride, before, after, dilation = _LAYERS[draft.word("layer", tuple(_LAYERS))]
     size, transposed = draft.shape[1 + position], "out_pad" in draft.operator.attributes
     window = Window(size, kernel, stride, before, after, dilation, transposed)
-    return (
-        _with_whole_outputs(draft, window) if kernel > 0 else replace(window, kernel=size - kernel)
-    )
+    axis = axis_letters(draft)[position]
+    window = _sized(draft, window, axis) if kernel > 0 else replace(window, kernel=size - kernel)
+    draft.record_final(**{OUTPUT_SIZES[axis]: window.outputs})
+    return window
+
+
+def _sized(draft: Draft, window: Window, axis: str) -> Window:
+    if OUTPUT_SIZES[axis] in draft.values:
+        return _with_outputs(window, draft.integer(OUTPUT_SIZES[axis]))
+    return _with_whole_outputs(draft, window)
+
+
+def _with_outputs(window: Window, outputs: int) -> Window:
+    """The input's size follows. The padding gives way where no size would give that many."""
+    if window.transposed:
+        before = min(max(window.before, 1 - window.kernel), outputs - 1)
+        after = max(window.after, 1 - window.kernel)
+        steps = max(0, (outputs - before - after - window.kernel) // window.stride)
+        after = outputs - steps * window.stride - before - window.kernel
+        return replace(window, size=steps + 1, before=before, after=after)
+    padded = (outputs - 1) * window.stride + (window.kernel - 1) * window.dilation + 1
+    before = min(window.before, padded - 1)
+    after = min(window.after, padded - 1 - before)
+    return replace(window, size=padded - before - after, before=before, after=after)
 
 
 def _with_whole_outputs(draft: Draft, window: Window) -> Window:

@@ -79,6 +79,11 @@ def rows_of(operator: Operator) -> tuple[TypeRow, ...]:
     return family_of(operator).rows or operator.rows
 
 
+def output_type(operator: Operator, row: TypeRow) -> DType:
+    """Control flow and variables hand on the type of their data."""
+    return row.types.get(operator.outputs[0].type, row.dtype)
+
+
 def _names_of(row: TypeRow) -> list[DType]:
     """The input's type; a convolution with int4 weights also goes by int4, as in Arm's files."""
     return [row.dtype, I4] if row.types.get("weight_t") is I4 else [row.dtype]

@@ -1,8 +1,9 @@
 """Elementwise binary and ternary operators, comparisons, and TABLE."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from tosavec.generator.data.values import (
 from tosavec.generator.draw import Draw
 from tosavec.generator.families.record import Family, register
 from tosavec.generator.numbers import exponents, from_ordinal, ordinal
-from tosavec.operators import Call
+from tosavec.operators import Call, Operator
 from tosavec.operators.families.binary import TABLE_SIZES, round_shift
 from tosavec.operators.record import Role
 from tosavec.operators.support import I32
@@ -32,7 +33,7 @@ from tosavec.schemas.graph import Tensor
 
 # For each pattern: which inputs have size 1 along axis `i` of `rank`. Of SELECT's three inputs,
 # 0 and 1 are the values and 2 is the condition.
-_BROADCASTS: dict[str, Callable[[int, int], tuple[int, ...]]] = {
+BROADCASTS: dict[str, Callable[[int, int], tuple[int, ...]]] = {
     "none": lambda i, rank: (),
     "first_inner": lambda i, rank: (0,) if i == rank - 1 else (),
     "second_inner": lambda i, rank: (1,) if i == rank - 1 else (),
@@ -54,27 +55,61 @@ _BROADCASTS: dict[str, Callable[[int, int], tuple[int, ...]]] = {
 
 def _ranges(setting: Setting) -> Ranges:
     ranges: Ranges = {"broadcast": ("none",) if setting.exact else ("none", "second_inner", "both")}
-    return ranges | setting.attribute_ranges()
+    return ranges | dict.fromkeys(_shape_names(setting), ()) | setting.attribute_ranges()
+
+
+def _shape_names(setting: Setting) -> tuple[str, ...]:
+    return (
+        ("shape2", "shape3") if setting.operator.inputs[0].role is Role.CONDITION else ("shape2",)
+    )
+
+
+def _shapes_broadcast(setting: Setting, values: Mapping[str, Any]) -> bool:
+    """Another operand's shape applies to the shapes that it broadcasts with."""
+    if "shape2" not in values and "shape3" not in values:
+        return True
+    shapes = [values[name] for name in _shape_names(setting) if name in values]
+    if any(len(shape) != len(setting.shape) for shape in shapes):
+        return False
+    if setting.exact:
+        shapes.append(setting.shape)
+    return all(len(set(sizes) - {1}) < 2 for sizes in zip(*shapes, strict=True))
+
+
+def _given_shapes(draft: Draft) -> list[Shape]:
+    """A random first shape takes the sizes that the others do not broadcast."""
+    first, names = draft.shape, _shape_names(draft)
+    if not draft.exact:
+        largest = np.broadcast_shapes(*(draft[name] for name in names if name in draft.values))
+        first = tuple(own if size == 1 else size for own, size in zip(first, largest, strict=True))
+    return [first, *(draft.values.get(name, first) for name in names)]
 
 
 def _mul_ranges(setting: Setting) -> Ranges:
     return _ranges(setting) | ({"shift": (0, 1, 31, 40)} if setting.dtype is I32 else {})
 
 
-def _binary(draft: Draft) -> Call:
-    """The shape is the output's. With `same`, one tensor is both operands."""
-    pattern = draft.word("broadcast", tuple(_BROADCASTS))
-    ones = [_BROADCASTS[pattern](axis, len(draft.shape)) for axis in range(len(draft.shape))]
+def broadcast_shapes(operator: Operator, pattern: str, output: Shape) -> list[Shape]:
+    """Those of the data inputs."""
+    ones = [BROADCASTS[pattern](axis, len(output)) for axis in range(len(output))]
 
     def shape(which: int) -> Shape:
-        return tuple(1 if which in one else n for n, one in zip(draft.shape, ones, strict=True))
+        return tuple(1 if which in one else n for n, one in zip(output, ones, strict=True))
 
-    order = (2, 0, 1) if draft.operator.inputs[0].role is Role.CONDITION else (0, 1)
+    return list(map(shape, (2, 0, 1) if operator.inputs[0].role is Role.CONDITION else (0, 1)))
+
+
+def _binary(draft: Draft) -> Call:
+    """The shape is the output's. With `same`, one tensor is both operands."""
+    if any(name in draft.values for name in _shape_names(draft)):
+        return draft.call(*_given_shapes(draft), round=draft.flag("round"))
+    pattern = draft.word("broadcast", tuple(BROADCASTS))
+    shapes = broadcast_shapes(draft.operator, pattern, draft.shape)
     params = {}
     if pattern == "same":
-        names = [arg.name for arg in draft.operator.inputs[len(order) - 2 : len(order)]]
+        names = [arg.name for arg in draft.operator.inputs[len(shapes) - 2 : len(shapes)]]
         params = dict.fromkeys(names, Tensor(names[0], draft.dtype, draft.shape))
-    return draft.call(*map(shape, order), params=params, round=draft.flag("round"))
+    return draft.call(*shapes, params=params, round=draft.flag("round"))
 
 
 def _halve_while(x: Operands, overflows: Callable[[Array, Array], Array]) -> None:
@@ -199,6 +234,7 @@ def _table_entries(draw: Draw, call: Call, tensor: Tensor) -> Array:
 
 _BINARY = Family(
     ranges=_ranges,
+    allows=_shapes_broadcast,
     build=_binary,
     integers=ANY_VALUES,
     floats=ANY_VALUES,

@@ -22,6 +22,7 @@ from tosavec.generator.building.windows import (
     chosen_windows,
     geometry_of,
     input_shape,
+    output_ranges,
     per_axis,
     up_to,
     window_allows,
@@ -46,7 +47,7 @@ def _conv_ranges(setting: Setting) -> Ranges:
     if kernels := [k for k in args.conv_kernel if len(k) == len(axis_letters(setting))]:
         ranges = {k: v for k, v in ranges.items() if not k.startswith("kernel")}
         ranges["kernel"] = kernels
-    ranges |= {
+    ranges |= output_ranges(setting) | {
         "layer": (),
         "m" if setting.operator.name == "DEPTHWISE_CONV2D" else "oc": (),
         "bias": ("each", "one"),

@@ -18,6 +18,7 @@ from tosavec.generator.building.cuts import (
     taken,
 )
 from tosavec.generator.building.draft import Draft, Ranges, Setting
+from tosavec.generator.building.windows import OUTPUT_SIZES, output_ranges
 from tosavec.generator.data.filling import ANY_VALUES, DataRules
 from tosavec.generator.data.legal import make_finite
 from tosavec.generator.families.record import Family, register
@@ -40,7 +41,7 @@ def _resize_ranges(setting: Setting) -> Ranges:
         scales = [(1, 1), (LEVEL_8K.max_scale, 1), (2048, 2048 // LEVEL_8K.max_scale)]
     per_axis = {"scale": scales, "offset": _OFFSETS[:2], "border": _BORDERS[:2]}
     ranges: Ranges = {f"{name}_{axis}": v for name, v in per_axis.items() for axis in "yx"}
-    return ranges | setting.for_floats(mode=tuple(ResizeMode)[::-1])
+    return ranges | output_ranges(setting) | setting.for_floats(mode=tuple(ResizeMode)[::-1])
 
 
 def _resize(draft: Draft) -> Call:
@@ -70,13 +71,16 @@ def _sampling(draft: Draft, axis: str, size: int) -> Sampling:
         raise BadInput(f"scale takes pairs of a numerator and a denominator, not {scale!r}")
     n, d = scale
     most = min(draft.args.max_resize_output_dim or MAX_DIMENSION, MAX_DIMENSION)
-    d = max(d, min(-(-(size + 1) * n // most), 16 * n - 1))
+    if OUTPUT_SIZES[axis] not in draft.values:
+        d = max(d, min(-(-(size + 1) * n // most), 16 * n - 1))
     offsets = (0, (d - n) // 2, -n, 16 * n - 1, draft.draw.number(-n, n))
     borders = (0, n - 1, -16 * n, draft.draw.number(-n, n - 1))
     offset = _number_or_word(draft, f"offset_{axis}", _OFFSETS, offsets)
     border = _number_or_word(draft, f"border_{axis}", _BORDERS, borders)
     sampling = Sampling(size, n, d, offset, border)
-    if sampling.travel < 2 * d and not draft.exact:
+    if OUTPUT_SIZES[axis] in draft.values:
+        sampling = _with_outputs(sampling, draft.integer(OUTPUT_SIZES[axis]))
+    elif sampling.travel < 2 * d and not draft.exact:
         sampling = replace(sampling, size=size + -(-(2 * d - sampling.travel) // n))
     if sampling.travel < 0:
         sampling = replace(sampling, offset=0, border=0)
@@ -84,6 +88,16 @@ def _sampling(draft: Draft, axis: str, size: int) -> Sampling:
     sampling = replace(sampling, border=border + d if border < -16 * n else border)
     draft.record_final(**{f"offset_{axis}": sampling.offset, f"border_{axis}": sampling.border})
     return sampling
+
+
+def _with_outputs(sampling: Sampling, outputs: int) -> Sampling:
+    """The input's size follows, and the border takes up the rest."""
+    reach = (outputs - 1) * sampling.d + sampling.offset
+    steps = max(0, -(-(reach - sampling.border) // sampling.n))
+    if reach - steps * sampling.n < -16 * sampling.n:
+        steps -= 1
+    border = reach - steps * sampling.n
+    return replace(sampling, size=steps + 1, border=border)
 
 
 def _changes(call: Call) -> Iterator[Change]:

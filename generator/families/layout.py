@@ -44,6 +44,8 @@ def _concat(draft: Draft) -> Call:
     sizes = [draft.draw.number(1, 4) for _ in range(draft.integer("count") - 1)]
     sizes = [shape[axis]] * len(sizes) if draft.flag("alike") else sizes
     others = [with_item(shape, axis, size) for size in sizes]
+    if second := draft.values.get("shape2"):
+        shape, others = with_item(second, axis, shape[axis]), [second] * len(others)
     call = draft.call(shape, *others, axis=axis)
     if draft.flag("twice"):
         return with_inferred_outputs(replace(call, inputs=(*call.inputs[:-1], call.inputs[0])))
@@ -160,7 +162,19 @@ def _transpose(draft: Draft) -> Call:
 
 
 def _concat_ranges(setting: Setting) -> Ranges:
-    return setting.attribute_ranges() | {"count": (2, 3, 1), "alike": (False,), "twice": (False,)}
+    ranges: Ranges = {"count": (2, 3, 1), "alike": (False,), "twice": (False,), "shape2": ()}
+    if "shape2" in map(str.lower, setting.args.arguments):
+        ranges["count"] = (2,)
+    return setting.attribute_ranges() | ranges
+
+
+def _concat_allows(setting: Setting, values: Mapping[str, Any]) -> bool:
+    """The other inputs' shape applies to the shapes that differ from it along the axis alone."""
+    shape, second = setting.shape, values.get("shape2", setting.shape)
+    if len(second) != len(shape) or not axis_exists(setting, values):
+        return False
+    differing = {at for at in range(len(shape)) if setting.exact and shape[at] != second[at]}
+    return differing <= {values["axis"] % len(shape)} if "axis" in values else len(differing) < 2
 
 
 def _repeated_axis(call: Call) -> Iterator[Change]:
@@ -269,7 +283,7 @@ _LAYOUT = Family(
 )
 _PAD = replace(_LAYOUT, ranges=_pad_ranges, options=("oversize",), build=_pad, cuts=_pad_cuts)
 _TILE = replace(_LAYOUT, ranges=lambda setting: {"multiples": (2, 3)}, build=_tile, cuts=_tile_cuts)
-_CONCAT = replace(_LAYOUT, ranges=_concat_ranges, allows=axis_exists, build=_concat)
+_CONCAT = replace(_LAYOUT, ranges=_concat_ranges, allows=_concat_allows, build=_concat)
 _RESHAPE = replace(_LAYOUT, ranges=_reshape_ranges, allows=_reshape_allows, build=_reshape)
 _TRANSPOSE = replace(_LAYOUT, ranges=_transpose_ranges, build=_transpose)
 register("layout", _LAYOUT)

@@ -14,6 +14,7 @@ from tosavec.generator.building.windows import (
     chosen_windows,
     geometry_of,
     input_shape,
+    output_ranges,
     per_axis,
     up_to,
     window_allows,
@@ -38,7 +39,7 @@ def _pool_ranges(setting: Setting) -> Ranges:
         stride=up_to(1, args.max_pooling_stride, 2),
         pad=up_to(0, args.max_pooling_padding, 1),
     )
-    ranges["layer"] = ()
+    ranges |= output_ranges(setting) | {"layer": ()}
     if not setting.operator.dot:
         return ranges | setting.attribute_ranges()
     return ranges | setting.zero_points(input_zp="in_out_t", output_zp="in_out_t")

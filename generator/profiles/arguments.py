@@ -73,6 +73,8 @@ ARGUMENTS = {
         " first_channel second_channel first_scalar second_scalar both both_swapped"
         " condition_scalar values_scalar same",
     ),
+    "shape2": Argument("The second input's shape; for CONCAT, each later one's.", form="list"),
+    "shape3": Argument("The third input's shape.", form="list"),
     "round": _switch("Whether the shift rounds."),
     "shift": Argument(
         "The right shift. For RESCALE, fit maps range onto range, and one undoes that multiplier.",

@@ -15,7 +15,7 @@ from tosavec.generator.cases.factors import (
     has_parameters,
     value_span,
 )
-from tosavec.generator.cases.origin import chosen_rows
+from tosavec.generator.cases.origin import chosen_rows, output_type
 from tosavec.generator.cases.shapes import EMPTY, has_batch, legal_ranks
 from tosavec.generator.data.filling import RECIPES, span_of
 from tosavec.generator.families import family_of, recipes_for
@@ -36,6 +36,13 @@ from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.spec import Spec
 
 NO_EFFECT = "options that have no effect"
+_EITHER = (
+    ("id", "od"),
+    ("ih", "oh"),
+    ("iw", "ow"),
+    ("broadcast", "shape2"),
+    ("broadcast", "shape3"),
+)
 _DEFAULTS = GeneratorArgs()
 _FAMILY_OPTIONS = sorted({option for family in FAMILIES.values() for option in family.options})
 
@@ -51,7 +58,9 @@ class OptionSet:
 
     @property
     def rows(self) -> list[TypeRow]:
-        return chosen_rows(self.operator, self.args.target_dtype)
+        rows = chosen_rows(self.operator, self.args.target_dtype)
+        wanted = [DType.parse(name) for name in self.args.output_dtype]
+        return [row for row in rows if not wanted or output_type(self.operator, row) in wanted]
 
     def note(self, kind: str, thing: object) -> None:
         self.place.skip(kind, f"{thing} for {self.operator.name.lower()}")
@@ -109,6 +118,8 @@ def has_valid_values(options: OptionSet) -> bool:
     dtypes = (place / "target_dtype").check_each(
         args.target_dtype, lambda name: chosen_rows(operator, [name])
     )
+    outputs = [output_type(operator, row) for row in chosen_rows(operator, dtypes)]
+    (place / "output_dtype").check_each(args.output_dtype, partial(_check_output, options, outputs))
     (place / "target_shape").check_each(args.target_shape, partial(_check_shape, options))
     (place / "target_rank").check_each(args.target_rank, partial(_check_rank, options))
     with (place / "tensor_dim_range").checking():
@@ -124,6 +135,13 @@ def has_valid_values(options: OptionSet) -> bool:
     _check_arguments(options)
     _check_data(options, dict.fromkeys(row.dtype for row in chosen_rows(operator, dtypes)))
     return not place.has_mistakes
+
+
+def _check_output(options: OptionSet, have: Sequence[DType], name: str) -> None:
+    if (dtype := DType.parse(name)) not in have:
+        inputs = f" from {', '.join(options.args.target_dtype)}".removesuffix(" from ")
+        gives = ", ".join(dict.fromkeys(have))
+        raise BadInput(f"{options.operator.name} gives no {dtype}{inputs}; it gives {gives}")
 
 
 def _check_shape(options: OptionSet, shape: Shape) -> None:
@@ -171,6 +189,10 @@ def check_values(operator: Operator, arguments: Mapping[str, Sequence[Any]], pla
 def _check_arguments(options: OptionSet) -> None:
     operator, args, place = options.operator, options.args, options.place
     check_values(operator, args.arguments, place / "arguments")
+    named = [name.lower() for name in (*args.arguments, *args.long_roles)]
+    for one, other in _EITHER:
+        if one in named and other in named:
+            (place / "arguments").fail(f"{one} and {other} decide the same size; keep one of them")
     if bool(args.long_dims) != bool(args.long_roles):
         given = "long_dims" if args.long_dims else "long_roles"
         (place / given).fail("long_dims and long_roles go together")

@@ -91,6 +91,7 @@ def _add_choices(defs: Schema) -> None:
         ("Group", "supports_all"): needs,
         ("Group", "supports_any"): needs,
         ("GeneratorArgs", "target_dtype"): _ref("Type"),
+        ("GeneratorArgs", "output_dtype"): _ref("Type"),
         ("GeneratorArgs", "data"): _ref("Recipe"),
         ("GeneratorArgs", "constants"): _one_of(CONSTANTS),
         ("LiteralCase", "dtypes"): _ref("Type"),

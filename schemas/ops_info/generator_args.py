@@ -73,6 +73,9 @@ class GeneratorArgs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     target_dtype: Annotated[
         Names, _flag("NAME,...", "The input's types. Default: all that the operator has.")
     ] = ()
+    output_dtype: Annotated[
+        Names, _flag("NAME,...", "The output's types. Default: all that go with the input's.")
+    ] = ()
     target_shape: Annotated[
         tuple[tuple[int, ...], ...], _flag("DIMS", "The first input's shapes, such as 1,8,8,3.")
     ] = ()

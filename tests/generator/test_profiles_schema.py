@@ -67,7 +67,7 @@ def test_every_key_is_explained_in_the_schema_and_the_manual():
 def test_every_argument_of_a_family_is_described():
     for operator in (op for op in OPERATORS.values() if op.family):
         own = {stem(name) for name in argument_names(operator)} - ARGUMENTS.keys()
-        assert own <= {*dimension_names(operator, 6), "oc", "m", "w"}
+        assert own <= {*dimension_names(operator, 6), "oc", "m", "w", "od", "oh", "ow"}
 
 
 @pytest.mark.parametrize(
