@@ -57,7 +57,7 @@ def data_types(graph: Graph) -> tuple[DType, ...]:
 
 def is_unsigned(graph: Graph, name: str) -> bool:
     """Whether an operator reads or writes this tensor of the main block as unsigned."""
-    for node in graph.main.nodes:
+    for node in graph.main.uses.get(name, ()):
         operator = OPERATORS[node.op]
         for args, names in ((operator.inputs, node.inputs), (operator.outputs, node.outputs)):
             for arg, own in zip(args, names, strict=False):

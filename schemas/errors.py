@@ -41,3 +41,7 @@ def choose(name: str, choices: Iterable[str], kind: str) -> str:
     if key not in by_key:
         raise BadInput(f"unknown {kind} {name!r}{suggest(name, by_key.values())}")
     return by_key[key]
+
+
+def install_hint(extra: str) -> str:
+    return f"install it with: pip install 'tosavec[{extra}]' (in a checkout: '.[{extra}]')"

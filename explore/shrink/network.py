@@ -14,6 +14,7 @@ from tosavec.explore.shrink.rewrites import dimensions_of, lower_ranks, rewrites
 from tosavec.explore.shrink.single import Single
 from tosavec.generator.building.builder import Builder
 from tosavec.generator.building.cuts import Dimension, holding
+from tosavec.generator.models.layers import subgraphs_of
 from tosavec.operators import Call
 from tosavec.operators.execution.evaluator import bind, in_order, trace
 from tosavec.operators.support import BOTH, Support
@@ -190,7 +191,7 @@ class Network:
             outputs = builder.apply(call.operator.name, inputs, call.outputs, call.attributes)
             placed.update(zip((tensor.name for tensor in call.outputs), outputs, strict=True))
         graph = builder.graph([placed[name] for name in self.outputs], self.calls[0].spec)
-        subgraphs = {name: self.blocks[name] for name in _subgraphs(self.calls)}
+        subgraphs = {name: self.blocks[name] for name in subgraphs_of(self.calls)}
         graph = replace(graph, blocks={**graph.blocks, **subgraphs})
         return graph, {name: tensor.data for name, tensor in builder.fixed.items()}
 
@@ -204,14 +205,6 @@ def _support(calls: Iterable[Call], constants: frozenset[str]) -> Support:
             held = frozenset(tensor.name for tensor in read if tensor.data is not None)
             support &= _support(subgraph.calls, held)
     return support
-
-
-def _subgraphs(calls: Iterable[Call]) -> Iterator[str]:
-    """The names of those that the calls run, at any depth."""
-    for call in calls:
-        yield from (getattr(call.attributes, name) for name in call.operator.subgraphs)
-        for subgraph in call.graphs:
-            yield from _subgraphs(subgraph.calls)
 
 
 def _read(calls: Iterable[Call]) -> list[str]:

@@ -39,7 +39,11 @@ class Value:
 
     @property
     def array(self) -> Array:
-        return self.source.outputs[self.index] if isinstance(self.source, Step) else self.source
+        if not isinstance(self.source, Step):
+            return self.source
+        outputs = self.source.outputs
+        self.source.forget_wide_values()
+        return outputs[self.index]
 
 
 def evaluate(
@@ -195,18 +199,26 @@ class _Block:
                 raise BadInput("a WHILE_LOOP never ends: its body changes nothing")
         return results
 
+    @cached_property
+    def dead(self) -> list[list[str]]:
+        return dead_after(self.calls)
+
     def run(self, values: dict[str, Value], wanted: Sequence[str]) -> list[Value]:
-        for call in self.calls:
+        kept = set(wanted)
+        for call, dead in zip(self.calls, self.dead, strict=True):
             if call.operator.declares:
                 continue
             results = self.step(call, [self.read(tensor, values) for tensor in call.inputs])
-            for tensor, value in zip(call.outputs, results, strict=True):
+            for tensor, result in zip(call.outputs, results, strict=True):
+                # It may break a REQUIRE, so it is computed even if nothing reads it.
+                value = result if tensor.name in kept else Value(result.array)
                 if tensor.variable:
                     self.state.variables[tensor.variable] = value
                 else:
                     values[tensor.name] = value
-                if tensor.name not in wanted:
-                    _ = value.array  # it may break a REQUIRE, even if nothing uses it
+            for name in dead:
+                if name not in kept:
+                    values.pop(name, None)
         return [self.read(tensor, values) for tensor in self.tensors(wanted)]
 
     def read(self, tensor: Tensor, values: Mapping[str, Value]) -> Value:
@@ -246,6 +258,15 @@ class _Block:
             self.checked.add(call)
         check(call)
         return call
+
+
+def dead_after(calls: Sequence[Call]) -> list[list[str]]:
+    """For each call, the tensors that no later one reads."""
+    last = {t.name: at for at, call in enumerate(calls) for t in call.inputs + call.outputs}
+    dead: list[list[str]] = [[] for _ in calls]
+    for name, position in last.items():
+        dead[position].append(name)
+    return dead
 
 
 def _same(a: Array, b: Array) -> bool:

@@ -79,6 +79,11 @@ class Step:
                 output[region] = tensor.dtype.store(result)
         return outputs
 
+    def forget_wide_values(self) -> None:
+        """They take many times the memory of the outputs, and come again if they are asked for."""
+        vars(self).pop("wide", None)
+        vars(self).pop("exact", None)
+
     @property
     def is_split(self) -> bool:
         operator = self.call.operator

@@ -10,7 +10,7 @@ from functools import cache
 from pkgutil import resolve_name
 
 from tosavec.runner.backends.protocol import Backend, BatchBackend, CannotStart, Crashed, Rejected
-from tosavec.schemas.errors import BadInput, Unsupported, choose
+from tosavec.schemas.errors import BadInput, Unsupported, choose, install_hint
 
 __all__ = [
     "Backend",
@@ -20,6 +20,7 @@ __all__ = [
     "Crashed",
     "Rejected",
     "Unsupported",
+    "install_hint",
 ]
 
 ENTRY_POINTS = "tosavec.backends"
@@ -54,10 +55,6 @@ class BackendSpec:
         if self.command:
             return shlex.join(self.command)
         return " ".join([self.name, *(f"{key}={value}" for key, value in self.options)])
-
-
-def install_hint(extra: str) -> str:
-    return f"install it with: pip install 'tosavec[{extra}]' (in a checkout: '.[{extra}]')"
 
 
 @cache

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tosavec.schemas.spec import DEFAULT_SPEC, Spec
@@ -103,6 +104,8 @@ class Node:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: Attributes = NO_ATTRIBUTES
+    location: str = field(default="", compare=False)
+    """Where in its source the operator comes from, as the file's writer put it."""
 
     @property
     def is_constant(self) -> bool:
@@ -118,6 +121,15 @@ class Block:
     nodes: tuple[Node, ...]
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+
+    @cached_property
+    def uses(self) -> Mapping[str, list[Node]]:
+        """The nodes that read or write each tensor."""
+        uses: dict[str, list[Node]] = {}
+        for node in self.nodes:
+            for name in node.inputs + node.outputs:
+                uses.setdefault(name, []).append(node)
+        return uses
 
     def role(self, node: Node) -> str:
         """The node's operator, or the variable operator that an IDENTITY stands for."""
@@ -143,7 +155,7 @@ class Graph:
     def of(cls, *blocks: Block, spec: Spec = DEFAULT_SPEC) -> Graph:
         return cls({block.name: block for block in blocks}, spec)
 
-    @property
+    @cached_property
     def operations(self) -> list[Node]:
         """The nodes of all its blocks, constants aside."""
         return [n for block in self.blocks.values() for n in block.nodes if not n.is_constant]

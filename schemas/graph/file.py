@@ -105,8 +105,9 @@ def _node(fields: Fields, tensors: dict[str, Tensor]) -> Node:
     for field in wire.TABLES[op]:
         if field not in known and (values or {}).get(field.name):
             raise _too_new(f"{op} with {field.name}")
+    location = fields["location"]["text"] if fields["location"] else ""
     if not known:
-        return Node(op, fields["inputs"], fields["outputs"], NO_ATTRIBUTES)
+        return Node(op, fields["inputs"], fields["outputs"], NO_ATTRIBUTES, location)
     if values is None or fields["attribute_type"] != _OPS[op]:
         raise BadInput(f"a {op} operator lacks its attributes")
     attributes = {}
@@ -123,7 +124,7 @@ def _node(fields: Fields, tensors: dict[str, Tensor]) -> Node:
         elif field.kind == "bytes":
             value = bytes(value)
         attributes[field.name] = value
-    return Node(op, fields["inputs"], fields["outputs"], Attributes(**attributes))
+    return Node(op, fields["inputs"], fields["outputs"], Attributes(**attributes), location)
 
 
 def _clamp_type(inputs: tuple[str, ...], outputs: tuple[str, ...], tensors: Any) -> DType:

@@ -62,7 +62,9 @@ _LAYOUT = {
     "Region": "name:string blocks:[Block]",
     "Block": "name:string operators:[Operator] tensors:[Tensor] inputs:[string] outputs:[string]"
     " shapes:[Shape]",
-    "Operator": "op:Op attribute_type:tag attribute:union inputs:[string] outputs:[string]",
+    "Operator": "op:Op attribute_type:tag attribute:union inputs:[string] outputs:[string]"
+    " location:Location",
+    "Location": "text:string",
     "Tensor": "name:string shape:[int32] type:DType data:bytes variable:bool is_unranked:bool"
     " variable_name:string offset:uint64 size:uint64 scale_type:DType",
     "Shape": "name:string rank:uint32 data:bytes",

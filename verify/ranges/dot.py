@@ -83,7 +83,7 @@ def _dot_product(call: Call, operands: Sequence[Span], sums: _Sums) -> tuple[Spa
     for ends, bound in zip(
         sums(call, finite), _each_output(operator.bound, call, sizes), strict=True
     ):
-        exact, error = Span(*ends), _error(call, bound)
+        exact, error = Span(*ends), sum_error(call, bound)
         span = approximated(dtype, exact, ends_of(exact) - error, operator.zero)
         spans.append(opened(dtype, span, ~np.isfinite(error)))
     if is_finite:
@@ -91,8 +91,8 @@ def _dot_product(call: Call, operands: Sequence[Span], sums: _Sums) -> tuple[Spa
     return tuple(map(_pinned, spans, _certain_specials(call, operands, sizes)))
 
 
-def _error(call: Call, bound: Array) -> Array:
-    """Infinite where a sum may overflow, even one that an average then divides."""
+def sum_error(call: Call, bound: Array) -> Array:
+    """The error allowed. Infinite where a sum may overflow, even one that an average divides."""
     limit = math.ceil(builtin_tolerance(call.operator).abs_bound * ksb(call))
     error = dot_unit(call.output.dtype, bound, limit) * limit
     if len(call.data_positions) == 1 and (acc_type := call.attributes.acc_type):
@@ -126,7 +126,7 @@ def _certain_specials(call: Call, operands: Sequence[Span], sizes: Sequence[Arra
     keeps_infinity: Array = False
     if is_direct(call) and infinite_sums_count(call):
         rest = operator.bound(call, *(np.where(np.isfinite(size), size, 0) for size in sizes))
-        keeps_infinity = np.isfinite(_error(call, rest))
+        keeps_infinity = np.isfinite(sum_error(call, rest))
         keeps_infinity &= ~np.isnan(operator.bound(call, *sizes))
     specials = []
     nans = reached([np.isnan(x.low) for x in operands])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -171,13 +171,18 @@ def is_exact(graph: Graph) -> bool:
     return not any(t.dtype.is_float for t in tensors) and RoundingMode.INEXACT_ROUND not in modes
 
 
-def outputs_of(graph: Graph, inputs: Mapping[str, Array], wanted: Sequence[str]) -> list[Output]:
-    """Raises as the evaluator does, for a graph whose reference has no result."""
+def outputs_of(
+    graph: Graph, inputs: Mapping[str, Array], wanted: Sequence[str], seen: Collection[str] = ()
+) -> list[Output]:
+    """Raises as the evaluator does, for a graph whose reference has no result.
+
+    `seen` is as for `spans_of`.
+    """
     values = trace(graph, inputs, wanted=wanted)
     tensors = [graph.main.tensors[name] for name in wanted]
     references = [np.asarray(values[name].array) for name in wanted]
     if not is_exact(graph):
-        spans, undefined = spans_of(graph, inputs, wanted)
+        spans, undefined = spans_of(graph, inputs, wanted, seen)
     else:
         spans = [given(t.dtype, stored) for t, stored in zip(tensors, references, strict=True)]
         undefined = ""

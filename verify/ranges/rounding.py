@@ -35,6 +35,20 @@ def given(dtype: DType, stored: Array) -> Span:
     return span
 
 
+def rounded_to(dtype: DType, stored: Array) -> Span:
+    """Every wide value that rounding, in any direction, and flushing can make that one."""
+    span = given(dtype, stored)
+    if not dtype.is_float:
+        return span
+    ends = np.minimum(ends_of(span), dtype.max)
+    step = np.where((ends == 0) & dtype.may_flush, dtype.normal_min, dtype.spacing(ends))
+    nan = span.filled(span.nan)
+    ends = np.where(nan, np.nan, ends - step)
+    if not dtype.has_infinity:  # its NaN may be an overflow
+        ends = np.where(nan, -np.inf, ends)
+    return between(ends[0], -ends[1], span.nan)
+
+
 def unrounded(dtype: DType, exact: Span, zero: Zero) -> Span:
     """For an operator that only chooses among values, or changes their sign."""
     return _finished(dtype, exact, ends_of(exact), zero)

@@ -1,18 +1,18 @@
 """Carries spans through a graph that the evaluator has run, and so found to be legal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tosavec.operators import Call, IllegalGraph, Unpredictable
-from tosavec.operators.execution.evaluator import bind, in_order
+from tosavec.operators.execution.evaluator import bind, dead_after, in_order
 from tosavec.operators.record import OperatorKind, Subgraph
 from tosavec.operators.rules import check
 from tosavec.schemas import limits
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import Graph, Tensor
-from tosavec.verify.ranges.rounding import given
+from tosavec.verify.ranges.rounding import given, rounded_to
 from tosavec.verify.ranges.rules import carry
 from tosavec.verify.ranges.span import Span, anything, union
 
@@ -23,9 +23,12 @@ Variables = dict[str, Span]
 
 
 def spans_of(
-    graph: Graph, inputs: Mapping[str, Array], wanted: Sequence[str]
+    graph: Graph, inputs: Mapping[str, Array], wanted: Sequence[str], seen: Collection[str] = ()
 ) -> tuple[list[Span], str]:
-    """The spans of those tensors of the main block; and what is undefined on the way, if any."""
+    """The spans of those tensors of the main block; and what is undefined on the way, if any.
+
+    The inputs named in `seen` are edges of a larger graph, which may have been kept wide.
+    """
     main = graph.main
     held = (t for block in graph.blocks.values() for t in block.tensors.values() if t.variable)
     walk = _Walk()
@@ -36,8 +39,9 @@ def spans_of(
     with np.errstate(all="ignore"):
         spans: dict[str, Span] = {}
         for name in main.inputs:
-            walk.write(main.tensors[name], given(main.tensors[name].dtype, inputs[name]), spans)
-        walk.run([bind(graph, node) for node in in_order(main)], spans)
+            tensor, span_of = main.tensors[name], rounded_to if name in seen else given
+            walk.write(tensor, span_of(tensor.dtype, inputs[name]), spans)
+        walk.run([bind(graph, node) for node in in_order(main)], spans, set(wanted))
         return [walk.read(main.tensors[name], spans) for name in wanted], walk.undefined
 
 
@@ -70,19 +74,22 @@ class _Walk:
         else:
             spans[tensor.name] = span
 
-    def run(self, calls: Sequence[Call], spans: dict[str, Span]) -> None:
-        for call in calls:
+    def run(self, calls: Sequence[Call], spans: dict[str, Span], kept: Collection[str]) -> None:
+        for call, dead in zip(calls, dead_after(calls), strict=True):
             if call.operator.declares:
                 continue  # its tensor carries the declaration
             results = self.step(call, [self.read(tensor, spans) for tensor in call.inputs])
             for tensor, span in zip(call.outputs, results, strict=True):
                 self.write(tensor, span, spans)
+            for name in dead:
+                if name not in kept:
+                    spans.pop(name, None)
 
     def enter(self, graph: Subgraph, operands: Sequence[Span]) -> Sequence[Span]:
         spans: dict[str, Span] = {}
         for tensor, span in zip(graph.inputs, operands, strict=True):
             self.write(tensor, span, spans)
-        self.run(graph.calls, spans)
+        self.run(graph.calls, spans, {tensor.name for tensor in graph.outputs})
         return [self.read(tensor, spans) for tensor in graph.outputs]
 
     def step(self, call: Call, operands: list[Span]) -> Sequence[Span]:

@@ -1,0 +1,138 @@
+"""A model as a list of layers, any set of which can be cut out as a graph of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from tosavec.operators import Call, IllegalGraph
+from tosavec.operators.execution.evaluator import bind, in_order
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.graph import Block, Graph, Node, Tensor
+
+RUN_LENGTH = 6
+"""The most layers in a run. A softmax has so many."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One operator of the main block that is no constant."""
+
+    position: int
+    node: Node
+    call: Call
+
+    @property
+    def name(self) -> str:
+        return self.node.outputs[0] if self.node.outputs else ""
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether it is a convolution or a matrix product."""
+        return bool(self.call.operator.dot) and len(self.call.data_positions) > 1
+
+    def __str__(self) -> str:
+        return f"layer {self.position}, {self.node.op} {self.name}"
+
+
+class Layers(Sequence[Layer]):
+    """Each comes after those that it reads. Sets of them are given by their positions."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        try:
+            nodes = in_order(graph.main)
+            operators = (node for node in nodes if not node.is_constant)
+            self._all = [Layer(at, node, bind(graph, node)) for at, node in enumerate(operators)]
+        except IllegalGraph as error:
+            raise BadInput(str(error)) from None
+        self.producers = {name: layer for layer in self._all for name in layer.node.outputs}
+        self.readers: dict[str, set[int]] = {}
+        for layer in self._all:
+            for name in layer.node.inputs:
+                self.readers.setdefault(name, set()).add(layer.position)
+        self.constants = set[str]()
+        """The tensors that depend on no input."""
+        for node in nodes:
+            if self.constants.issuperset(node.inputs):
+                self.constants.update(node.outputs)
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def __getitem__(self, position: int) -> Layer:  # type: ignore[override]
+        return self._all[position]
+
+    def __iter__(self) -> Iterator[Layer]:
+        return iter(self._all)
+
+    def before(self, position: int) -> list[int]:
+        """The layers whose outputs that one reads."""
+        names = (name for name in self[position].node.inputs if name in self.producers)
+        return list(dict.fromkeys(self.producers[name].position for name in names))
+
+    def run_ending_at(self, last: int, among: Collection[int] | None = None) -> frozenset[int]:
+        """That layer and the nearest few that lead to it: what a compiler may fuse with it.
+
+        Only one of them has weights, as the bound of a second would be too wide to tell much.
+        """
+        run = [last]
+        for position in run:
+            for earlier in self.before(position):
+                is_second = self[earlier].has_weights and any(self[at].has_weights for at in run)
+                is_free = earlier not in run and (among is None or earlier in among)
+                if is_free and not is_second and len(run) < RUN_LENGTH:
+                    run.append(earlier)
+        return frozenset(run)
+
+    def written(self, positions: Iterable[int]) -> list[str]:
+        return [name for at in sorted(positions) for name in self[at].node.outputs]
+
+    def leaving(self, positions: Collection[int]) -> list[str]:
+        """What those layers give to the rest of the model, or to nobody."""
+        inside, outputs = set(positions), set(self.graph.main.outputs)
+        return [
+            name
+            for name in self.written(positions)
+            if name in outputs or name not in self.readers or self.readers[name] - inside
+        ]
+
+    def cut(
+        self, positions: Collection[int], values: Mapping[str, Array], outputs: Sequence[str] = ()
+    ) -> Graph:
+        """Those layers alone, under the model's names. By default, all that leaves is an output.
+
+        What they read from other layers is an input; or if it depends on no input of the model, a
+        constant, with its data from `values`.
+        """
+        main, chosen = self.graph.main, [self[at] for at in sorted(positions)]
+        tensors: dict[str, Tensor] = {name: main.tensors[name] for name in self.written(positions)}
+        inputs, constants = [], []
+        for tensor in (tensor for layer in chosen for tensor in layer.call.inputs):
+            if tensor.name in tensors:
+                continue
+            if tensor.name in self.constants:
+                op = "CONST_SHAPE" if tensor.dtype is DType.SHAPE else "CONST"
+                constants.append(Node(op, (), (tensor.name,)))
+                is_computed = tensor.name in self.producers
+                tensors[tensor.name] = (
+                    tensor.holding(values[tensor.name]) if is_computed else tensor
+                )
+            else:
+                inputs.append(tensor.name)
+                tensors[tensor.name] = tensor
+        nodes = (*constants, *(layer.node for layer in chosen))
+        block = Block(
+            main.name, tensors, nodes, tuple(inputs), tuple(outputs or self.leaving(positions))
+        )
+        inner = {name: self.graph.blocks[name] for name in subgraphs_of(x.call for x in chosen)}
+        return replace(self.graph, blocks={main.name: block, **inner})
+
+
+def subgraphs_of(calls: Iterable[Call]) -> Iterator[str]:
+    """The names of those that the calls run, at any depth."""
+    for call in calls:
+        yield from (getattr(call.attributes, name) for name in call.operator.subgraphs)
+        for subgraph in call.graphs:
+            yield from subgraphs_of(subgraph.calls)
