@@ -14,8 +14,8 @@ from pathlib import Path
 
 from msgspec import structs
 
+from tosavec.generator.authenticity import bulk_constants, made_again
 from tosavec.generator.building.builder import graph_of
-from tosavec.generator.bulk import with_data
 from tosavec.generator.descriptors import descriptor_of
 from tosavec.generator.graphs.data import calls_of
 from tosavec.generator.graphs.values import TRIAL_RECIPE
@@ -75,11 +75,10 @@ def operators_alone(test: Test) -> Iterator[Test]:
 def with_plain_data(test: Test) -> Iterator[Test]:
     """Nothing if that data is illegal."""
     assert test.recipe
-    made = [name for name in test.recipe.leaves if test.graph.main.tensors[name].data is not None]
     recipe = structs.replace(test.recipe, name=TRIAL_RECIPE)
-    graph = test.graph.holding(dict.fromkeys(made))
+    plain = replace(test, name=f"{test.name}_plain_data", recipe=recipe)
     with suppress(BadInput):
-        yield with_data(Test(f"{test.name}_plain_data", graph, test.descriptor, {}, recipe))
+        yield made_again(plain, next(bulk_constants(test)))
 
 
 def main(suite: Path, results: Path, backend: str) -> None:

@@ -15,7 +15,7 @@ from tosavec.cli.options import grouped, option, with_progress
 from tosavec.cli.output.inputs import refuse_overwriting, refuse_test_file
 from tosavec.cli.output.terminal import echo, print_lines
 from tosavec.schemas.errors import BadInput
-from tosavec.schemas.files import check_target, write_target
+from tosavec.schemas.files import Unwritable, check_target, write_target
 from tosavec.schemas.results import Result, Run, Status, level_of, read_run, summarise
 
 if TYPE_CHECKING:
@@ -129,6 +129,8 @@ def collect(results: Iterable[Result], total: int, **about: Any) -> Run:
             by_test[key] = charged(by_test[key], result) if key in by_test else result
     except KeyboardInterrupt:
         about["interrupted"] = True
+    except Unwritable as error:  # outputs could not be kept, but their tests were graded
+        write_failures().append(str(error))
     done = [by_test[key] for key in sorted(by_test)]
     run = Run(summary=summarise(done), tests=tuple(done), **about)
     made_by = run.suite.selection if run.suite else {}

@@ -12,7 +12,7 @@ from tosavec.generator.families import family_of
 from tosavec.operators import OPERATORS, IllegalGraph
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.selection import GRAPH
-from tosavec.schemas.suite.testcase import EDITED_TAG, RECIPE_FILE, Test
+from tosavec.schemas.suite.testcase import EDITED_TAG, RECIPE_FILE, Test, checksum_of
 from tosavec.verify.tolerances import EXACT, builtin_tolerance
 
 
@@ -42,7 +42,7 @@ def check_data(test: Test) -> None:
     if test.negative:
         return
     try:
-        for constants in _bulk_constants(test):
+        for constants in bulk_constants(test):
             if not (name := _first_difference(test, constants)):
                 return
     except IllegalGraph:
@@ -55,7 +55,7 @@ def check_data(test: Test) -> None:
     )
 
 
-def _bulk_constants(test: Test) -> Iterator[Collection[str]]:
+def bulk_constants(test: Test) -> Iterator[Collection[str]]:
     """The tensors whose data in the graph came from the recipe.
 
     The file does not say whether indices, a table or scales did, so this gives both readings.
@@ -76,10 +76,15 @@ def _bulk_constants(test: Test) -> Iterator[Collection[str]]:
         yield data + steering
 
 
+def made_again(test: Test, constants: Collection[str]) -> Test:
+    """The test with its inputs, and those constants, as its recipe makes them."""
+    return with_data(replace(test, graph=test.graph.holding(dict.fromkeys(constants)), inputs={}))
+
+
 def _first_difference(test: Test, constants: Collection[str]) -> str:
-    made = with_data(replace(test, graph=test.graph.holding(dict.fromkeys(constants)), inputs={}))
+    made = made_again(test, constants)
     for name in (*test.inputs, *constants):
         ours, stored = (t.inputs.get(name, t.graph.main.tensors[name].data) for t in (made, test))
-        if ours is None or stored is None or ours.tobytes() != stored.tobytes():
+        if ours is None or stored is None or checksum_of(ours) != checksum_of(stored):
             return name
     return ""

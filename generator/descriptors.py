@@ -9,7 +9,7 @@ from tosavec.operators import Call
 from tosavec.operators.support import Support
 from tosavec.schemas.errors import choose
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.schemas.graph import Graph, RoundingMode
+from tosavec.schemas.graph import Graph
 from tosavec.schemas.selection import GRAPH
 from tosavec.schemas.suite.compliance import Compliance, Mode, Tolerance
 from tosavec.schemas.suite.descriptor import (
@@ -21,6 +21,7 @@ from tosavec.schemas.suite.descriptor import (
     Requirements,
 )
 from tosavec.schemas.suite.testcase import GRAPH_FILE, Recipe, Test
+from tosavec.verify.ranges.outputs import is_exact
 from tosavec.verify.tolerances import DotData, compliance_of
 
 
@@ -87,9 +88,7 @@ def compliance_table(test: Test, tolerance: Tolerance) -> dict[str, Compliance]:
 
 def graph_compliance(graph: Graph) -> dict[str, Compliance]:
     """No mode of desc.json describes a sequence of inexact operators, so that has none."""
-    has_floats = any(tensor.dtype.is_float for tensor in graph.main.tensors.values())
-    modes = {node.attributes.rounding_mode for node in graph.operations}
-    return {} if has_floats or RoundingMode.INEXACT_ROUND in modes else _exact(graph)
+    return _exact(graph) if is_exact(graph) else {}
 
 
 def _exact(graph: Graph) -> dict[str, Compliance]:

@@ -5,7 +5,6 @@ into the process that grades.
 """
 
 import traceback
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,7 +26,7 @@ from tosavec.runner.outputs import MissingOutput
 from tosavec.schemas.errors import BadInput, Unsupported
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import Block
-from tosavec.schemas.suite.testcase import Test
+from tosavec.schemas.suite.testcase import Test, checksum_of
 
 Answer: TypeAlias = list[Array] | Exception
 """A test's outputs, or what the backend raised."""
@@ -41,7 +40,7 @@ def call(backend: Backend, test: Test) -> Answer:
     try:
         return _plain(test, before, backend.run(test))
     except (Exception, SystemExit) as error:  # a backend may raise anything
-        return _plain_error(error)
+        return plain_error(error)
 
 
 def call_batch(backend: BatchBackend, tests: Sequence[Test]) -> list[Answer] | None:
@@ -97,18 +96,14 @@ def given_data(test: Test) -> Iterator[tuple[str, Array]]:
 
 def _checksums(test: Test) -> list[tuple[str, Array, int]]:
     """To see later whether data was overwritten. A copy would count against the memory limit."""
-    return [(name, array, _checksum(array)) for name, array in given_data(test)]
-
-
-def _checksum(array: Array) -> int:
-    return zlib.crc32(array.ravel().view(np.uint8).data)
+    return [(name, array, checksum_of(array)) for name, array in given_data(test)]
 
 
 def _plain(test: Test, before: list[tuple[str, Array, int]], returned: object) -> Answer:
     if isinstance(returned, BaseException):
-        return _plain_error(returned)
+        return plain_error(returned)
     for name, array, checksum in before:
-        if _checksum(array) != checksum:
+        if checksum_of(array) != checksum:
             return Overwrote(name)
     if test.negative:
         return []
@@ -127,7 +122,7 @@ def _plain_array(output: ArrayLike) -> Array:
     return array
 
 
-def _plain_error(error: BaseException) -> Exception:
+def plain_error(error: BaseException) -> Exception:
     for kind in _MEANINGFUL:
         if isinstance(error, kind):
             return kind(str(error))

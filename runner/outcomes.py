@@ -1,10 +1,8 @@
 """From what happened to a test to its result record."""
 
-import traceback
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec import structs
 from numpy.typing import ArrayLike
@@ -12,7 +10,8 @@ from numpy.typing import ArrayLike
 from tosavec.operators import OPERATORS
 from tosavec.operators.facts import facts_of
 from tosavec.operators.record import Role
-from tosavec.runner.backends.protocol import Crashed, Overwrote
+from tosavec.runner.backends.protocol import Overwrote
+from tosavec.runner.calls import plain_error
 from tosavec.runner.describe import graph_in_brief
 from tosavec.runner.expectations import op_in_name
 from tosavec.runner.outputs import MissingOutput
@@ -96,11 +95,7 @@ def raised(source: Source, test: Test | None, error: BaseException) -> Result:
         return result(source, test, Status.MISSING, str(error))
     if isinstance(error, Overwrote):
         return result(source, test, Status.FAIL, f"the implementation overwrote its input {error}")
-    if isinstance(error, BadInput | Crashed):
-        return result(source, test, Status.ERROR, str(error))
-    frames = traceback.extract_tb(error.__traceback__)[-1:]
-    place = "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in frames)
-    return result(source, test, Status.ERROR, f"{type(error).__name__}: {error}{place}")
+    return result(source, test, Status.ERROR, str(plain_error(error)))
 
 
 def rejected(source: Source, test: Test, reason: str = "") -> Result:

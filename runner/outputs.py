@@ -1,13 +1,11 @@
 """An implementation's output files for one test."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from tosavec.operators.facts import is_unsigned
-from tosavec.schemas.errors import BadInput, blaming
+from tosavec.schemas.errors import BadInput
 from tosavec.schemas.files import write_file
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.npy import conform, read_tensor, write_tensor
@@ -47,7 +45,7 @@ def read_outputs(test: Test, folder: Path) -> list[Array]:
 
 def clear_outputs(test: Test, folder: Path) -> None:
     """Remove what an earlier run left for this test, so that it cannot count for this one."""
-    with blaming(folder):
+    with suppress(OSError):  # the new outputs then cannot be written, and that is reported
         stale = answer_files(test, folder)
         own = _own_files(folder) | _own_files(test.folder) if stale else set()
         for path in stale:
@@ -67,22 +65,14 @@ def _own_files(folder: Path | None) -> set[Path]:
     return {path.resolve() for path in (*(folder / f for f in files), *folder.glob("expected/*"))}
 
 
-def keep_outputs(test: Test, folder: Path, outputs: Sequence[ArrayLike]) -> None:
-    """Write outputs that have been graded, and so have the right shapes and types."""
-    with blaming(folder):
-        for file, tensor, output in zip(
-            test.descriptor.ofm_file, test.outputs, outputs, strict=True
-        ):
-            stored = conform(np.asarray(output), tensor, is_unsigned(test.graph, tensor.name))
-            path = folder / file
+def write_outputs(test: Test, folder: Path, outputs: Sequence[Array]) -> None:
+    """They have been graded, and so have the right shapes and types."""
+    for file, tensor, output in zip(test.descriptor.ofm_file, test.outputs, outputs, strict=True):
+        stored = conform(output, tensor, is_unsigned(test.graph, tensor.name))
+        path = folder / file
+        if path.parent != folder:
             path.parent.mkdir(parents=True, exist_ok=True)
-            if path.suffix.lower() == ".bin":
-                write_file(path, stored.tobytes())
-            else:
-                write_tensor(path, tensor.dtype, stored)
-
-
-def keep_rejection(folder: Path, reason: str) -> None:
-    with blaming(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        write_file(folder / REJECTED_FILE, f"{reason}\n".encode(errors="replace"))
+        if path.suffix.lower() == ".bin":
+            write_file(path, stored.tobytes())
+        else:
+            write_tensor(path, tensor.dtype, stored)

@@ -1,46 +1,58 @@
-"""What `run --results` leaves beside a test's outputs, for `verify` to check them by."""
+"""What `run --results` keeps of a test: the answer, and a receipt for `verify` to check it by."""
 
-import hashlib
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
-from tosavec.runner.outputs import RECEIPT_FILE, answer_files
+from tosavec.runner.backends.protocol import Rejected
+from tosavec.runner.outputs import RECEIPT_FILE, answer_files, write_outputs
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.files import write_file
-from tosavec.schemas.graph.file import encode_graph
+from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.jsonfile import read_record, to_json
 from tosavec.schemas.results import Result, Status
-from tosavec.schemas.suite.testcase import Test
+from tosavec.schemas.suite.testcase import REJECTED_FILE, Test, data_checksum
 
 
 class Receipt(Struct, frozen=True):
-    test: str
-    """A digest of the graph and the inputs that ran."""
-    answer: str
-    """A digest of the files that `run` kept."""
+    test: int
+    """A checksum of the graph and the inputs that ran."""
+    answer: int
+    """A checksum of the files that `run` kept."""
     status: Status
     message: str
 
 
-def write_receipt(test: Test, folder: Path, result: Result) -> None:
-    receipt = Receipt(_of_test(test), _of_answer(test, folder), result.status, result.message)
+def keep(test: Test, folder: Path, answer: list[Array] | Exception, result: Result) -> None:
+    """Write the outputs or the refusal, if the answer is either, and the receipt."""
     with blaming(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        write_file(folder / RECEIPT_FILE, to_json(receipt))
+        if isinstance(answer, Rejected):
+            write_file(folder / REJECTED_FILE, f"{answer}\n".encode(errors="replace"))
+        elif isinstance(answer, list) and not test.negative:
+            write_outputs(test, folder, answer)
+        ran, kept = data_checksum(test, test.folder), _checksum(answer_files(test, folder))
+        write_file(
+            folder / RECEIPT_FILE, to_json(Receipt(ran, kept, result.status, result.message))
+        )
 
 
-def read_receipt(test: Test, folder: Path) -> Receipt | None:
-    """None if there is none, or if the outputs have been replaced since.
+def read_receipt(test: Test, folder: Path, answers: Sequence[Path]) -> Receipt | None:
+    """The receipt, where it and not the outputs must say how the test went.
 
-    Raises BadInput if they belong to another test of the same name.
+    It is void once the files of the answer have been replaced. Raises BadInput if they belong to
+    another test of the same name.
     """
     if not (folder / RECEIPT_FILE).exists():
         return None
     receipt = read_record(folder / RECEIPT_FILE, Receipt)
-    if receipt.answer != _of_answer(test, folder):
+    has_outputs = any(path.name != REJECTED_FILE for path in answers)
+    is_for_test = receipt.test == data_checksum(test, test.folder)
+    if (is_for_test and has_outputs) or receipt.answer != _checksum(answers):
         return None
-    if receipt.test != _of_test(test):
+    if not is_for_test:
         raise BadInput(
             f"{folder}: `tosavec run` wrote this for another graph or other inputs, as from "
             "another seed or suite; run this suite again"
@@ -48,16 +60,10 @@ def read_receipt(test: Test, folder: Path) -> Receipt | None:
     return receipt
 
 
-def _of_test(test: Test) -> str:
-    digest = hashlib.sha256(encode_graph(test.graph))
-    for values in test.inputs.values():
-        digest.update(values.tobytes())
-    return digest.hexdigest()[:32]
-
-
-def _of_answer(test: Test, folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in answer_files(test, folder):
-        with blaming(path), path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:32]
+def _checksum(paths: Sequence[Path]) -> int:
+    checksum = 0
+    for path in paths:
+        with blaming(path), path.open("rb", buffering=0) as file:
+            while piece := file.read(1 << 20):
+                checksum = zlib.crc32(piece, checksum)
+    return checksum

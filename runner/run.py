@@ -15,13 +15,15 @@ from tosavec.runner import outcomes
 from tosavec.runner.backends import BackendSpec, Rejected
 from tosavec.runner.calls import Answer, call, writable
 from tosavec.runner.implementation import SUSPECTS, Implementation
-from tosavec.runner.outputs import clear_outputs, keep_outputs, keep_rejection
-from tosavec.runner.receipts import write_receipt
+from tosavec.runner.outputs import clear_outputs
+from tosavec.runner.receipts import keep
 from tosavec.runner.refusals import Device, problem_with_twin
 from tosavec.runner.repeats import Repeats, charged
 from tosavec.runner.sources import Source
 from tosavec.runner.workers.executor import Executor
 from tosavec.runner.workers.work import Lost, Stopped
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.files import Unwritable
 from tosavec.schemas.results import Result, Status
 from tosavec.schemas.suite.testcase import Test
 
@@ -45,6 +47,8 @@ class _Report(NamedTuple):
     result: Result
     charges: list[tuple[int, Result]]
     """The crashes that came to light, each with the position of the test that it is charged to."""
+    unkept: str = ""
+    """Why its outputs could not be kept, which says nothing about the test."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,8 @@ class Runner:
 
         A test that is later found to have caused a crash gets a second result, which
         `repeats.charged` joins to its first. A run that cannot go on gives errors for the tests
-        that are left, or raises Stopped if `sources` has no length.
+        that are left, or raises Stopped if `sources` has no length. If outputs could not be kept,
+        Unwritable follows the last result.
         """
         attempts = _Attempts(self, sources)
         try:
@@ -76,45 +81,43 @@ class Runner:
         except KeyboardInterrupt:
             yield from attempts.wrong_so_far()
             raise
+        if attempts.unkept:
+            count, first = len(attempts.unkept), min(attempts.unkept)
+            raise Unwritable(f"--results lacks the outputs of {count} of the tests: {first}")
 
     def run_one(self, source: Source) -> Result:
-        """One run in this process, which nothing guards against the backend."""
-        device = _InThisProcess(self.backend)
-        attempt = _Attempt(source, folder=self.folder(source))
+        """One run in this process, which nothing guards against the backend. It keeps nothing."""
+        device, attempt = _InThisProcess(self.backend), _Attempt(source)
         test = _load(attempt)
         if isinstance(test, Result):
             return test
-        return self.judge(attempt, test, device.run(test), device)
+        return _judge(attempt, test, device.run(test), device)[0]
 
-    def folder(self, source: Source) -> Path | None:
-        return self.results and self.results / source.path
 
-    def judge(self, attempt: _Attempt, test: Test, answer: Answer, device: Device) -> Result:
+def _judge(attempt: _Attempt, test: Test, answer: Answer, device: Device) -> tuple[Result, str]:
+    """The result, and why the answer could not be kept, if it could not."""
+    try:
+        if isinstance(answer, Rejected) and test.negative:
+            answer = problem_with_twin(test, device) or answer
+        result = _result(attempt.source, test, answer)
+    except Exception as error:  # whatever is wrong with one test, the others are graded
+        return outcomes.raised(attempt.source, test, error), ""
+    if attempt.folder and result.status is not Status.MISSING:
         try:
-            result = _judged(attempt, test, answer, device)
-            if attempt.folder and result.status is not Status.MISSING:
-                write_receipt(test, attempt.folder, result)
-            return result
-        except Exception as error:  # whatever is wrong with one test, the others are graded
-            return outcomes.raised(attempt.source, test, error)
+            keep(test, attempt.folder, answer, result)
+        except BadInput as error:
+            return result, str(error)
+    return result, ""
 
 
-def _judged(attempt: _Attempt, test: Test, answer: Answer, device: Device) -> Result:
-    source, _, folder = attempt
+def _result(source: Source, test: Test, answer: Answer) -> Result:
     if isinstance(answer, Rejected):
-        if test.negative and (problem := problem_with_twin(test, device)):
-            return outcomes.raised(source, test, problem)
-        if folder:
-            keep_rejection(folder, str(answer))
         return outcomes.rejected(source, test, str(answer))
     if isinstance(answer, Exception):
         return outcomes.raised(source, test, answer)
     if test.negative:
         return outcomes.accepted(source, test)
-    result = outcomes.graded(source, test, answer)
-    if folder:
-        keep_outputs(test, folder, answer)
-    return result
+    return outcomes.graded(source, test, answer)
 
 
 def _load(attempt: _Attempt) -> Test | Result:
@@ -141,7 +144,6 @@ class _Session:
     """A worker's part of a run: it makes each test, has the implementation run it, and judges."""
 
     def __init__(self, runner: Runner) -> None:
-        self.runner = runner
         self.implementation = Implementation[_Attempt](runner.backend, suspects=runner.suspects)
 
     def __call__(self, attempts: Sequence[_Attempt]) -> Iterator[_Report]:
@@ -155,10 +157,10 @@ class _Session:
         answers = iter(self.implementation.run_batch(tests))
         for test, attempt in loaded:
             if isinstance(test, Test):
-                result = self.runner.judge(attempt, test, next(answers), self.implementation)
+                result, unkept = _judge(attempt, test, next(answers), self.implementation)
             else:
-                result = test
-            yield _Report(result, list(self._charges(attempt)))
+                result, unkept = test, ""
+            yield _Report(result, list(self._charges(attempt)), unkept)
 
     def _charges(self, current: _Attempt) -> Iterator[tuple[int, Result]]:
         for owner, status, message in self.implementation.take_charges():
@@ -184,6 +186,7 @@ class _Attempts:
     def __init__(self, runner: Runner, sources: Iterable[Source]) -> None:
         self.runner, self.count, self.sources = runner, length_hint(sources), iter(sources)
         self.begun: dict[int, tuple[Source, Repeats]] = {}
+        self.unkept: list[str] = []
 
     def __length_hint__(self) -> int:
         return min(self.count * self.runner.repeat, sys.maxsize) or NotImplemented
@@ -191,12 +194,15 @@ class _Attempts:
     def __iter__(self) -> Iterator[_Attempt]:
         for position, source in enumerate(self.sources):
             self.begun[position] = source, Repeats()
+            folder = self.runner.results and self.runner.results / source.path
             for again in range(self.runner.repeat):
-                yield _Attempt(source, position, None if again else self.runner.folder(source))
+                yield _Attempt(source, position, None if again else folder)
 
     def record(self, attempt: _Attempt, report: _Report | Lost) -> Iterator[Result]:
         if isinstance(report, Lost):
             report = _Report(outcomes.found(attempt.source, report), [])
+        if report.unkept:
+            self.unkept.append(report.unkept)
         for position, charge in report.charges:
             if position in self.begun:
                 self.begun[position][1].charge = charge

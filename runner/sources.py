@@ -10,7 +10,7 @@ from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.profiles import TIERS
 from tosavec.schemas.selection import Facts, Selection
 from tosavec.schemas.suite.manifest import Suite, folder_name, names_apart, open_suite, path_name
-from tosavec.schemas.suite.testcase import RECIPE_FILE, Test
+from tosavec.schemas.suite.testcase import RECIPE_FILE, Test, stored_checksum
 from tosavec.verify.loading import read_facts, read_test
 
 
@@ -44,6 +44,8 @@ class Stored:
     """Whether its suite lists it as a test of ours."""
     level: str | None = None
     """The level to hold it to, in place of its own."""
+    checksum: int | None = None
+    """What its suite recorded when it wrote the test."""
 
     @property
     def folder(self) -> Path:
@@ -63,14 +65,16 @@ class Stored:
         if self.problem:
             raise BadInput(f"{self.folder}: {self.problem}")
         test = read_test(self.folder)
-        test = replace(test, graph=replace(test.graph, spec=test.graph.spec.at_level(self.level)))
+        if self.level:
+            graph = replace(test.graph, spec=test.graph.spec.at_level(self.level))
+            test = replace(test, graph=graph)
+        if self.is_generated and not test.recipe:
+            raise BadInput(f"{self.folder / RECIPE_FILE}: no such file; generate the suite again")
         if not test.recipe:
-            if self.is_generated:
-                raise BadInput(
-                    f"{self.folder / RECIPE_FILE}: no such file; generate the suite again"
-                )
             return test
-        # Arm's tests do not wait for these.
+        if self.checksum is not None and self.checksum == stored_checksum(test, self.folder):
+            return test
+        # Arm's tests, and ours that are as they were written, do not wait for these.
         from tosavec.generator.authenticity import check_data, marked_if_edited
         from tosavec.generator.output.lazy import completed
 
@@ -84,9 +88,16 @@ class Stored:
 def select(suite: Suite, selection: Selection) -> list[Stored]:
     folders = [(Stored(suite.root, path).name, path) for path in suite.tests]
     ours = set(suite.manifest.tests if suite.manifest else ())
+    checksums = suite.manifest.checksums if suite.manifest else {}
     stored = [
         Stored(
-            suite.root, path, name, suite.unreachable.get(path, ""), path in ours, selection.level
+            suite.root,
+            path,
+            unique_name=name,
+            problem=suite.unreachable.get(path, ""),
+            is_generated=path in ours,
+            level=selection.level,
+            checksum=checksums.get(name),
         )
         for name, path in zip(names_apart(folders), suite.tests, strict=True)
     ]

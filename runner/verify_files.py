@@ -39,12 +39,12 @@ class Verifier:
             return outcomes.raised(source, test, error)
 
     def _verify(self, source: Stored, test: Test, folder: Path) -> Result:
-        receipt = read_receipt(test, folder)
-        names = {path.name for path in answer_files(test, folder)}
+        answers = answer_files(test, folder)
+        receipt, names = read_receipt(test, folder, answers), {path.name for path in answers}
         is_refused, has_outputs = REJECTED_FILE in names, bool(names - {REJECTED_FILE})
         if is_refused and has_outputs:
             raise BadInput(f"{folder} holds both outputs and {REJECTED_FILE}; keep the newer")
-        if receipt and not has_outputs:
+        if receipt:
             return outcomes.result(source, test, receipt.status, receipt.message)
         if is_refused:
             if test.negative:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -71,28 +71,26 @@ def materialize(suite: Path, jobs: int | None) -> None:
     echo(f"{count} tests in {suite} have their data")
 
 
-def _for_each(jobs: int | None, work: Callable[[T], None], items: Sequence[T]) -> None:
+def _for_each(jobs: int | None, work: Callable[[T], Any], items: Sequence[T]) -> list[Any]:
     from tosavec.runner.workers.executor import LocalPool
     from tosavec.runner.workers.work import Lost, cores
 
     done = LocalPool(jobs or cores()).map(partial(_batch, work), items, None)
-    problems = [
-        problem.cause if isinstance(problem, Lost) else problem
-        for _, problem in with_progress(done, len(items), "Writing")
-        if problem
-    ]
-    if problems:
+    answers = [answer for _, answer in with_progress(done, len(items), "Writing")]
+    if problems := [answer.cause for answer in answers if isinstance(answer, Lost)]:
         more = [f"... and {len(problems) - 10} more"] if len(problems) > 10 else []
         raise BadInput("\n".join(sorted(problems)[:10] + more))
+    return answers
 
 
-def _batch(work: Callable[[T], None], items: Sequence[T]) -> list[str]:
+def _batch(work: Callable[[T], Any], items: Sequence[T]) -> list[Any]:
     """One bad test does not stop the others."""
-    problems = []
+    from tosavec.runner.workers.work import Lost
+
+    answers = []
     for item in items:
         try:
-            work(item)
-            problems.append("")
+            answers.append(work(item))
         except BadInput as error:
-            problems.append(str(error))
-    return problems
+            answers.append(Lost(str(error)))
+    return answers

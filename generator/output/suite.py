@@ -4,17 +4,20 @@ import contextlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
+from tosavec.generator.authenticity import check_data, marked_if_edited
 from tosavec.generator.case import Case, Planned
 from tosavec.generator.output.extras import EXPECTED_FOLDER, check_forms, write_extras
 from tosavec.generator.output.lazy import LAZY_GRAPH_FILE, completed, is_lazy, write_data
 from tosavec.generator.planning import Plan
+from tosavec.schemas import TOOL_VERSION
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.files import locked, nearest_existing, remove_drafts, write_file
 from tosavec.schemas.jsonfile import to_json
@@ -22,21 +25,23 @@ from tosavec.schemas.suite.manifest import (
     SUITE_FILE,
     UNFINISHED_FILE,
     Manifest,
+    folder_name,
     open_suite,
     read_manifest,
 )
-from tosavec.schemas.suite.testcase import read_outline, write_test
+from tosavec.schemas.suite.testcase import read_outline, stored_checksum, write_test
+from tosavec.verify.loading import read_test
 
-ForEach = Callable[[Callable[[Any], None], Sequence[Any]], None]
-"""Calls a picklable function on each item, in any order and any process."""
+ForEach = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+"""Calls a picklable function on each item, in any order and any process, for its answers."""
+Checksums = dict[str, int]
 
 _OURS = re.compile(r"desc\.json|recipe\.json|lazy\.tosa|test\.(tosa|mlir|onnx)|input-\d+\.npy")
 _OURS_EXPECTED = re.compile(r"result-\d+(\.flushed)?(\.low|\.high|\.flags)?\.npy")
 
 
-def _in_turn(work: Callable[[Any], None], items: Sequence[Any]) -> None:
-    for item in items:
-        work(item)
+def _in_turn(work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    return list(map(work, items))
 
 
 def write_suite(
@@ -72,10 +77,17 @@ def write_suite(
             (out / SUITE_FILE).unlink(missing_ok=True)
             for path in old:
                 _remove(out, path)
-        for_each(_Writer(out, expected, emit, lazy).generate, plan.cases)
+        checksums = for_each(_Writer(out, expected, emit, lazy).generate, plan.cases)
         with blaming(out):
-            write_file(out / SUITE_FILE, to_json(manifest))
+            write_file(out / SUITE_FILE, to_json(_with_checksums(manifest, checksums)))
             (out / UNFINISHED_FILE).unlink()
+
+
+def _with_checksums(manifest: Manifest, new: Iterable[Checksums]) -> Manifest:
+    """They are in the order of the tests, whichever was written first."""
+    known = manifest.checksums | {name: value for some in new for name, value in some.items()}
+    names = (name for name in map(folder_name, manifest.tests) if name in known)
+    return structs.replace(manifest, checksums={name: known[name] for name in names})
 
 
 def _try_making(case: Planned) -> None:
@@ -143,21 +155,23 @@ def _remove_drafts(folder: Path) -> None:
 @dataclass(frozen=True)
 class _Writer:
     root: Path
-    expected: bool
-    emit: tuple[str, ...]
+    expected: bool = False
+    emit: tuple[str, ...] = ()
     lazy: bool = False
 
-    def generate(self, case: Planned) -> None:
+    def generate(self, case: Planned) -> Checksums:
         test, folder = case.lazy() if self.lazy else case.load(), self.root / case.path
         with blaming(folder):
             folder.mkdir(parents=True, exist_ok=True)
             if not test.lazy:
                 write_extras(test, folder, self.expected, self.emit)
             write_test(test, folder)
+            return {} if test.lazy else {folder.name: stored_checksum(test, folder)}
 
-    def materialize(self, path: str) -> None:
+    def materialize(self, path: str, unchecked: Container[str] = ()) -> Checksums:
+        """`unchecked` has the names of the tests that lack a checksum."""
         folder = self.root / path
-        test = read_outline(folder)
+        test = complete = read_outline(folder)
         with blaming(folder):
             _remove_drafts(folder)
             if test.lazy:
@@ -166,6 +180,14 @@ class _Writer:
                 write_data(test, complete, folder)
             if (folder / LAZY_GRAPH_FILE).exists():
                 (folder / LAZY_GRAPH_FILE).unlink()
+        if test.name in unchecked:
+            with contextlib.suppress(BadInput):  # grading says what is wrong with it
+                if not test.lazy:  # an interrupted `materialize` wrote it
+                    complete = read_test(folder)
+                    check_data(complete)
+                if marked_if_edited(complete) is complete:
+                    return {test.name: stored_checksum(complete, folder)}
+        return {}
 
 
 def materialize_suite(path: Path, for_each: ForEach = _in_turn) -> int:
@@ -177,15 +199,29 @@ def materialize_suite(path: Path, for_each: ForEach = _in_turn) -> int:
             by_home[_home(suite.root / test)].append(test)
     for home, tests in by_home.items():
         with locked(home or suite.root, wait=True):
-            manifest = read_manifest(home / SUITE_FILE) if home else None
-            expected, emit = (manifest.expected, manifest.emit) if manifest else (False, ())
-            if emit and any(is_lazy(suite.root / test) for test in tests):
-                check_forms(emit)
-            for_each(_Writer(suite.root, expected, emit).materialize, tests)
+            if home:
+                _materialize_in(home, suite.root, tests, for_each)
+            else:
+                for_each(_Writer(suite.root).materialize, tests)
     if suite.unreachable:
         problems = (f"{suite.root / place}: {why}" for place, why in suite.unreachable.items())
         raise BadInput("\n".join(problems))
     return len(suite.tests)
+
+
+def _materialize_in(home: Path, root: Path, tests: Sequence[str], for_each: ForEach) -> None:
+    manifest = read_manifest(home / SUITE_FILE)
+    if manifest.emit and any(is_lazy(root / test) for test in tests):
+        check_forms(manifest.emit)
+    unchecked = set[str]()
+    if manifest.tool_version == TOOL_VERSION:  # an older suite stays as its version wrote it
+        unchecked = set(map(folder_name, manifest.tests)) - manifest.checksums.keys()
+    writer = _Writer(root, manifest.expected, manifest.emit)
+    checksums = for_each(partial(writer.materialize, unchecked=unchecked), tests)
+    if any(checksums):
+        with blaming(home):
+            remove_drafts(home, SUITE_FILE)
+            write_file(home / SUITE_FILE, to_json(_with_checksums(manifest, checksums)))
 
 
 def _home(folder: Path) -> Path | None:

@@ -38,6 +38,8 @@ class Manifest(Provenance, frozen=True, kw_only=True):
     emit: tuple[str, ...] = ()
     tests: tuple[str, ...]
     """The test folders, relative to the suite. Only in these are any files ours."""
+    checksums: dict[str, int] = {}
+    """By name, of each complete test. One that still matches needs no check against its recipe."""
 
     @property
     def provenance(self) -> Provenance:

@@ -1,12 +1,14 @@
 """One test: its record, and its folder on disk."""
 
 import os
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import Struct, structs
 
+from tosavec.schemas import TOOL_VERSION
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.files import write_file
 from tosavec.schemas.formats.dtypes import Array
@@ -109,6 +111,27 @@ def present_file(folder: Path, file: str) -> str:
     """Arm's JSON suites name the binary file that a .json file beside it stands for."""
     twin = f"{os.path.splitext(file)[0]}.json"
     return twin if not (folder / file).exists() and (folder / twin).exists() else file
+
+
+def checksum_of(values: Array, start: int = 0) -> int:
+    return zlib.crc32(values.ravel().view("u1").data, start)
+
+
+def data_checksum(test: Test, folder: Path | None) -> int:
+    """Of the graph and the inputs. The graph's file, if there is one, saves encoding it again."""
+    graph = (
+        (folder / test.descriptor.tosa_file).read_bytes() if folder else encode_graph(test.graph)
+    )
+    checksum = zlib.crc32(graph)
+    for values in test.inputs.values():
+        checksum = checksum_of(values, checksum)
+    return checksum
+
+
+def stored_checksum(test: Test, folder: Path) -> int:
+    """Of all of a complete test of ours. It differs between versions, as their tolerances may."""
+    records = (folder / DESCRIPTOR_FILE).read_bytes() + (folder / RECIPE_FILE).read_bytes()
+    return zlib.crc32(records + TOOL_VERSION.encode(), data_checksum(test, folder))
 
 
 def write_test(test: Test, folder: Path) -> None:

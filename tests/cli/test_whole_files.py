@@ -29,6 +29,7 @@ MAY_WRITE = (
     "runner/backends/",  # scratch folders
     "runner/workers/",
     "generator/profiles/schema.py",  # `make generated`
+    "generator/limits/file.py",  # `make generated`
     "schemas/results/__main__.py",
     "tests/",
     "benchmarks/",
@@ -114,7 +115,7 @@ def test_a_second_generate_into_one_folder_is_refused(tmp_path, monkeypatch):
 
     def meanwhile(*args):
         said.append(process("generate", tmp_path / "out", *CLZ, "--seed", 1, code=2))
-        for_each(*args)
+        return for_each(*args)
 
     monkeypatch.setattr(generate, "_for_each", meanwhile)
     tosavec("generate", tmp_path / "out", *CLZ)
@@ -128,6 +129,7 @@ def test_generate_is_refused_while_a_test_of_the_suite_is_materialized(tmp_path)
 
     def meanwhile(work, tests):
         said.append(process("generate", tmp_path, *CLZ, code=2))
+        return [work(test) for test in tests]
 
     suite.materialize_suite(next(tmp_path.rglob("desc.json")).parent, meanwhile)
     assert "another tosavec is writing" in said[0]
