@@ -12,13 +12,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tosavec.schemas.selection import Selection
+from tosavec.generator.limits import selection_of
 
 if TYPE_CHECKING:
     from tosavec.generator.case import Planned
     from tosavec.schemas.suite.testcase import Test
 
-__all__ = ["iter_tests", "select_cases"]
+__all__ = ["iter_tests", "random_cases", "select_cases"]
 
 
 def select_cases(
@@ -27,7 +27,7 @@ def select_cases(
     """Cases hold no bulk data: `case.load()` makes the test. Keywords are the selection flags."""
     from tosavec.generator.planning import plan  # grading needs this package, but no planning
 
-    return plan(Selection.of(**selection), Path(ops_info) if ops_info else None, seed).cases
+    return plan(selection_of(**selection), Path(ops_info) if ops_info else None, seed).cases
 
 
 def iter_tests(
@@ -36,5 +36,12 @@ def iter_tests(
     """The same tests with their data, made one at a time."""
     from tosavec.generator.planning import iter_cases
 
-    cases = iter_cases(Selection.of(**selection), Path(ops_info) if ops_info else None, seed)
+    cases = iter_cases(selection_of(**selection), Path(ops_info) if ops_info else None, seed)
     return (case.load() for case in cases)
+
+
+def random_cases(seed: int = 0, **selection: Any) -> Iterator[Planned]:
+    """The endless stream of legal, fair cases that `tosavec fuzz` runs."""
+    from tosavec.generator.fuzz.stream import Stream
+
+    return Stream(selection_of(**selection), seed).cases()

@@ -1,0 +1,126 @@
+"""What a selection leaves to be tested at random, and the attempts at a case of one subject."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from msgspec import structs
+
+from tosavec.generator.building.draft import Composite
+from tosavec.generator.case import Case
+from tosavec.generator.cases.origin import Origin, rows_of
+from tosavec.generator.cases.positive import _call_case, _graph_case
+from tosavec.generator.draw import Draw
+from tosavec.generator.fuzz.calls import random_call
+from tosavec.generator.fuzz.choices import Choices
+from tosavec.generator.fuzz.data import with_data_choices
+from tosavec.generator.fuzz.device import domains_within
+from tosavec.generator.fuzz.domains import Domain
+from tosavec.generator.fuzz.windows import PRODUCTS_PER_ELEMENT
+from tosavec.generator.graphs.case import GraphCase
+from tosavec.generator.graphs.growth import rows_reading
+from tosavec.generator.graphs.random import random_cases
+from tosavec.generator.profiles.files import read_profiles
+from tosavec.operators import OPERATORS, Call, Operator
+from tosavec.operators.record import OperatorKind, Role
+from tosavec.operators.support import TypeRow
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.ops_info.findings import Findings
+from tosavec.schemas.ops_info.graphs import RandomGraphs
+from tosavec.schemas.profiles import DEFAULT_TIER
+from tosavec.schemas.selection import Facts, Selection
+from tosavec.schemas.spec import DEFAULT_SPEC
+from tosavec.verify.tolerances import builtin_tolerance
+
+_ROOMS = Domain.of({400: 30, 3000: 35, 12_000: 20, 80_000: 11, 300_000: 3.4, 2_200_000: 0.6})
+"""Elements in a tensor. Most tests are small, so that there can be many."""
+_GRAPH_SIZES = ((2, 4), (2, 4), (3, 8), (3, 8), (6, 20))
+_ATTEMPTS_EACH = 20
+
+
+@cache
+def operators_in(selection: Selection) -> list[tuple[Operator, list[TypeRow]]]:
+    """Each with its selected rows. Those with many arguments or rows are listed several times."""
+    found = []
+    for operator in OPERATORS.values() if selection.kind != "graph" else ():
+        rows = rows_of(operator) if operator.family else ()
+        if rows := tuple(row for row in rows if _is_selected(operator, row, selection)):
+            times = min(4, 1 + len(operator.attributes) // 2 + len(rows) // 12)
+            found += [(operator, list(rows))] * times
+    return found
+
+
+def _is_selected(operator: Operator, row: TypeRow, selection: Selection) -> bool:
+    args = [arg for arg in operator.inputs if arg.role is Role.DATA] + list(operator.outputs)
+    named = (arg.type if isinstance(arg.type, DType) else row.types.get(arg.type) for arg in args)
+    dtypes = tuple(map(str, filter(None, named))) or (str(row.dtype),)
+    device, needs = selection.limits, row.support
+    if device and device.dtypes and not set(dtypes) <= set(device.dtypes):
+        return False
+    facts = Facts("", operator.name, dtypes, needs.profiles, needs.extensions, False, DEFAULT_TIER)
+    return replace(selection, k=()).matches(facts)
+
+
+def operator_cases(
+    operator: Operator, row: TypeRow, selection: Selection, draw: Draw
+) -> Iterator[Case]:
+    spec, device = DEFAULT_SPEC.at_level(selection.level), selection.limits
+    domains, room = domains_within(device, operator, row, spec), _ROOMS.sample(draw)
+    if device and device.max_bytes:
+        room = min(room, max(1, device.max_bytes // (2 * row.dtype.storage.itemsize)))
+    tolerance = builtin_tolerance(operator)
+    origin = Origin(operator, operator.group, DEFAULT_TIER, tolerance, draw.seed, spec)
+    for _ in range(_ATTEMPTS_EACH):
+        choices = Choices(operator, row, spec, domains, draw, room)
+        with suppress(BadInput):
+            built = random_call(choices)
+            if (size := _cost(built)) <= max(5 * room, 40_000):
+                draft = with_data_choices(choices, built, size, selection)
+                if isinstance(built, Composite):
+                    yield _graph_case(origin, draft, built)
+                else:
+                    yield _call_case(origin, draft, built)
+
+
+def _cost(built: Call | Composite) -> int:
+    """In elements."""
+    if isinstance(built, Composite):
+        return sum(tensor.size for tensor in built.graph.main.tensors.values())
+    elements = sum(abs(tensor.size) for tensor in built.inputs + built.outputs)
+    terms = built.dot_length or math.prod(built.kernel)
+    if built.operator.dot and built.operator.dot.has_sines:
+        terms = sum(built.output.shape[1:])  # one axis after the other
+    return elements + abs(built.output.size) * terms // PRODUCTS_PER_ELEMENT
+
+
+@cache
+def graphs_in(selection: Selection) -> list[RandomGraphs]:
+    """The built-in kinds of random graph, one for each first type, of the selected operators."""
+    is_wanted = selection.kind == "graph" or (not selection.kind and len(selection.op) != 1)
+    profiles = read_profiles(None, DEFAULT_SPEC, Findings()).graphs if is_wanted else []
+    any_type = replace(selection, kind=None, dtype=())
+    plain = [op for op, _ in operators_in(any_type) if op.kind is OperatorKind.PLAIN]
+    found = []
+    for entry in (entry for profile in profiles for entry in profile.content.random.values()):
+        for dtype in map(DType.parse, selection.dtype or entry.types):
+            if dtype.is_float == DType.parse(entry.types[0]).is_float:
+                readers = [op for op in plain if _reads(op, dtype, any_type)]
+                pool = readers + [op for op in plain if op.name.lower() in entry.operators]
+                weights = {op.name: entry.operators.get(op.name.lower(), 1) for op in pool}
+                if readers:
+                    found.append(structs.replace(entry, types=(dtype,), operators=weights))
+    return found
+
+
+def _reads(operator: Operator, dtype: DType, selection: Selection) -> bool:
+    return any(_is_selected(operator, row, selection) for row in rows_reading(operator, dtype))
+
+
+def graph_cases(entry: RandomGraphs, draw: Draw) -> Iterator[GraphCase]:
+    word = f"{draw.number(0, 1 << 48)}n"
+    entry = structs.replace(entry, count=1, sizes=draw.one_of(_GRAPH_SIZES), skip=())
+    for case in random_cases(word, entry, draw.seed):
+        yield replace(case, name=case.name.removesuffix(f"_{word}0"), tier=DEFAULT_TIER)
