@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tosavec.audit.faults.changes import Change
-from tosavec.audit.faults.record import Builder
+from tosavec.audit.faults.record import Builder, Change
 from tosavec.operators import Call, Unpredictable
 from tosavec.operators.record import Reference
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.verify.variants.record import altered, each_output, right
+from tosavec.verify.variants.record import each_output, right
 
 
 def right_or_zeros(call: Call, *operands: Array) -> Any:
@@ -40,7 +39,17 @@ def on_attribute(name: str, compute: Reference = right) -> Builder[Change]:
         value = change(call, getattr(call.attributes, name))
         if isinstance(value, np.ndarray):
             value = tuple(value.tolist())
-        return compute(altered(call, **{name: value}), *operands)
+        return compute(call.with_attributes(**{name: value}), *operands)
+
+    return Builder(shared)
+
+
+def on_term(name: str, terms_of: Reference) -> Builder[Change]:
+    """For faults that change one field of a record of terms, such as a Dot, before its `result`."""
+
+    def shared(change: Change, call: Call, *operands: Array) -> Any:
+        terms = terms_of(call, *operands)
+        return terms.result(**{name: change(call, getattr(terms, name))})
 
     return Builder(shared)
 
@@ -59,6 +68,12 @@ def on_inputs(change: Change, call: Call, *operands: Array) -> Any:
 @Builder
 def on_result(change: Change, call: Call, *operands: Array) -> Any:
     return change(call, right(call, *operands))
+
+
+@Builder
+def amending(amend: Callable[..., Any], call: Call, *operands: Array) -> Any:
+    """As `on_result`, but the step takes the operands too, after the result."""
+    return amend(call, right(call, *operands), *operands)
 
 
 @Builder

@@ -1,17 +1,20 @@
 """Wrong things to do to one operand, attribute or result, in the form that the builders take."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
-from tosavec.audit.faults.mistakes import in_bits, nan_as, saturated, through_fp32, with_guard_bits
+from tosavec.audit.faults.mistakes import (
+    in_bits,
+    is_subnormal,
+    nan_as,
+    saturated,
+    through_fp32,
+    with_guard_bits,
+)
+from tosavec.audit.faults.record import Change
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, F32, I32
 from tosavec.schemas.formats.dtypes import Array, DType, Shape, unsigned
 from tosavec.verify.variants.record import flushed, rounded
-
-Change = Callable[[Call, Any], Any]
 
 
 def through(dtype: DType) -> Change:
@@ -77,10 +80,6 @@ def cut_to_bf16(call: Call, values: Array) -> Array:
 
 def flush(call: Call, values: Array) -> Array:
     return flushed(call.dtype, values)
-
-
-def is_subnormal(call: Call, values: Array) -> Array:
-    return (values != 0) & (np.abs(values) < call.dtype.normal_min)
 
 
 def add_hidden_bit(call: Call, values: Array) -> Array:

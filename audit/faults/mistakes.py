@@ -8,9 +8,9 @@ import numpy as np
 from tosavec.operators import Call
 from tosavec.operators.maths.windows import windows
 from tosavec.operators.support import F32
-from tosavec.schemas.formats.dtypes import Array, DType, Shape
+from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import NanMode
-from tosavec.verify.variants.record import altered, rounded
+from tosavec.verify.variants.record import rounded
 
 
 def through_fp32(integers: Array) -> Array:
@@ -27,7 +27,7 @@ def in_bits(bits: int, values: Array) -> Array:
     return (values + half) % (2 * half) - half
 
 
-def nan_as(value: float, values: Array) -> Array:
+def nan_as(value: Array, values: Array) -> Array:
     return np.where(np.isnan(values), value, values)
 
 
@@ -44,17 +44,17 @@ def zero_from(start: int, values: Array, axis: int) -> Array:
     return values
 
 
-def with_geometry(call: Call, taps: Shape, **attributes: Any) -> Call:
+def with_geometry(call: Call, **attributes: Any) -> Call:
     """A windowed call with other attributes, and the end padding that keeps its output's shape."""
-    call = altered(call, **attributes)
+    call = call.with_attributes(**attributes)
     pad: list[int] = []
-    for window, outputs in zip(windows(call, taps), call.output.shape[1:-1], strict=True):
+    for window, outputs in zip(windows(call), call.output.shape[1:-1], strict=True):
         if window.transposed:
             missing = outputs - window.outputs
         else:
             missing = (outputs - 1) * window.stride - window.travel
         pad += [window.before, window.after + missing]
-    return altered(call, **{"out_pad" if call.attributes.out_pad else "pad": tuple(pad)})
+    return call.with_attributes(**{"out_pad" if call.attributes.out_pad else "pad": tuple(pad)})
 
 
 def with_guard_bits(count: int, dtype: DType, values: Array) -> Array:
@@ -75,6 +75,10 @@ def only_first(count: int, values: Array) -> Array:
     return zero_from(count, np.ravel(values), 0).reshape(np.shape(values))
 
 
+def is_subnormal(call: Call, values: Array) -> Array:
+    return (values != 0) & (np.abs(values) < call.dtype.normal_min)
+
+
 def ignores_nan(call: Call) -> bool:
     return call.attributes.nan_mode is NanMode.IGNORE
 
@@ -85,3 +89,12 @@ def is_innermost(call: Call) -> bool:
 
 def lowest(dtype: DType) -> float:
     return -np.inf if dtype.has_infinity else dtype.min
+
+
+def by_direction(call: Call, of_maximum: Any, of_minimum: Any) -> Any:
+    """The first for an operator that looks for the largest value, the second for the smallest."""
+    return of_minimum if "MIN" in call.operator.name else of_maximum
+
+
+def is_splat(values: Array) -> Array:
+    return (values == values.flat[0]).all()

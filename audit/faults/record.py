@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Concatenate, Generic, TypeVar
 
+import numpy as np
+
 from tosavec.operators import Call
 from tosavec.operators.record import Reference
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.verify.variants.record import RowFilter, Rows, Variant, right, rows_of
 
 Step = TypeVar("Step")
+Change = Callable[[Call, Any], Any]
+"""The commonest step: it takes the call and an operand, attribute or result, and gives another."""
 
 
 class Kind(StrEnum):
@@ -82,14 +86,23 @@ class _Entry(Generic[Step]):
     rows: Rows
 
     def does(
-        self, summary: str, step: Step, only_if: Callable[[Call], object] | None = None
+        self,
+        summary: str,
+        step: Step,
+        only_if: Callable[[Call], object] | None = None,
+        only_where: Callable[..., Array] | None = None,
     ) -> None:
-        """With `only_if`, the fault lies on a special path, and other calls are right."""
+        """A fault may lie on a special path, away from which the results are right.
+
+        `only_if` takes the call. `only_where` takes its operands too, and gives a bool or a mask.
+        """
 
         def function(call: Call, *operands: Array) -> Any:
-            if only_if and not only_if(call):
+            is_wrong = only_where(call, *operands) if only_where else True
+            if (only_if and not only_if(call)) or not np.any(is_wrong):
                 return right(call, *operands)
-            return self.builder.shared(step, call, *operands)
+            wrong = self.builder.shared(step, call, *operands)
+            return np.where(is_wrong, wrong, right(call, *operands)) if np.ndim(is_wrong) else wrong
 
         assert self.rows, f"{self.name} is planted nowhere"
         assert self.name not in REGISTRY, f"two faults are named {self.name}"

@@ -12,19 +12,19 @@ Shift = Callable[[Array, Array], Array]
 """Takes the values and the shift. The right one adds half, and so sends ties up."""
 
 
-def shift_away(values: Array, shift: Array) -> Array:
+def ties_away(values: Array, shift: Array) -> Array:
     """A rounding right shift whose ties go away from zero."""
     return np.sign(values) * (((np.abs(values) >> (shift - 1)) + 1) >> 1)
 
 
-def shift_to_even(values: Array, shift: Array) -> Array:
+def ties_to_even(values: Array, shift: Array) -> Array:
     """A rounding right shift whose ties go to even."""
     whole, half = values >> shift, 1 << np.maximum(shift - 1, 0)
     rest = values - (whole << shift)
     return np.where((rest > half) | ((rest == half) & (whole % 2 == 1)), whole + 1, whole)
 
 
-def shift_through_int32(values: Array, shift: Array) -> Array:
+def through_int32(values: Array, shift: Array) -> Array:
     """A rounding right shift that narrows to int32 with one place still to go."""
     return (in_bits(32, values >> (shift - 1)) + 1) >> 1
 
@@ -36,16 +36,16 @@ def second_constant(
     return np.where(shift >= start, np.where(value >= 0, positive, negative), 0)
 
 
-def shift_by_dividing(values: Array, shift: Array) -> Array:
+def by_dividing(values: Array, shift: Array) -> Array:
     """Half is added, and the sum is divided toward zero."""
     total = values + (1 << (shift - 1))
     return np.sign(total) * (np.abs(total) >> shift)
 
 
-def shift_unrounded_above_32(values: Array, shift: Array) -> Array:
+def unrounded_above_32(values: Array, shift: Array) -> Array:
     return np.where(shift > 32, values >> shift, round_shift(values, shift))
 
 
-def shift_one_low_at_32(values: Array, shift: Array) -> Array:
+def one_low_at_32(values: Array, shift: Array) -> Array:
     """Half is formed in int32, where 2^31 is negative."""
     return round_shift(values, shift) - np.where(shift == 32, 1, 0)

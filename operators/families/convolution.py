@@ -44,7 +44,7 @@ def is_depthwise(call: Call) -> bool:
     return call.operator.name == "DEPTHWISE_CONV2D"
 
 
-def kernel_shape(call: Call) -> Shape:
+def _kernel_shape(call: Call) -> Shape:
     shape = call["weight"].shape
     return shape[:2] if is_depthwise(call) else shape[1:-1]
 
@@ -55,7 +55,7 @@ def out_channels(call: Call) -> int:
 
 
 def _kernel_size(call: Call) -> int:
-    return math.prod(kernel_shape(call)) * (1 if is_depthwise(call) else call["weight"].shape[-1])
+    return math.prod(_kernel_shape(call)) * (1 if is_depthwise(call) else call["weight"].shape[-1])
 
 
 def sum_products(call: Call, x: Array, weight: Array, extra_multiplies: bool = False) -> Array:
@@ -98,7 +98,7 @@ def _convolution_bound(call: Call, x: Array, weight: Array, bias: Array, *_: Arr
 
 def _weights_in_use(call: Call, weight: Array) -> Array:
     """The convolution of an input of ones: the sum of the weights whose taps meet no padding."""
-    kernel = kernel_shape(call)
+    kernel = _kernel_shape(call)
     sums = weight.reshape(*kernel, -1) if is_depthwise(call) else np.moveaxis(weight.sum(-1), 0, -1)
     for window in reversed(windows.windows(call)):
         by_tap = np.moveaxis(sums, len(kernel) - 1, 0)
@@ -171,7 +171,7 @@ def _register(
         variables=("in_t", "weight_t", "out_t", "acc_t"),
         shape=lambda call: windows.output_shape(call, out_channels(call)),
         access=Access(
-            _reads, lanes=_lanes, kernel=kernel_shape, interior=windows.unpadded_interior
+            _reads, lanes=_lanes, kernel=_kernel_shape, interior=windows.unpadded_interior
         ),
         zero=Zero.EITHER,
         rules=(

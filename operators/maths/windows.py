@@ -70,9 +70,9 @@ class Window:
         return first.clip(0, self.size), (first + self.kernel).clip(0, self.size)
 
 
-def windows(call: Call, kernel: Shape = ()) -> list[Window]:
-    """One for each spatial axis of the input, which is [N, ..., C]. By default, of its kernel."""
-    attributes, kernel = call.attributes, kernel or call.kernel
+def windows(call: Call) -> list[Window]:
+    """One for each spatial axis of the input, which is [N, ..., C]."""
+    attributes, kernel = call.attributes, call.kernel
     pad = attributes.out_pad or attributes.pad
     dilation = attributes.dilation or (1,) * len(kernel)
     stride, transposed = attributes.stride, bool(attributes.out_pad)

@@ -37,6 +37,12 @@ def test_a_fault_on_a_special_path_leaves_other_calls_right():
     assert result(*shift, round=True) == [-2]
 
 
+def test_a_path_that_depends_on_the_operands_leaves_other_operands_right():
+    shift = "intdiv_by_power_of_two_shifts", "INTDIV", [-7, -7]
+    assert result(*shift, [2, 2]) == [-4, -4]
+    assert result(*shift, [2, 4]) == [-3, -1]
+
+
 def test_a_taken_name_and_an_empty_choice_of_rows_are_refused():
     taken = CATALOGUE["intdiv_floors"].name
     with pytest.raises(AssertionError, match="two faults are named intdiv_floors"):

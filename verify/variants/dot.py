@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.families.convolution import is_depthwise, kernel_shape, sum_products
+from tosavec.operators.families.convolution import is_depthwise, sum_products
 from tosavec.operators.maths.contraction import BLOCK
 from tosavec.operators.maths.windows import windows
 from tosavec.operators.support import F32
-from tosavec.schemas.formats.dtypes import Array, Shape
-from tosavec.verify.variants.record import altered
+from tosavec.schemas.formats.dtypes import Array
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,21 @@ class Dot:
         if self.call.operator.name == "MATMUL":
             sums = self.x.astype(np.float64) @ self.weight.astype(np.float64)
         else:
-            sums = sum_products(altered(self.call, acc_type=F32), self.x, self.weight)
+            sums = sum_products(self.call.with_attributes(acc_type=F32), self.x, self.weight)
         return sums if self.call.dtype.is_float else sums.astype(np.int64)
 
     def result(self, **changes: Any) -> Array:
         changed = replace(self, **changes)
         return changed.sums() + changed.bias
+
+    def term_counts(self) -> Array:
+        """How many products each output has, padding aside."""
+        return self.result(x=np.ones_like(self.x), weight=np.ones_like(self.weight), bias=0)
+
+    def over_filters(self, combine: np.ufunc) -> Array:
+        """For each output channel of a convolution, all of its weights combined."""
+        axes = (0, 1) if is_depthwise(self.call) else tuple(range(1, self.weight.ndim))
+        return combine.reduce(self.weight, axes).ravel()
 
     def products(self) -> Iterator[Array]:
         """[output, term] in fp32, for a block of outputs at a time. Padding counts as zeros."""
@@ -53,7 +61,7 @@ class Dot:
                 columns = weight[block // x.shape[1]].swapaxes(1, 2)
                 yield (rows[block] * columns).reshape(-1, x.shape[2])
             return
-        for patch in patches(self.call, x, kernel_shape(self.call), weight.size):
+        for patch in patches(self.call, x, weight.size):
             if is_depthwise(self.call):
                 terms = patch[..., None] * weight.reshape(-1, *weight.shape[2:])
                 yield np.moveaxis(terms, 1, -1).reshape(-1, patch.shape[1])
@@ -66,10 +74,10 @@ def _blocks(count: int, work_each: int) -> list[Array]:
     return np.array_split(np.arange(count), min(count, 1 + count * work_each // (4 * BLOCK)))
 
 
-def patches(call: Call, x: Array, kernel: Shape, work_each: int) -> Iterator[Array]:
+def patches(call: Call, x: Array, work_each: int) -> Iterator[Array]:
     """[position, tap, channel]: what each window reads, for a block of positions at a time."""
-    taps = [window.taps() for window in windows(call, kernel)]
-    x = np.pad(x, [(0, 0), *[(0, 1)] * len(kernel), (0, 0)])
+    taps = [window.taps() for window in windows(call)]
+    x = np.pad(x, [(0, 0), *[(0, 1)] * len(taps), (0, 0)])
     positions = call.output.shape[:-1]
     for block in _blocks(math.prod(positions), work_each):
         batch, *outputs = np.unravel_index(block, positions)

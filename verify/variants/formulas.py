@@ -13,15 +13,8 @@ from tosavec.operators.families.image import samplings
 from tosavec.operators.support import BF16, F16, F32
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import ResizeMode, RoundingMode
-from tosavec.verify.variants.groups import (
-    ACCUMULATING,
-    ALL_FLOATS,
-    CONVOLUTIONS,
-    FFTS,
-    FLOATS,
-    gives,
-)
-from tosavec.verify.variants.record import right, rounded, variant
+from tosavec.verify.variants.groups import ACCUMULATING, ALL_FLOATS, CONVOLUTIONS, FFTS, FLOATS
+from tosavec.verify.variants.record import gives, right, rounded, variant
 
 _ARITHMETIC = "ADD SUB MUL POW EXP LOG RECIPROCAL RSQRT SIN COS ERF SIGMOID TANH"
 

@@ -2,14 +2,13 @@
 
 from tosavec.operators import OPERATORS
 from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32, I8, I16, I32
-from tosavec.schemas.formats.dtypes import DType
-from tosavec.verify.variants.record import RowFilter
 
 INTS = (I8, I16, I32)
 FLOATS = (F16, BF16, F32)
 FP8S = (E4M3, E5M2)
 ALL_FLOATS = FLOATS + FP8S
 WITH_INFINITY = (*FLOATS, E5M2)
+UP_TO_16_BITS = (I8, I16, F16, BF16, *FP8S)
 
 
 def _groups(*groups: str) -> str:
@@ -21,6 +20,9 @@ ELEMENTWISE = f"{BROADCASTING} TABLE {_groups('ew_unary', 'activation', 'type_co
 COMPARISONS = _groups("comparison")
 REDUCTIONS = _groups("reduction")
 LAYOUT = _groups("data_layout")
+EXTREMES = "REDUCE_MAX REDUCE_MIN"
+SHIFTS = "ARITHMETIC_RIGHT_SHIFT LOGICAL_LEFT_SHIFT LOGICAL_RIGHT_SHIFT"
+FUNCTIONS = "EXP LOG RECIPROCAL RSQRT ERF SIGMOID TANH"
 POOLS = "AVG_POOL2D MAX_POOL2D"
 FORWARD_CONVOLUTIONS = "CONV2D CONV3D DEPTHWISE_CONV2D"
 CONVOLUTIONS = f"{FORWARD_CONVOLUTIONS} TRANSPOSE_CONV2D"
@@ -30,12 +32,3 @@ FFTS = "FFT2D RFFT2D"
 VARIABLES = "VARIABLE_WRITE VARIABLE_READ"
 MOVING = f"{LAYOUT} GATHER SCATTER IDENTITY {VARIABLES}"
 COMPUTING = f"{ELEMENTWISE} {REDUCTIONS} {_groups('tensor', 'image')}"
-
-
-def gives(*types: DType) -> RowFilter:
-    """Chooses the rows whose output has one of these types."""
-    return lambda row: row.types.get("out_t", row.types.get("in_out_t")) in types
-
-
-def accumulates_in(dtype: DType) -> RowFilter:
-    return lambda row: row.types.get("acc_t", row.types.get("out_t")) is dtype

@@ -1,6 +1,5 @@
 """The orders in which the terms of a sum or product may be combined."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -10,10 +9,7 @@ from tosavec.operators.families.pooling import window_counts
 from tosavec.operators.rules import type_row
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.dot import Dot, patches
-from tosavec.verify.variants.groups import (
-    ACCUMULATING,
-    ALL_FLOATS,
-)
+from tosavec.verify.variants.groups import ACCUMULATING, ALL_FLOATS
 from tosavec.verify.variants.record import rounded, variant
 
 _Order = Callable[[np.ufunc, Array], Array]
@@ -48,8 +44,7 @@ def _accumulated(order: _Order, call: Call, *operands: Array) -> Array:
         combine = np.multiply if name == "REDUCE_PRODUCT" else np.add
         return total(np.moveaxis(x, call.attributes.axis, -1), combine).reshape(call.output.shape)
     if name == "AVG_POOL2D":
-        kernel = call.attributes.kernel
-        blocks = patches(call, x, kernel, math.prod(kernel) * x.shape[-1])
+        blocks = patches(call, x, call.dot_length * x.shape[-1])
         sums = np.concatenate([total(block.swapaxes(1, 2)) for block in blocks])
         return rounded(acc, sums.reshape(call.output.shape) / window_counts(call))
     dot = Dot.of(call, *operands)

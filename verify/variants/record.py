@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -43,9 +43,28 @@ def rows_of(ops: str, types: Collection[DType] = (), when: RowFilter | None = No
         (op, row)
         for op in ops.split()
         for row in OPERATORS[op].rows
-        if not types or next(iter(row.types.values())) in types
+        if not types or row.dtype in types
         if not when or when(row)
     )
+
+
+def gives(*types: DType) -> RowFilter:
+    """Chooses the rows whose output has one of these types."""
+    return lambda row: row.types.get("out_t", row.types.get("in_out_t")) in types
+
+
+def accumulates_in(dtype: DType) -> RowFilter:
+    return lambda row: row.types.get("acc_t", row.types.get("out_t")) is dtype
+
+
+def converts(accepts: Callable[[DType, DType], object]) -> RowFilter:
+    """Chooses the rows by their input's and their output's type."""
+    return lambda row: accepts(row.types["in_t"], row.types["out_t"])
+
+
+def weights_are(*types: DType) -> RowFilter:
+    """MATMUL's second matrix counts as its weights."""
+    return lambda row: row.types.get("weight_t", row.types["in_t"]) in types
 
 
 def variant(
@@ -64,10 +83,6 @@ def variant(
 def right(call: Call, *operands: Array) -> Any:
     """The correct result, not yet rounded."""
     return call.operator.reference(call, *operands)
-
-
-def altered(call: Call, **attributes: Any) -> Call:
-    return replace(call, attributes=replace(call.attributes, **attributes))
 
 
 def each_output(change: Callable[[Array], Array], results: Any) -> tuple[Array, ...]:

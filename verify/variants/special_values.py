@@ -15,9 +15,8 @@ from tosavec.verify.variants.groups import (
     MOVING,
     POOLS,
     REDUCTIONS,
-    gives,
 )
-from tosavec.verify.variants.record import altered, each_output, flushed, right, variant
+from tosavec.verify.variants.record import each_output, flushed, gives, right, variant
 
 _EVERYTHING = f"{COMPUTING} {MOVING} CONST COND_IF WHILE_LOOP"
 
@@ -45,7 +44,7 @@ def subnormal_inputs_flushed(call: Call, *operands: Array) -> Any:
         return call.dtype.flush(right(call))
     if call.operator.name == "CLAMP":
         low, high = _flush(call.dtype, np.array([call.attributes.min_val, call.attributes.max_val]))
-        call = altered(call, min_val=low, max_val=high)
+        call = call.with_attributes(min_val=low, max_val=high)
     return right(call, *(_flush(tensor.dtype, x) for tensor, x in pairs))
 
 

@@ -1,19 +1,20 @@
 """Faults of ADD, SUB, INTDIV and POW, and those that several arithmetic operators share."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from tosavec.audit.faults.builders import on_input, on_inputs, on_result, on_second_input, replacing
-from tosavec.audit.faults.changes import (
-    add_hidden_bit,
-    cut_to_bf16,
-    drop_low_bits,
-    drop_zero_sign,
-    lose_rounding_carry,
-    through,
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.builders import (
+    amending,
+    on_input,
+    on_inputs,
+    on_result,
+    on_second_input,
+    replacing,
 )
-from tosavec.audit.faults.mistakes import in_bits, saturated, through_fp32
+from tosavec.audit.faults.mistakes import in_bits, is_splat, saturated, through_fp32
 from tosavec.audit.faults.record import Builder, Kind, fault, instead
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, F16, F32, I16, I32
@@ -45,14 +46,19 @@ on_second_input("single_operand_immediate_in_24_bits", Kind.ACCUMULATOR, "ADD SU
     lambda call, b: in_bits(24, b) if b.size == 1 else b,
 )
 on_inputs("fp32_operands_keep_10_bits", Kind.ACCUMULATOR, _FP32_UNIT, [F32]).does(
-    "Operands are cut to the 10 fraction bits of a tensor core's format.", drop_low_bits(13)
+    "Operands are cut to the 10 fraction bits of a tensor core's format.", changes.drop_low_bits(13)
 )
 on_inputs("bf16_operands_through_fp16", Kind.ACCUMULATOR, _FLOAT_UNIT, [BF16]).does(
-    "bf16 runs on the fp16 unit, which lacks its range.", through(F16)
+    "bf16 runs on the fp16 unit, which lacks its range.", changes.through(F16)
 )
 on_inputs("subnormal_has_hidden_bit", Kind.ZERO, "ADD SUB MUL", FLOATS).does(
     "A subnormal operand is decoded like a normal one, with a leading one.",
-    lambda call, x: add_hidden_bit(call, drop_zero_sign(call, x)),
+    lambda call, x: changes.add_hidden_bit(call, changes.drop_zero_sign(call, x)),
+)
+on_inputs("infinity_tested_before_nan", Kind.NAN, "ADD SUB MUL", FLOATS).does(
+    "An infinite operand decides the result, even beside a NaN.",
+    changes.nan_to(1),
+    only_where=lambda call, a, b, *shift: np.isinf(a) | np.isinf(b),
 )
 on_result("overflow_saturates", Kind.INFINITY, "ADD SUB MUL", FLOATS).does(
     "A finite result beyond the range becomes the largest finite value.",
@@ -64,7 +70,7 @@ on_result("arithmetic_rounds_toward_zero", Kind.ROUNDING, "ADD SUB MUL", FLOATS)
 )
 on_result("rounding_carry_misses_exponent", Kind.ROUNDING, "ADD SUB MUL", FLOATS).does(
     "A normal result that rounds up to a power of two keeps its old exponent, and so is halved.",
-    lose_rounding_carry,
+    changes.lose_rounding_carry,
 )
 on_result("int32_minimum_saturated_away", Kind.SIGNEDNESS, "ADD SUB MUL MINIMUM", [I32]).does(
     "Saturation is symmetric, so the result is never the minimum integer.",
@@ -99,6 +105,10 @@ replacing("intdiv_overflow_guard_tests_divisor_alone", Kind.SIGNEDNESS, "INTDIV"
 replacing("intdiv_early_exit_takes_equal_magnitudes", Kind.STATE, "INTDIV").does(
     "The shortcut to zero for a small dividend tests |a| <= |b|, where it needs <.",
     lambda call, a, b: (np.abs(a) == np.abs(b), 0),
+)
+replacing("intdiv_short_path_wraps", Kind.ACCUMULATOR, "INTDIV").does(
+    "Operands that fit 16 bits go to a 16-bit divider, where -32768 / -1 wraps.",
+    lambda call, a, b: ((a == I16.min) & (b == -1), a),
 )
 instead("intdiv_sign_from_wrapping_product", Kind.ACCUMULATOR, "INTDIV").does(
     "Magnitudes are divided, and the sign is that of the operands' 32-bit product.",
@@ -135,6 +145,16 @@ instead("intdiv_by_fp64_reciprocal", Kind.THROUGH_FLOAT, "INTDIV").does(
     "Multiplying by an fp64 reciprocal leaves some exact quotients one short.",
     lambda call, a, b: (a * (1 / b)).astype(np.int64),
 )
+instead("intdiv_by_power_of_two_shifts", Kind.STATE, "INTDIV").does(
+    "A divisor that is one power of two throughout becomes an arithmetic shift.",
+    lambda call, a, b: a // b,
+    only_where=lambda call, a, b: is_splat(b) and b.flat[0] > 0 and b.item(0).bit_count() == 1,
+)
+instead("intdiv_magic_number_too_short", Kind.ACCUMULATOR, "INTDIV").does(
+    "A single divisor becomes a 32-bit reciprocal, which is one over for some large dividends.",
+    lambda call, a, b: np.sign(a * b) * (np.abs(a) * math.ceil(2**32 / abs(b.item())) >> 32),
+    only_where=lambda call, a, b: b.size == 1 and abs(b.item()) >= 2,
+)
 
 on_input("pow_base_floored", Kind.APPROXIMATION, "POW").does(
     "The base is raised to the smallest normal value to keep its logarithm finite.",
@@ -154,7 +174,7 @@ on_second_input("pow_nearly_whole_exponent_taken_as_whole", Kind.APPROXIMATION, 
 )
 on_second_input("pow_unrolled_without_reciprocal", Kind.STATE, "POW").does(
     "One small whole exponent throughout becomes multiplications, which forget its sign.",
-    lambda call, y: -y if y.flat[0] in (-1, -2, -3, -4) and (y == y.flat[0]).all() else y,
+    lambda call, y: -y if y.flat[0] in (-1, -2, -3, -4) and is_splat(y) else y,
 )
 on_second_input("pow_root_ignores_exponent_sign", Kind.STATE, "POW").does(
     "An exponent of -1/2 throughout is rewritten as a square root, as 1/2 is.",
@@ -163,6 +183,11 @@ on_second_input("pow_root_ignores_exponent_sign", Kind.STATE, "POW").does(
 on_second_input("pow_of_first_exponent_two_squares_all", Kind.STATE, "POW").does(
     "The rewrite to a square looks only at the first exponent.",
     lambda call, b: np.full_like(b, 2) if b.flat[0] == 2 else b,
+)
+on_second_input("pow_squaring_loop_reads_five_bits", Kind.ACCUMULATOR, "POW").does(
+    "Whole exponents up to 64 square and multiply, in a loop that reads only five bits.",
+    lambda call, y: np.fmod(y, 32),
+    only_where=lambda call, x, y: (y == np.rint(y)) & (np.abs(y) <= 64) & (x > 0),
 )
 
 replacing("pow_tiny_exponent_taken_as_zero", Kind.APPROXIMATION, "POW").does(
@@ -179,7 +204,7 @@ replacing("pow_loop_seeded_with_base", Kind.STATE, "POW").does(
 # The bound for fp16 is wider than the three bits that it would lose.
 instead("pow_exponent_cut_to_bf16", Kind.ACCUMULATOR, "POW", [F32]).does(
     "The exponent alone is cut to the 8 significant bits of bf16.",
-    lambda call, x, y: np.power(x, cut_to_bf16(call, y)),
+    lambda call, x, y: np.power(x, changes.cut_to_bf16(call, y)),
 )
 # The bound for bf16 allows a logarithm this coarse.
 instead("pow_logarithm_cut_to_8_places", Kind.APPROXIMATION, "POW", [F16, F32]).does(
@@ -190,20 +215,10 @@ instead("pow_of_two_becomes_exponent_shift", Kind.STATE, "POW").does(
     "A base of 2 throughout is rewritten as ldexp, which drops the exponent's fraction.",
     lambda call, x, y: right(call, x, np.trunc(y) if (x == 2).all() else y),
 )
-
-
-@fault(Kind.NAN, "ADD SUB MUL", FLOATS)
-def infinity_tested_before_nan(call: Call, a: Array, b: Array, *shift: Array) -> Array:
-    """An infinite operand decides the result, even beside a NaN."""
-    infinite = np.isinf(a) | np.isinf(b)
-    return right(call, *(np.where(infinite & np.isnan(x), 1, x) for x in (a, b)), *shift)
-
-
-@fault(Kind.ACCUMULATOR, "ADD SUB", [F32])
-def adder_normalises_only_16_places(call: Call, a: Array, b: Array) -> Array:
-    """The search for the leading one covers 16 bits, so a deeper cancellation gives zero."""
-    result = right(call, a, b)
-    return np.where(np.abs(result) < F32.spacing(a) * 2**8, result * 0, result)
+amending("adder_normalises_only_16_places", Kind.ACCUMULATOR, "ADD SUB", [F32]).does(
+    "The search for the leading one covers 16 bits, so a deeper cancellation gives zero.",
+    lambda call, y, a, b: np.where(np.abs(y) < F32.spacing(a) * 2**8, y * 0, y),
+)
 
 
 @fault(Kind.SIGNEDNESS, "ADD SUB", [BF16, F32])
@@ -212,35 +227,3 @@ def adder_alignment_shift_wraps(call: Call, a: Array, b: Array) -> Array:
     gap = np.where(np.isfinite(a * b) & (a * b != 0), np.frexp(a)[1] - np.frexp(b)[1], 0)
     a, b = np.ldexp(a, np.maximum(-gap, 0) & ~31), np.ldexp(b, np.maximum(gap, 0) & ~31)
     return right(call, a, b)
-
-
-@fault(Kind.STATE, "INTDIV")
-def intdiv_by_power_of_two_shifts(call: Call, a: Array, b: Array) -> Array:
-    """A divisor that is one power of two throughout becomes an arithmetic shift."""
-    divisor = b.flat[0]
-    is_shift = divisor > 0 and divisor & (divisor - 1) == 0 and (b == divisor).all()
-    return a // b if is_shift else right(call, a, b)
-
-
-@fault(Kind.ACCUMULATOR, "INTDIV")
-def intdiv_magic_number_too_short(call: Call, a: Array, b: Array) -> Array:
-    """A single divisor becomes a 32-bit reciprocal, which is one over for some large dividends."""
-    if b.size > 1 or abs(b.item()) < 2:
-        return right(call, a, b)
-    magic = -(-(2**32) // abs(b.item()))
-    return np.sign(a * b) * (np.abs(a) * magic >> 32)
-
-
-@fault(Kind.ACCUMULATOR, "INTDIV")
-def intdiv_short_path_wraps(call: Call, a: Array, b: Array) -> Array:
-    """Operands that fit 16 bits go to a 16-bit divider, where -32768 / -1 wraps."""
-    quotient = right(call, a, b)
-    is_short = (a == rounded(I16, a)) & (b == rounded(I16, b))
-    return np.where(is_short, rounded(I16, quotient), quotient)
-
-
-@fault(Kind.ACCUMULATOR, "POW")
-def pow_squaring_loop_reads_five_bits(call: Call, x: Array, y: Array) -> Array:
-    """Whole exponents up to 64 square and multiply, in a loop that reads only five bits."""
-    is_looped = (y == np.rint(y)) & (np.abs(y) <= 64) & (x > 0)
-    return right(call, x, np.where(is_looped, np.fmod(y, 32), y))

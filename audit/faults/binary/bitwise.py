@@ -2,19 +2,19 @@
 
 import numpy as np
 
+from tosavec.audit.faults import shifts
 from tosavec.audit.faults.builders import on_second_input, replacing
 from tosavec.audit.faults.mistakes import saturated, through_fp32
 from tosavec.audit.faults.record import Builder, Kind, fault, instead
-from tosavec.audit.faults.shifts import Shift, shift_away, shift_to_even
+from tosavec.audit.faults.shifts import Shift
 from tosavec.operators import Call
 from tosavec.operators.families.binary import round_shift
 from tosavec.operators.support import I8, I16, I32
 from tosavec.schemas.formats.dtypes import Array, unsigned
-from tosavec.verify.variants.groups import INTS
+from tosavec.verify.variants.groups import INTS, SHIFTS
 from tosavec.verify.variants.record import right, rounded
 
 _SIGNED_SHIFT = "ARITHMETIC_RIGHT_SHIFT"
-_SHIFTS = f"{_SIGNED_SHIFT} LOGICAL_LEFT_SHIFT LOGICAL_RIGHT_SHIFT"
 _BITWISE = "BITWISE_AND BITWISE_OR BITWISE_XOR"
 _UNSIGNED_SHIFT = "LOGICAL_RIGHT_SHIFT"
 _LOGICAL = "LOGICAL_AND LOGICAL_OR LOGICAL_XOR"
@@ -35,10 +35,10 @@ rounding("shift_round_ignored", Kind.ROUNDING, _SIGNED_SHIFT).does(
     "The round attribute is ignored.", np.right_shift
 )
 rounding("shift_ties_away_from_zero", Kind.ROUNDING, _SIGNED_SHIFT).does(
-    "With round set, negative ties round down.", shift_away
+    "With round set, negative ties round down.", shifts.ties_away
 )
 rounding("shift_ties_to_even", Kind.ROUNDING, _SIGNED_SHIFT).does(
-    "With round set, ties go to even, not up.", shift_to_even
+    "With round set, ties go to even, not up.", shifts.ties_to_even
 )
 rounding("shift_rounds_by_setting_low_bit", Kind.ROUNDING, _SIGNED_SHIFT).does(
     "The rounding bit is ORed into the result, so it never carries.",
@@ -65,7 +65,7 @@ rounding("shift_rounding_never_changes_sign", Kind.ROUNDING, _SIGNED_SHIFT).does
     lambda a, b: np.where(a < 0, np.minimum(round_shift(a, b), -1), round_shift(a, b)),
 )
 
-on_second_input("largest_shift_one_short", Kind.SIGNEDNESS, _SHIFTS).does(
+on_second_input("largest_shift_one_short", Kind.SIGNEDNESS, SHIFTS).does(
     "The shift is limited to the width less two.",
     lambda call, b: np.minimum(b, call.dtype.bits - 2),
 )
@@ -73,7 +73,7 @@ on_second_input("immediate_mask_sign_extended", Kind.SIGNEDNESS, _BITWISE, [I32]
     "A single mask that fits 16 unsigned bits becomes an immediate, which is sign-extended.",
     lambda call, b: rounded(I16, b) if b.size == 1 and 0 <= b.item() < 2**16 else b,
 )
-on_second_input("shift_by_16_taken_as_none", Kind.SIGNEDNESS, _SHIFTS, [I32]).does(
+on_second_input("shift_by_16_taken_as_none", Kind.SIGNEDNESS, SHIFTS, [I32]).does(
     "A shifter made of two halves takes a shift of exactly 16 for none.",
     lambda call, b: np.where(b == 16, 0, b),
 )

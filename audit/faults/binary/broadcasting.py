@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from tosavec.audit.faults import memory
 from tosavec.audit.faults.builders import on_second_input, right_or_zeros
 from tosavec.audit.faults.mistakes import zero_from
 from tosavec.audit.faults.record import Builder, Kind, fault, instead
 from tosavec.operators import Call
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.verify.variants.groups import BROADCASTING
+from tosavec.verify.variants.groups import BROADCASTING, SHIFTS
 from tosavec.verify.variants.record import right
 
-_SHIFTS = "ARITHMETIC_RIGHT_SHIFT LOGICAL_LEFT_SHIFT LOGICAL_RIGHT_SHIFT"
-_NOT_COMMUTING = f"SUB POW INTDIV GREATER GREATER_EQUAL {_SHIFTS}"
+_NOT_COMMUTING = f"SUB POW INTDIV GREATER GREATER_EQUAL {SHIFTS}"
 
 
 @Builder
@@ -75,11 +75,9 @@ def broadcast_loop_stops_after_four_axes(call: Call, *operands: Array) -> Any:
     """The index of a fifth or sixth axis is never zeroed, and runs on into the next values."""
 
     def read(x: Array) -> Array:
-        indices = np.indices(x.shape[:4] + call.output.shape[4:], sparse=True)
-        offset = np.zeros((), np.int64)
-        for size, index in zip(x.shape, indices, strict=True):
-            offset = offset * size + index
-        return x.take(offset % x.size)
+        return memory.read_strided(
+            x, x.shape[:4] + call.output.shape[4:], memory.strides_of(x.shape)
+        )
 
     return right_or_zeros(call, *(read(x) if x.ndim > 4 else x for x in operands))
 

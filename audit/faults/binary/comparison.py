@@ -1,20 +1,10 @@
 """Faults of the comparisons, MAXIMUM and MINIMUM."""
 
-from typing import Any
-
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.builders import on_inputs, on_nan_mode, on_second_input, replacing
-from tosavec.audit.faults.changes import (
-    nan_to,
-    order_zeros,
-    raise_minimum,
-    saturate,
-    through,
-    via_fp32,
-    zero_extend,
-)
-from tosavec.audit.faults.mistakes import ignores_nan, nan_as, on_bits, through_fp32
+from tosavec.audit.faults.mistakes import by_direction, ignores_nan, nan_as, on_bits, through_fp32
 from tosavec.audit.faults.record import Kind, fault, instead
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, F16, F32, I32
@@ -24,10 +14,6 @@ from tosavec.verify.variants.groups import COMPARISONS, FLOATS
 from tosavec.verify.variants.record import right, rounded
 
 _ORDERINGS = "GREATER GREATER_EQUAL"
-
-
-def _by_direction(call: Call, of_maximum: Any, of_minimum: Any) -> Any:
-    return of_maximum if call.operator.name == "MAXIMUM" else of_minimum
 
 
 on_nan_mode("single_bound_path_ignores_nan", Kind.NAN, "MAXIMUM MINIMUM", FLOATS).does(
@@ -57,28 +43,29 @@ replacing("single_bound_compared_as_integer", Kind.SIGNEDNESS, "MAXIMUM MINIMUM"
 )
 replacing("neutral_infinity_folded", Kind.STATE, "MAXIMUM MINIMUM", FLOATS).does(
     "A second operand of only the losing infinity is removed, so an ignored NaN survives.",
-    lambda call, a, b: ((b == _by_direction(call, -np.inf, np.inf)).all(), a),
+    lambda call, a, b: ((b == by_direction(call, -np.inf, np.inf)).all(), a),
 )
 replacing("extreme_chosen_by_fp32_comparison", Kind.THROUGH_FLOAT, "MAXIMUM MINIMUM", [I32]).does(
     "The chosen operand comes out whole, but the choice compares fp32 copies, which may tie.",
-    lambda call, a, b: (through_fp32(a) == through_fp32(b), _by_direction(call, a, b)),
+    lambda call, a, b: (through_fp32(a) == through_fp32(b), by_direction(call, a, b)),
 )
 
 instead("extreme_by_wrapping_difference", Kind.ACCUMULATOR, "MAXIMUM MINIMUM", [I32]).does(
     "The sign of a 32-bit difference chooses the operand.",
-    lambda call, a, b: np.where(rounded(I32, a - b) >= 0, *_by_direction(call, (a, b), (b, a))),
+    lambda call, a, b: np.where(rounded(I32, a - b) >= 0, *by_direction(call, (a, b), (b, a))),
 )
 
 on_second_input("comparison_tests_only_left_for_nan", Kind.NAN, "EQUAL GREATER_EQUAL", FLOATS).does(
     "Only the left operand is tested for NaN, and one on the right is ordered as +inf.",
-    nan_to(np.inf),
+    changes.nan_to(np.inf),
 )
 on_inputs("comparison_through_fp16", Kind.ACCUMULATOR, COMPARISONS, [BF16, F32]).does(
-    "The operands are compared as fp16, where close, huge and tiny values tie.", through(F16)
+    "The operands are compared as fp16, where close, huge and tiny values tie.",
+    changes.through(F16),
 )
 on_inputs("comparison_saturates_infinity", Kind.INFINITY, COMPARISONS, FLOATS).does(
     "The operands are clipped to the finite range, so an infinity ties with the largest value.",
-    saturate,
+    changes.saturate,
 )
 on_inputs("negative_nan_not_recognised", Kind.NAN, f"MAXIMUM MINIMUM {COMPARISONS}", [F32]).does(
     "The test for NaN does not mask the sign bit, so a NaN with it set is ordered as -inf.",
@@ -90,7 +77,7 @@ on_inputs("comparison_drops_lowest_bit", Kind.ROUNDING, COMPARISONS).does(
 )
 on_inputs(
     "comparison_unsigned", Kind.SIGNEDNESS, "GREATER GREATER_EQUAL MAXIMUM MINIMUM", [I32]
-).does("Integers are ordered as unsigned.", zero_extend)
+).does("Integers are ordered as unsigned.", changes.zero_extend)
 on_inputs("comparison_low_halves_signed", Kind.SIGNEDNESS, _ORDERINGS, [I32]).does(
     "When the high halves are equal, the low halves are compared as signed.",
     lambda call, x: x ^ 0x8000,
@@ -101,17 +88,22 @@ on_inputs("equal_masks_every_sign", Kind.SIGNEDNESS, "EQUAL", FLOATS).does(
 )
 on_inputs("comparison_saturates_minimum", Kind.SIGNEDNESS, COMPARISONS, [I32]).does(
     "Signs and saturated magnitudes are compared, so the minimum ties with its neighbour.",
-    raise_minimum,
+    changes.raise_minimum,
 )
 on_inputs("comparison_through_fp32", Kind.THROUGH_FLOAT, COMPARISONS, [I32]).does(
-    "Integers are compared as fp32.", via_fp32
+    "Integers are compared as fp32.", changes.via_fp32
 )
 on_inputs("int32_bits_compared_as_fp32", Kind.THROUGH_FLOAT, "EQUAL", [I32]).does(
     "The bits go to the fp32 comparator, where small negative integers are NaN and so unequal.",
     lambda call, x: I32.store(x).view(np.float32),
 )
 on_inputs("comparison_orders_zeros", Kind.ZERO, COMPARISONS, FLOATS).does(
-    "-0 is less than +0.", order_zeros
+    "-0 is less than +0.", changes.order_zeros
+)
+on_inputs("lone_ignored_nan_becomes_finite_limit", Kind.NAN, "MAXIMUM MINIMUM", FLOATS).does(
+    "One ignored NaN is replaced by the losing finite limit, which beats the losing infinity.",
+    lambda call, x: nan_as(by_direction(call, call.dtype.min, call.dtype.max), x),
+    only_where=lambda call, a, b: (np.isnan(a) != np.isnan(b)) & ignores_nan(call),
 )
 
 replacing("infinity_compared_as_unordered", Kind.INFINITY, COMPARISONS, FLOATS).does(
@@ -177,14 +169,6 @@ instead("comparison_with_single_zero_reads_sign_bit", Kind.ZERO, "GREATER_EQUAL"
     "Against one zero only the sign bit is tested, which is wrong for -0 and for NaN.",
     lambda call, a, b: ~np.signbit(a) if b.size == 1 and b.item() == 0 else right(call, a, b),
 )
-
-
-@fault(Kind.NAN, "MAXIMUM MINIMUM", FLOATS)
-def lone_ignored_nan_becomes_finite_limit(call: Call, a: Array, b: Array) -> Array:
-    """One ignored NaN is replaced by the losing finite limit, which beats the losing infinity."""
-    limit = call.dtype.min if call.operator.name == "MAXIMUM" else call.dtype.max
-    replaced = (np.isnan(a) != np.isnan(b)) & ignores_nan(call)
-    return np.where(replaced, right(call, nan_as(limit, a), nan_as(limit, b)), right(call, a, b))
 
 
 @fault(Kind.ROUNDING, "MAXIMUM MINIMUM", FLOATS)

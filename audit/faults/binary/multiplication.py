@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from tosavec.audit.faults.builders import on_operand, on_result, on_second_input, replacing
-from tosavec.audit.faults.changes import saturate_to, zero_extend
+from tosavec.audit.faults import changes, shifts
+from tosavec.audit.faults.builders import (
+    on_input,
+    on_operand,
+    on_result,
+    on_second_input,
+    replacing,
+)
 from tosavec.audit.faults.mistakes import in_bits, with_guard_bits
 from tosavec.audit.faults.record import Builder, Kind, fault, instead
-from tosavec.audit.faults.shifts import (
-    Shift,
-    shift_away,
-    shift_one_low_at_32,
-    shift_through_int32,
-    shift_to_even,
-    shift_unrounded_above_32,
-)
+from tosavec.audit.faults.shifts import Shift
 from tosavec.operators import Call
 from tosavec.operators.families.binary import round_shift
 from tosavec.operators.support import I8, I16, I32
@@ -46,24 +45,24 @@ shifting("mul_product_in_32_bits", Kind.ACCUMULATOR, "MUL", [I32]).does(
     lambda product, shift: round_shift(rounded(I32, product), shift),
 )
 shifting("mul_rounding_constant_in_32_bits", Kind.ACCUMULATOR, "MUL", [I32]).does(
-    "The rounding constant is lost for shifts above 32.", shift_unrounded_above_32
+    "The rounding constant is lost for shifts above 32.", shifts.unrounded_above_32
 )
 shifting("mul_narrows_before_last_rounding_step", Kind.ACCUMULATOR, "MUL", [I32]).does(
     "The product is shifted one place short and cast to int32, which wraps results from 2^30.",
-    shift_through_int32,
+    shifts.through_int32,
 )
 shifting("mul_shift_truncates", Kind.ROUNDING, "MUL", [I32]).does(
     "The shift adds no rounding constant.", np.right_shift
 )
 shifting("mul_ties_away_from_zero", Kind.ROUNDING, "MUL", [I32]).does(
-    "Negative ties round down, not up.", shift_away
+    "Negative ties round down, not up.", shifts.ties_away
 )
 shifting("mul_q31_doubles_high_half", Kind.ROUNDING, "MUL", [I32]).does(
     "A shift of 31 takes the product's rounded high half and doubles it, which loses a bit.",
     lambda value, shift: 2 * round_shift(value, 32) if shift == 31 else round_shift(value, shift),
 )
 shifting("mul_ties_to_even", Kind.ROUNDING, "MUL", [I32]).does(
-    "The shift sends ties to even, not up.", shift_to_even
+    "The shift sends ties to even, not up.", shifts.ties_to_even
 )
 shifting("mul_rounds_twice", Kind.ROUNDING, "MUL", [I32]).does(
     "A shift above 31 is a rounding Q31 multiply and then a rounding shift.",
@@ -76,7 +75,7 @@ shifting("mul_shift_by_one_not_rounded", Kind.ROUNDING, "MUL", [I32]).does(
 )
 shifting("mul_rounding_constant_negative_at_32", Kind.ROUNDING, "MUL", [I32]).does(
     "The constant for a shift of 32 is formed in int32, and is negative when it is widened.",
-    shift_one_low_at_32,
+    shifts.one_low_at_32,
 )
 shifting("mul_rounding_constant_one_short", Kind.ROUNDING, "MUL", [I32]).does(
     "The rounding constant is the mask of the bits below a half, so every tie goes down.",
@@ -94,7 +93,7 @@ shifting("mul_product_shifted_as_unsigned", Kind.SIGNEDNESS, "MUL", [I32]).does(
 )
 
 on_second_input("mul_second_operand_unsigned", Kind.SIGNEDNESS, "MUL", [I8, I16]).does(
-    "The second operand is zero-extended.", zero_extend
+    "The second operand is zero-extended.", changes.zero_extend
 )
 on_result("mul_of_two_minimums_overflows", Kind.ACCUMULATOR, "MUL", [I8, I16]).does(
     "The product has one bit too few for the minimum times the minimum.",
@@ -109,7 +108,8 @@ on_result("multiplier_has_no_sticky_bit", Kind.ROUNDING, "MUL", FLOATS).does(
     lambda call, y: with_guard_bits(6, call.dtype, y),
 )
 on_result("mul_saturates", Kind.SIGNEDNESS, "MUL", [I32]).does(
-    "At shift 0 the product saturates in place of keeping its low 32 bits.", saturate_to(I32)
+    "At shift 0 the product saturates in place of keeping its low 32 bits.",
+    changes.saturate_to(I32),
 )
 on_result("mul_low_word_keeps_product_sign", Kind.SIGNEDNESS, "MUL", [I32]).does(
     "At shift 0, the top bit is the whole product's sign, not its bit 31.",
@@ -145,6 +145,11 @@ instead("mul_through_fp64", Kind.THROUGH_FLOAT, "MUL", [I32]).does(
     "The product keeps the 53 bits of fp64.",
     lambda call, a, b, shift: round_shift((a * b).astype(np.float64).astype(np.int64), shift[0]),
 )
+on_input("mul_by_power_of_two_steps_zero_exponent", Kind.ZERO, "MUL", FLOATS).does(
+    "A single factor of 2, 4, 8 and so on is added to the exponent field, even that of a zero.",
+    lambda call, a: np.where(a == 0, np.copysign(call.dtype.normal_min / 2, a), a),
+    only_where=lambda call, a, b, shift: b.size == 1 and b.item() > 1 and np.frexp(b)[0] == 0.5,
+)
 
 
 @fault(Kind.ZERO, "MUL", FLOATS)
@@ -152,14 +157,6 @@ def mul_underflow_judged_before_normalising(call: Call, a: Array, b: Array, shif
     """The sum of the exponents decides the flush, before the fractions' product carries into it."""
     scale = np.exp2(np.frexp(a)[1] + np.frexp(b)[1] - 2.0)
     return a * b * np.where((scale < call.dtype.normal_min) & np.isfinite(a * b), 0, 1)
-
-
-@fault(Kind.ZERO, "MUL", FLOATS)
-def mul_by_power_of_two_steps_zero_exponent(call: Call, a: Array, b: Array, shift: Array) -> Array:
-    """A single factor of 2, 4, 8 and so on is added to the exponent field, even that of a zero."""
-    if b.size == 1 and b.item() > 1 and np.frexp(b)[0].item() == 0.5:
-        a = np.where(a == 0, np.copysign(call.dtype.normal_min / 2, a), a)
-    return right(call, a, b, shift)
 
 
 @fault(Kind.ACCUMULATOR, "MUL", [I32])

@@ -8,8 +8,8 @@ from tosavec.audit.faults.record import Kind, fault, instead
 from tosavec.operators import Call
 from tosavec.operators.support import BOOL, I16, I32
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.verify.variants.groups import FLOATS, gives
-from tosavec.verify.variants.record import right, rounded
+from tosavec.verify.variants.groups import FLOATS
+from tosavec.verify.variants.record import gives, right, rounded
 
 
 def _chosen(call: Call, condition: Array, a: Array, b: Array) -> Array:

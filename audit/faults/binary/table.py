@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.builders import on_input, on_result, on_second_input, replacing
-from tosavec.audit.faults.changes import raise_minimum
 from tosavec.audit.faults.record import Builder, Kind, fault
 from tosavec.operators import Call
 from tosavec.operators.support import I16
@@ -75,7 +75,7 @@ on_input("table_index_not_biased", Kind.SIGNEDNESS, "TABLE").does(
 )
 on_input("table_input_clipped_symmetrically", Kind.SIGNEDNESS, "TABLE").does(
     "The input is clipped at minus the maximum, so the minimum is looked up one step high.",
-    raise_minimum,
+    changes.raise_minimum,
 )
 on_second_input("table_last_entry_missing", Kind.SIZE, "TABLE").does(
     "The table is loaded one entry short, and the one before stands in.",

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.builders import on_each_result, on_result
-from tosavec.audit.faults.changes import Change, repeat_after
 from tosavec.audit.faults.mistakes import only_first, whole_vectors, zero_from
-from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.record import Change, Kind
 from tosavec.operators import Call
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.groups import (
@@ -72,7 +72,7 @@ on_result("row_tail_past_64_unwritten", Kind.SIZE, f"{CONTRACTIONS} {POOLS} RESI
 
 on_each_result("first_batch_repeated", Kind.GEOMETRY, _BATCHED).does(
     "The batch stride is missing, so every batch gets the first one's result.",
-    repeat_after(1, axis=0),
+    changes.repeat_after(1, axis=0),
 )
 on_each_result("element_count_in_16_bits", Kind.SIZE, f"{COMPUTING} {MOVING}").does(
     "The output's element count wraps at 65536, and the rest stays zero.",

@@ -8,7 +8,7 @@ import numpy as np
 
 from tosavec.audit.faults.builders import on_result
 from tosavec.audit.faults.mistakes import only_first
-from tosavec.audit.faults.record import Builder, Kind, fault, instead
+from tosavec.audit.faults.record import Builder, Change, Kind, fault, instead
 from tosavec.operators import Call, Unpredictable
 from tosavec.operators.record import Subgraph
 from tosavec.schemas.errors import BadInput
@@ -46,31 +46,42 @@ def _goes_on(call: Call, values: Values) -> bool:
     return bool(call.graphs[0](*values)[0].item())
 
 
+def _zeros_after(count: int) -> Change:
+    return lambda call, results: (*results[:count], *map(np.zeros_like, results[count:]))
+
+
+def _after_at_most(iterations: int) -> Change:
+    return lambda call, states: states[min(iterations, len(states) - 1)]
+
+
 @Builder
-def keeping(keep: Callable[[int], bool], call: Call, *values: Array) -> Values:
-    """The results are those of the last iteration whose number, from 1, the step accepts."""
-    condition, body = call.graphs
-    kept, count = values, 0
-    while condition(*values)[0].item():
-        values, count = body(*values), count + 1
-        kept = values if keep(count) else kept
-    return kept
+def keeping(choose: Callable[[Call, list[Values]], Values], call: Call, *values: Array) -> Values:
+    """The step takes the loop's initial values and those after each iteration, as one list."""
+    states = [values]
+    while _goes_on(call, states[-1]):
+        states.append(call.graphs[1](*states[-1]))
+    return choose(call, states)
 
 
 on_result("control_flow_results_swapped", Kind.GEOMETRY, "COND_IF WHILE_LOOP").does(
     "Two results of one type and shape change places.", lambda call, y: _alike_swapped(y)
 )
 on_result("control_flow_list_limited_to_32", Kind.SIZE, "COND_IF WHILE_LOOP").does(
-    "Results after the 32nd stay zero.",
-    lambda call, results: (*results[:32], *map(np.zeros_like, results[32:])),
+    "Results after the 32nd stay zero.", _zeros_after(32)
 )
 on_result("control_flow_nests_4_deep", Kind.SIZE, "COND_IF WHILE_LOOP").does(
     "Control flow inside four others gives zeros.",
-    lambda call, results: tuple(map(np.zeros_like, results) if call.depth >= 4 else results),
+    _zeros_after(0),
+    only_if=lambda call: call.depth >= 4,
 )
 on_result("control_flow_results_sized_like_first", Kind.SIZE, "COND_IF WHILE_LOOP").does(
     "Each result is copied out with the first one's element count, and the rest stays zero.",
     lambda call, results: tuple(only_first(results[0].size, x) for x in results),
+)
+on_result("cond_else_writes_only_first_result", Kind.GEOMETRY, "COND_IF").does(
+    "The else branch is handed the first output, not the list, so the others stay zero.",
+    _zeros_after(1),
+    only_where=lambda call, condition, *values: not condition.item(),
 )
 
 instead("cond_of_higher_rank_is_true", Kind.GEOMETRY, "COND_IF").does(
@@ -91,19 +102,27 @@ instead("cond_always_else", Kind.STATE, "COND_IF").does(
 )
 
 keeping("loop_stops_after_255", Kind.SIZE, "WHILE_LOOP").does(
-    "The loop is unrolled to at most 255 iterations.", lambda count: count <= 255
+    "The loop is unrolled to at most 255 iterations.", _after_at_most(255)
 )
 keeping("loop_returns_wrong_buffer", Kind.STATE, "WHILE_LOOP").does(
     "Of two alternating buffers the first is returned, which is stale after an odd count.",
-    lambda count: count % 2 == 0,
+    lambda call, states: states[::2][-1],
 )
 keeping("unrolled_loop_drops_remainder", Kind.STATE, "WHILE_LOOP").does(
     "After its first four iterations, the loop keeps only whole groups of four.",
-    lambda count: count < 4 or count % 4 == 0,
+    lambda call, states: states[::4][-1] if len(states) > 4 else states[-1],
 )
 keeping("loop_results_taken_from_first_iteration", Kind.STATE, "WHILE_LOOP").does(
     "The outputs are bound to the list that the first iteration wrote, not the last.",
-    lambda count: count == 1,
+    _after_at_most(1),
+)
+keeping("loop_returns_inputs_of_last_iteration", Kind.STATE, "WHILE_LOOP").does(
+    "The results are the last values for which the condition held.",
+    lambda call, states: states[-2] if len(states) > 1 else states[0],
+)
+keeping("loop_tests_after_every_second_iteration", Kind.STATE, "WHILE_LOOP").does(
+    "The body is unrolled twice under one test, so an odd count runs once too often.",
+    lambda call, xs: xs[-1] if len(xs) % 2 else _run_anyway(call.graphs[1], xs[-1]),
 )
 
 instead("loop_condition_of_higher_rank_is_false", Kind.GEOMETRY, "WHILE_LOOP").does(
@@ -172,13 +191,6 @@ def cond_operand_list_starts_at_condition(call: Call, condition: Array, *values:
     return _run_anyway(_taken(call, condition), tuple(bound))
 
 
-@fault(Kind.GEOMETRY, "COND_IF")
-def cond_else_writes_only_first_result(call: Call, condition: Array, *values: Array) -> Values:
-    """The else branch is handed the first output, not the list, so the others stay zero."""
-    results = tuple(right(call, condition, *values))
-    return results if condition.item() else (*results[:1], *map(np.zeros_like, results[1:]))
-
-
 @fault(Kind.STATE, "WHILE_LOOP")
 def loop_ends_when_first_value_settles(call: Call, *values: Array) -> Values:
     """An iteration that leaves the first value unchanged is taken for a fixed point."""
@@ -232,23 +244,3 @@ def loop_constant_result_hoisted(call: Call, *values: Array) -> Values:
     """A result that the body sets to a constant is folded to it, even if the body never runs."""
     pairs = zip(call.graphs[1].outputs, right(call, *values), strict=True)
     return tuple(x if t.data is None or t.variable else t.data for t, x in pairs)
-
-
-@fault(Kind.STATE, "WHILE_LOOP")
-def loop_returns_inputs_of_last_iteration(call: Call, *values: Array) -> Values:
-    """The results are the last values for which the condition held."""
-    condition, body = call.graphs
-    previous = values
-    while condition(*values)[0].item():
-        previous, values = values, body(*values)
-    return previous
-
-
-@fault(Kind.STATE, "WHILE_LOOP")
-def loop_tests_after_every_second_iteration(call: Call, *values: Array) -> Values:
-    """The body is unrolled twice under one test, so an odd count runs once too often."""
-    condition, body = call.graphs
-    is_odd = False
-    while condition(*values)[0].item():
-        values, is_odd = body(*values), not is_odd
-    return _run_anyway(body, values) if is_odd else values

@@ -5,23 +5,28 @@ from functools import partial
 
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.builders import on_operand, on_result, replacing
-from tosavec.audit.faults.changes import Change, modulo, saturate_to, via_fp32, wrap_at
 from tosavec.audit.faults.mistakes import saturated, whole_vectors
-from tosavec.audit.faults.record import Builder, Kind, fault, instead
+from tosavec.audit.faults.record import Builder, Change, Kind, fault, instead
 from tosavec.audit.faults.shifts import second_constant
 from tosavec.operators import Call
 from tosavec.operators.families.binary import round_shift
 from tosavec.operators.families.conversion import as_read, centred_input
-from tosavec.operators.support import I8, I16, I32, I48, TypeRow
+from tosavec.operators.support import I8, I16, I32, I48
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import RoundingMode
 from tosavec.verify.variants.formulas import rescale_output
-from tosavec.verify.variants.groups import INTS, gives
-from tosavec.verify.variants.record import altered, rounded
+from tosavec.verify.variants.groups import INTS
+from tosavec.verify.variants.record import converts, gives, rounded
 
 _NARROW = (I8, I16)
-_TO_NARROW = gives(I8, I16)
+_UNSIGNED = converts(lambda in_t, out_t: in_t in _NARROW and out_t in _NARROW)
+"""The rows where the input or the output may be unsigned."""
+_PAST_INT16 = converts(lambda in_t, out_t: out_t is I32 or (out_t is I16 and in_t in _NARROW))
+"""The output can be larger than an int16: it is int32, or may be unsigned."""
+_TO_MINIMUM = converts(lambda in_t, out_t: out_t in _NARROW or in_t not in _NARROW)
+"""An int8 or int16 input cannot be scaled as far as the int32 minimum."""
 Scale = Callable[[Array, Array, Array], Array]
 """Takes the input less its zero point, the multiplier and the shift."""
 
@@ -67,18 +72,6 @@ def on_channel(
     return rescaled(call, x, multiplier[index], shift[index], *zero_points)
 
 
-def _can_pass_int16(row: TypeRow) -> bool:
-    """Whether the output can be larger than an int16: it is int32, or may be unsigned."""
-    in_t, out_t = row.types.values()
-    return out_t is I32 or (out_t is I16 and in_t in _NARROW)
-
-
-def _can_reach_minimum(row: TypeRow) -> bool:
-    """An int8 or int16 input cannot be scaled as far as the int32 minimum."""
-    in_t, out_t = row.types.values()
-    return out_t in _NARROW or in_t not in _NARROW
-
-
 def _zero_point(call: Call, side: str) -> Array:
     """That of the "input" or the "output", as the specification reads it."""
     name, is_unsigned = f"{side}_zp", getattr(call.attributes, f"{side}_unsigned")
@@ -112,25 +105,34 @@ on_multiplier("rescale_multiplier_keeps_16_bits", Kind.ACCUMULATOR, "RESCALE", I
 )
 on_multiplier(
     "rescale_multiplier_held_as_fp32", Kind.THROUGH_FLOAT, "RESCALE", [I32], gives(I32)
-).does("The multiplier is stored as fp32, though the product is exact.", via_fp32)
+).does("The multiplier is stored as fp32, though the product is exact.", changes.via_fp32)
+on_multiplier("rescale_multiplier_top_bit_implied", Kind.SIGNEDNESS, "RESCALE").does(
+    "A non-zero multiplier is taken as normalised, and its leading bit is implied, not stored.",
+    lambda call, m: np.where(m == 0, 0, m | (2**30 if call.attributes.scale32 else 2**14)),
+)
 on_output_zp("uint16_output_always_centred", Kind.SIGNEDNESS, "RESCALE", _NARROW, gives(I16)).does(
     "An unsigned output is the signed one with its top bit flipped, even at a zero point of 0.",
     lambda call, zp: np.array([I16.min]) if call.attributes.output_unsigned else zp,
 )
 on_scaled("rescale_wraps_before_clip", Kind.ACCUMULATOR, "RESCALE", when=gives(I8, I16)).does(
-    "The scaled value wraps at 18 bits before it is clipped.", wrap_at(18)
+    "The scaled value wraps at 18 bits before it is clipped.", changes.wrap_at(18)
 )
 on_scaled(
     "rescale_narrows_through_24_bits", Kind.ACCUMULATOR, "RESCALE", [I32, I48], gives(I8, I16)
-).does("The scaled value wraps at 24 bits on its way to the clip.", wrap_at(24))
+).does("The scaled value wraps at 24 bits on its way to the clip.", changes.wrap_at(24))
 on_scaled("rescale_clips_before_zero_point", Kind.SIGNEDNESS, "RESCALE", when=gives(I8)).does(
-    "The scaled value is clipped to int8 before the output's zero point is added.", saturate_to(I8)
+    "The scaled value is clipped to int8 before the output's zero point is added.",
+    changes.saturate_to(I8),
+)
+on_scaled("scale16_result_saturates_at_16_bits", Kind.SIGNEDNESS, "RESCALE", when=_PAST_INT16).does(
+    "Without scale32, the scaled value is clipped to int16, like the multiplier, not to int32.",
+    lambda call, scaled: saturated(I32 if call.attributes.scale32 else I16, scaled),
 )
 on_shift("rescale_shares_first_shift", Kind.GEOMETRY, "RESCALE").does(
     "With per_channel, every channel takes the first one's shift.", lambda call, shift: shift[:1]
 )
 on_shift("rescale_shift_modulo_32", Kind.SIGNEDNESS, "RESCALE").does(
-    "Only the shift's low five bits count.", modulo(32)
+    "Only the shift's low five bits count.", changes.modulo(32)
 )
 on_shift("rescale_shift_limited_to_47", Kind.SIGNEDNESS, "RESCALE", [I32, I48]).does(
     "The shifter stops at 47.", lambda call, shift: np.minimum(shift, 47)
@@ -141,18 +143,18 @@ on_shift("rescale_equal_multipliers_share_shift", Kind.STATE, "RESCALE").does(
 )
 
 on_value("rescale_int48_input_in_32_bits", Kind.ACCUMULATOR, "RESCALE", [I48]).does(
-    "The input keeps its low 32 bits.", wrap_at(32)
+    "The input keeps its low 32 bits.", changes.wrap_at(32)
 )
 on_value("rescale_int48_input_in_40_bits", Kind.ACCUMULATOR, "RESCALE", [I48]).does(
-    "The input keeps its low 40 bits.", wrap_at(40)
+    "The input keeps its low 40 bits.", changes.wrap_at(40)
 )
-on_value("uint16_input_saturates_as_signed", Kind.SIGNEDNESS, "RESCALE", [I16], _TO_NARROW).does(
+on_value("uint16_input_saturates_as_signed", Kind.SIGNEDNESS, "RESCALE", [I16], _UNSIGNED).does(
     "An unsigned input with no zero point is packed into int16 with saturation.",
     lambda call, x: np.where(x < 0, I16.max, x),
     only_if=lambda call: call.attributes.input_unsigned and call.values("input_zp") == (0,),
 )
 on_value("rescale_int48_input_through_fp32", Kind.THROUGH_FLOAT, "RESCALE", [I48], gives(I32)).does(
-    "An int48 input keeps only its 24 leading bits.", via_fp32
+    "An int48 input keeps only its 24 leading bits.", changes.via_fp32
 )
 
 with_scale("rescale_centred_input_in_8_bits", Kind.ACCUMULATOR, "RESCALE", [I8]).does(
@@ -172,21 +174,18 @@ replacing("rescale_by_one_removed", Kind.STATE, "RESCALE", [I8], gives(I8)).does
     "A scale of exactly 1 is taken for an identity, whatever the zero points and signedness.",
     lambda call, x, multiplier, shift, *_: ((multiplier == 1 << shift).all(), x),
 )
-instead("rescale_input_unsigned_ignored", Kind.SIGNEDNESS, "RESCALE", _NARROW, _TO_NARROW).does(
+instead("rescale_input_unsigned_ignored", Kind.SIGNEDNESS, "RESCALE", when=_UNSIGNED).does(
     "An unsigned input is sign-extended.",
-    lambda call, *operands: rescaled(altered(call, input_unsigned=False), *operands),
+    lambda call, *operands: rescaled(call.with_attributes(input_unsigned=False), *operands),
 )
-instead("rescale_output_unsigned_ignored", Kind.SIGNEDNESS, "RESCALE", _NARROW, _TO_NARROW).does(
+instead("rescale_output_unsigned_ignored", Kind.SIGNEDNESS, "RESCALE", when=_UNSIGNED).does(
     "An unsigned output is clipped to the signed range.",
-    lambda call, *operands: rescaled(altered(call, output_unsigned=False), *operands),
+    lambda call, *operands: rescaled(call.with_attributes(output_unsigned=False), *operands),
 )
-
-
-@on_multiplier.fault(Kind.SIGNEDNESS, "RESCALE")
-def rescale_multiplier_top_bit_implied(call: Call, multiplier: Array) -> Array:
-    """A non-zero multiplier is taken as normalised, and its leading bit is implied, not stored."""
-    leading = 2**30 if call.attributes.scale32 else 2**14
-    return np.where(multiplier == 0, 0, multiplier | leading)
+on_result("rescale_saturates_symmetrically", Kind.SIGNEDNESS, "RESCALE", when=_TO_MINIMUM).does(
+    "The signed clip's lower limit is minus the maximum.",
+    lambda call, y: np.maximum(y, -call.output.dtype.max),
+)
 
 
 @on_output_zp.fault(Kind.SIGNEDNESS, "RESCALE", _NARROW, gives(I8))
@@ -201,26 +200,20 @@ def rescale_zero_point_add_wraps_at_16_bits(call: Call, y: Array) -> Array:
     return rounded(I16, saturated(I16, y) + _out_zp(call)) - _out_zp(call)
 
 
-@on_scaled.fault(Kind.SIGNEDNESS, "RESCALE", when=_can_pass_int16)
-def scale16_result_saturates_at_16_bits(call: Call, scaled: Array) -> Array:
-    """Without scale32, the scaled value is clipped to int16, like the multiplier, not to int32."""
-    return saturated(I32 if call.attributes.scale32 else I16, scaled)
-
-
-@on_scaled.fault(Kind.SIGNEDNESS, "RESCALE", _NARROW, _TO_NARROW)
+@on_scaled.fault(Kind.SIGNEDNESS, "RESCALE", when=_UNSIGNED)
 def rescale_output_zero_point_sign_extended(call: Call, scaled: Array) -> Array:
     """An unsigned output is clipped as such, but its zero point is still sign-extended."""
     return scaled + call.values("output_zp") - _out_zp(call)
 
 
-@on_scaled.fault(Kind.SIGNEDNESS, "RESCALE", _NARROW, _TO_NARROW)
+@on_scaled.fault(Kind.SIGNEDNESS, "RESCALE", when=_UNSIGNED)
 def unsigned_rescale_clips_negatives_to_maximum(call: Call, scaled: Array) -> Array:
     """An unsigned output's clip reads the result as unsigned too, so a negative one is huge."""
     output_zp = _out_zp(call)
     return as_read(I32, call.attributes.output_unsigned, scaled + output_zp) - output_zp
 
 
-@on_scaled.fault(Kind.SIGNEDNESS, "RESCALE", _NARROW, _TO_NARROW)
+@on_scaled.fault(Kind.SIGNEDNESS, "RESCALE", when=_UNSIGNED)
 def unsigned_rescale_maximum_lacks_minus_one(call: Call, scaled: Array) -> Array:
     """An unsigned output's upper limit is 256 or 65536, which the cast turns into zero."""
     output_zp = _out_zp(call)
@@ -249,19 +242,13 @@ def rescale_output_zero_point_overflows_shift(call: Call, *terms: Array) -> Arra
     return scaling(call, *terms) - output_zp + (output_zp << shift >> shift)
 
 
-@with_scale.fault(Kind.SIGNEDNESS, "RESCALE", _NARROW, _TO_NARROW)
+@with_scale.fault(Kind.SIGNEDNESS, "RESCALE", when=_UNSIGNED)
 def rescale_input_zero_point_sign_extended(call: Call, x: Array, *by: Array) -> Array:
     """An unsigned input is zero-extended, but its zero point is still sign-extended."""
     return scaling(call, x + _in_zp(call) - call.values("input_zp"), *by)
 
 
-@on_result.fault(Kind.SIGNEDNESS, "RESCALE", when=_can_reach_minimum)
-def rescale_saturates_symmetrically(call: Call, y: Array) -> Array:
-    """The signed clip's lower limit is minus the maximum."""
-    return np.maximum(y, -call.output.dtype.max)
-
-
-@on_result.fault(Kind.SIGNEDNESS, "RESCALE", _NARROW, _TO_NARROW)
+@on_result.fault(Kind.SIGNEDNESS, "RESCALE", when=_UNSIGNED)
 def unsigned_rescale_clips_at_signed_maximum(call: Call, y: Array) -> Array:
     """An unsigned output gets its own lower limit, but the signed upper one."""
     return np.minimum(y, call.output.dtype.max)

@@ -5,20 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from tosavec.audit.faults import shifts
 from tosavec.audit.faults.builders import on_attribute
 from tosavec.audit.faults.conversion.rescale import Scale, rescaled, scaling, with_scale
 from tosavec.audit.faults.mistakes import through_fp32
 from tosavec.audit.faults.record import Builder, Kind, fault
-from tosavec.audit.faults.shifts import (
-    Shift,
-    second_constant,
-    shift_away,
-    shift_by_dividing,
-    shift_one_low_at_32,
-    shift_through_int32,
-    shift_to_even,
-    shift_unrounded_above_32,
-)
+from tosavec.audit.faults.shifts import Shift, second_constant
 from tosavec.operators import Call
 from tosavec.operators.families.binary import round_shift
 from tosavec.operators.families.conversion import as_read
@@ -106,17 +98,17 @@ single_round(
     "rescale_narrows_before_last_rounding_step", Kind.ACCUMULATOR, "RESCALE", [I32, I48]
 ).does(
     "SINGLE_ROUND shifts one place short and casts to int32, which wraps results from 2^30.",
-    shift_through_int32,
+    shifts.through_int32,
 )
 single_round("rescale_rounding_constant_negative_at_32", Kind.ACCUMULATOR, "RESCALE").does(
     "SINGLE_ROUND forms its constant for a shift of 32 in int32, where it is negative.",
-    shift_one_low_at_32,
+    shifts.one_low_at_32,
 )
 single_round("rescale_ties_away_from_zero", Kind.ROUNDING, "RESCALE").does(
-    "With SINGLE_ROUND, negative ties round down.", shift_away
+    "With SINGLE_ROUND, negative ties round down.", shifts.ties_away
 )
 single_round("rescale_ties_to_even", Kind.ROUNDING, "RESCALE").does(
-    "SINGLE_ROUND sends ties to even, not up.", shift_to_even
+    "SINGLE_ROUND sends ties to even, not up.", shifts.ties_to_even
 )
 single_round("rescale_shifts_left_after_multiplying", Kind.ROUNDING, "RESCALE", INTS).does(
     "With scale32, a shift below 31 is a rounding Q31 multiply and only then a left shift.",
@@ -125,7 +117,7 @@ single_round("rescale_shifts_left_after_multiplying", Kind.ROUNDING, "RESCALE", 
 )
 single_round("rescale_shift_as_division", Kind.ROUNDING, "RESCALE").does(
     "SINGLE_ROUND adds its constant and then divides toward zero, in place of shifting.",
-    shift_by_dividing,
+    shifts.by_dividing,
 )
 single_round("rescale_by_power_of_two_not_rounded", Kind.STATE, "RESCALE").does(
     "With SINGLE_ROUND, multipliers that are all powers of two become a plain shift.",
@@ -143,7 +135,7 @@ single_round("single_round_through_fp64", Kind.THROUGH_FLOAT, "RESCALE", [I32, I
 
 with_scale("scale16_rounding_constant_in_32_bits", Kind.ROUNDING, "RESCALE", [I32, I48]).does(
     "Without scale32, the rounding constant is lost for shifts above 32.",
-    lambda call, value, multiplier, shift: shift_unrounded_above_32(value * multiplier, shift),
+    lambda call, value, multiplier, shift: shifts.unrounded_above_32(value * multiplier, shift),
     only_if=lambda call: not call.attributes.scale32,
 )
 with_scale("inexact_round_truncates", Kind.ROUNDING, "RESCALE").does(

@@ -2,29 +2,10 @@
 
 import numpy as np
 
-from tosavec.audit.faults.changes import (
-    add_hidden_bit,
-    flush,
-    nan_to,
-    saturate,
-    saturate_to,
-    through,
-    via_fp32,
-    wrap_at,
-)
-from tosavec.audit.faults.convolution.builders import (
-    INT4_WEIGHTS,
-    INT8_WEIGHTS,
-    on_bias,
-    on_data,
-    on_products,
-    on_sums,
-    on_weights,
-    weights_are,
-    with_dot,
-)
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.convolution.builders import on_bias, on_data, on_weights, with_dot
 from tosavec.audit.faults.mistakes import in_bits, nan_as, saturated, through_fp32
-from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.record import Builder, Change, Kind
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, E4M3, F16, F32, I4, I8, I16, I32
 from tosavec.schemas.formats.dtypes import Array, unsigned
@@ -36,21 +17,37 @@ from tosavec.verify.variants.groups import (
     FLOATS,
     FP8S,
     WITH_INFINITY,
-    accumulates_in,
-    gives,
 )
-from tosavec.verify.variants.record import rounded
+from tosavec.verify.variants.record import accumulates_in, gives, rounded, weights_are
 
+_BY_INT4, _BY_INT8 = weights_are(I4), weights_are(I8)
+"""The rows that multiply by weights of that type."""
 _OVER_CHANNELS = "CONV2D CONV3D TRANSPOSE_CONV2D"
 
+
+@Builder
+def on_products(change: Change, call: Call, *operands: Array) -> Array:
+    """The [output, term] products are changed before they are added."""
+    dot, wide = Dot.of(call, *operands), np.float64 if call.dtype.is_float else np.int64
+    sums = [change(call, products.astype(wide)).sum(axis=1) for products in dot.products()]
+    return np.concatenate(sums).reshape(call.output.shape) + dot.bias
+
+
+@Builder
+def on_sums(change: Change, call: Call, *operands: Array) -> Array:
+    """The sums of products are changed before the bias is added."""
+    dot = Dot.of(call, *operands)
+    return change(call, dot.sums()) + dot.bias
+
+
 on_bias("int48_bias_in_32_bits", Kind.ACCUMULATOR, CONVOLUTIONS, [I16]).does(
-    "The bias keeps its low 32 bits.", wrap_at(32)
+    "The bias keeps its low 32 bits.", changes.wrap_at(32)
 )
 on_bias("fp32_bias_held_as_fp16", Kind.ACCUMULATOR, CONVOLUTIONS, [F32]).does(
-    "The bias alone is packed as fp16.", through(F16)
+    "The bias alone is packed as fp16.", changes.through(F16)
 )
 on_bias("int32_bias_packed_in_24_bits", Kind.ACCUMULATOR, CONVOLUTIONS, [I8]).does(
-    "The bias is packed into three bytes.", wrap_at(24)
+    "The bias is packed into three bytes.", changes.wrap_at(24)
 )
 on_bias("bias_packed_as_fp8", Kind.ACCUMULATOR, CONVOLUTIONS, FP8S).does(
     "The fp16 bias is packed beside the weights, in their type.",
@@ -61,24 +58,27 @@ on_bias("infinite_bias_saturates", Kind.INFINITY, CONVOLUTIONS, FLOATS).does(
     lambda call, bias: saturated(call.output.dtype, bias),
 )
 on_bias("nan_bias_taken_as_zero", Kind.NAN, CONVOLUTIONS, ALL_FLOATS).does(
-    "The bias is added only where its magnitude is above zero, which a NaN's is not.", nan_to(0)
+    "The bias is added only where its magnitude is above zero, which a NaN's is not.",
+    changes.nan_to(0),
 )
 on_bias("int48_bias_low_word_sign_extended", Kind.SIGNEDNESS, CONVOLUTIONS, [I16]).does(
     "The bias is joined from two words, and the low one is read as signed too.",
     lambda call, bias: (bias >> 32 << 32) + in_bits(32, bias),
 )
 on_bias("integer_bias_through_fp32", Kind.THROUGH_FLOAT, CONVOLUTIONS, [I8, I16]).does(
-    "The bias alone is converted through fp32.", via_fp32
+    "The bias alone is converted through fp32.", changes.via_fp32
 )
 
 on_data("infinite_input_multiplied_as_largest", Kind.INFINITY, CONTRACTIONS, WITH_INFINITY).does(
-    "An infinite input is read as the largest finite value, so times zero it is zero.", saturate
+    "An infinite input is read as the largest finite value, so times zero it is zero.",
+    changes.saturate,
 )
 on_data("e4m3_nan_multiplied_as_480", Kind.NAN, CONTRACTIONS, [E4M3]).does(
-    "The input's decoder reads the NaN pattern as an ordinary number.", nan_to(480)
+    "The input's decoder reads the NaN pattern as an ordinary number.", changes.nan_to(480)
 )
 on_data("nan_input_skipped_as_sparse", Kind.NAN, CONTRACTIONS, ALL_FLOATS).does(
-    "Only inputs whose magnitude is above zero are multiplied, which leaves out NaN.", nan_to(0)
+    "Only inputs whose magnitude is above zero are multiplied, which leaves out NaN.",
+    changes.nan_to(0),
 )
 on_data("int16_high_byte_wraps_after_carry", Kind.SIGNEDNESS, CONTRACTIONS, [I16]).does(
     "The input is split into two signed bytes, and the high one overflows from 32640 up.",
@@ -93,49 +93,55 @@ on_data("lowest_int16_input_has_no_magnitude", Kind.SIGNEDNESS, CONTRACTIONS, [I
     lambda call, x: np.where(x == I16.min, 0, x),
 )
 on_data("fp8_subnormal_input_widened_with_hidden_bit", Kind.ZERO, CONTRACTIONS, FP8S).does(
-    "The cast to the accumulator's type gives each subnormal input a leading one.", add_hidden_bit
+    "The cast to the accumulator's type gives each subnormal input a leading one.",
+    changes.add_hidden_bit,
 )
 
 on_products(
-    "centred_product_in_16_bits", Kind.ACCUMULATOR, "DEPTHWISE_CONV2D MATMUL", [I8], INT8_WEIGHTS
-).does("Each product wraps at 16 bits, which is enough only without zero points.", through(I16))
+    "centred_product_in_16_bits", Kind.ACCUMULATOR, "DEPTHWISE_CONV2D MATMUL", [I8], _BY_INT8
+).does(
+    "Each product wraps at 16 bits, which is enough only without zero points.", changes.through(I16)
+)
 on_products(
     "fp16_product_rounded_before_widening", Kind.ACCUMULATOR, "MATMUL", [F16], gives(F32)
-).does("Products are formed in fp16, and only their sum in fp32.", through(F16))
+).does("Products are formed in fp16, and only their sum in fp32.", changes.through(F16))
 on_sums("accumulator_saturates_at_16_bits", Kind.ACCUMULATOR, CONTRACTIONS, [I8]).does(
-    "The sum of products saturates at 16 bits.", saturate_to(I16)
+    "The sum of products saturates at 16 bits.", changes.saturate_to(I16)
 )
 on_sums("accumulator_in_24_bits", Kind.ACCUMULATOR, CONTRACTIONS, [I8]).does(
-    "The sum of products wraps at 24 bits.", wrap_at(24)
+    "The sum of products wraps at 24 bits.", changes.wrap_at(24)
 )
 on_sums("int48_accumulator_in_32_bits", Kind.ACCUMULATOR, CONTRACTIONS, [I16]).does(
-    "The sum of products wraps at 32 bits.", wrap_at(32)
+    "The sum of products wraps at 32 bits.", changes.wrap_at(32)
 )
 on_sums("fp32_sum_held_as_fp16", Kind.ACCUMULATOR, CONTRACTIONS, FLOATS, gives(BF16, F32)).does(
-    "The sum of products is held as fp16 where fp32 is asked for.", through(F16)
+    "The sum of products is held as fp16 where fp32 is asked for.", changes.through(F16)
 )
 on_sums("fp8_sum_rounded_to_fp8", Kind.ACCUMULATOR, CONTRACTIONS, FP8S).does(
     "The sum of products passes through the input's type.",
     lambda call, sums: rounded(call.dtype, sums),
 )
 on_sums("int48_accumulator_in_40_bits", Kind.ACCUMULATOR, "CONV2D CONV3D MATMUL", [I16]).does(
-    "The sum of products wraps in a signal processor's 40-bit accumulator.", wrap_at(40)
+    "The sum of products wraps in a signal processor's 40-bit accumulator.", changes.wrap_at(40)
 )
 on_sums(
     "fp16_sum_narrowed_through_bf16", Kind.ACCUMULATOR, CONVOLUTIONS, [F16], accumulates_in(F32)
-).does("The fp32 sum is narrowed to the wrong 16-bit type before the bias is added.", through(BF16))
+).does(
+    "The fp32 sum is narrowed to the wrong 16-bit type before the bias is added.",
+    changes.through(BF16),
+)
 
 on_weights("bf16_weights_packed_as_fp16", Kind.ACCUMULATOR, CONTRACTIONS, [BF16]).does(
-    "The weights are repacked as fp16, which lacks their range.", through(F16)
+    "The weights are repacked as fp16, which lacks their range.", changes.through(F16)
 )
 on_weights("tiny_weights_pruned", Kind.APPROXIMATION, CONTRACTIONS, [BF16, F32]).does(
     "The test for a zero weight has a tolerance of 1e-8.",
     lambda call, weight: np.where(np.abs(weight) < 1e-8, 0.0, weight),
 )
 on_weights("nan_weight_taken_as_zero", Kind.NAN, CONTRACTIONS, ALL_FLOATS).does(
-    "Weight compression drops a NaN.", nan_to(0)
+    "Weight compression drops a NaN.", changes.nan_to(0)
 )
-on_weights("int4_weight_not_sign_extended", Kind.SIGNEDNESS, CONVOLUTIONS, when=INT4_WEIGHTS).does(
+on_weights("int4_weight_not_sign_extended", Kind.SIGNEDNESS, CONVOLUTIONS, when=_BY_INT4).does(
     "Each int4 weight is zero-extended.", lambda call, weight: unsigned(I4, weight)
 )
 on_weights("e4m3_weights_limited_to_240", Kind.SIGNEDNESS, CONTRACTIONS, [E4M3]).does(
@@ -147,7 +153,11 @@ on_weights("int16_second_matrix_through_fp16", Kind.THROUGH_FLOAT, "MATMUL", [I1
     lambda call, weight: rounded(F16, weight.astype(np.float64)).astype(np.int64),
 )
 on_weights("fp8_weight_packing_flushes_subnormals", Kind.ZERO, CONVOLUTIONS, FP8S).does(
-    "Only the weights lose their subnormals, when they are packed.", flush
+    "Only the weights lose their subnormals, when they are packed.", changes.flush
+)
+on_weights("int4_weight_as_sign_and_magnitude", Kind.SIGNEDNESS, CONVOLUTIONS, when=_BY_INT4).does(
+    "int4 weights are repacked as a sign and three bits, so -8 becomes zero.",
+    lambda call, weight: np.where(weight == I4.min, 0, weight),
 )
 
 with_dot("fp32_multiplied_as_bf16", Kind.ACCUMULATOR, CONTRACTIONS, [F32]).does(
@@ -168,11 +178,13 @@ with_dot("integer_dot_product_through_fp32", Kind.THROUGH_FLOAT, CONTRACTIONS, [
 )
 with_dot("fp8_dot_product_flushes_subnormals", Kind.ZERO, CONTRACTIONS, FP8S).does(
     "fp8 subnormals are multiplied as zero.",
-    lambda dot: dot.result(x=flush(dot.call, dot.x), weight=flush(dot.call, dot.weight)),
+    lambda dot: dot.result(
+        x=changes.flush(dot.call, dot.x), weight=changes.flush(dot.call, dot.weight)
+    ),
 )
 
 
-@on_products.fault(Kind.ACCUMULATOR, "CONV2D MATMUL", [I8], INT8_WEIGHTS)
+@on_products.fault(Kind.ACCUMULATOR, "CONV2D MATMUL", [I8], _BY_INT8)
 def product_pair_saturates_at_16_bits(call: Call, terms: Array) -> Array:
     """Neighbouring products are added in a saturating 16-bit lane."""
     return saturated(I16, np.add.reduceat(terms, range(0, terms.shape[1], 2), 1))
@@ -182,12 +194,6 @@ def product_pair_saturates_at_16_bits(call: Call, terms: Array) -> Array:
 def acc_type_ignored_for_fp16(call: Call, products: Array) -> Array:
     """The running sum has the output's type, fp16, where acc_type asks for fp32."""
     return F16.widen(np.add.accumulate(F16.store(products), 1)[:, -1:])
-
-
-@on_weights.fault(Kind.SIGNEDNESS, CONVOLUTIONS, when=INT4_WEIGHTS)
-def int4_weight_as_sign_and_magnitude(call: Call, weight: Array) -> Array:
-    """int4 weights are repacked as a sign and three bits, so -8 becomes zero."""
-    return np.where(weight == I4.min, 0, weight)
 
 
 @with_dot.fault(Kind.SIGNEDNESS, CONTRACTIONS, when=weights_are(I8, I16))

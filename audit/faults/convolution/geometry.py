@@ -5,23 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from tosavec.audit.faults.changes import reverse, swap_ends, wrap_past_256
-from tosavec.audit.faults.convolution.builders import (
-    on_data,
-    on_dilation,
-    on_out_pad,
-    on_pad,
-    on_stride,
-    with_dot,
-)
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.builders import on_attribute
+from tosavec.audit.faults.convolution.builders import on_data, with_dot
 from tosavec.audit.faults.mistakes import with_geometry, zero_from
 from tosavec.audit.faults.record import Kind, fault
 from tosavec.operators import Call
-from tosavec.operators.families.convolution import is_depthwise, kernel_shape
+from tosavec.operators.families.convolution import is_depthwise
 from tosavec.schemas.formats.dtypes import Array, Shape
 from tosavec.verify.variants.dot import Dot
 from tosavec.verify.variants.groups import CONVOLUTIONS, FORWARD_CONVOLUTIONS
-from tosavec.verify.variants.record import altered
+
+
+def _moved(call: Call, *operands: Array) -> Array:
+    return Dot.of(with_geometry(call), *operands).result()
+
+
+on_stride = on_attribute("stride", _moved)
+on_dilation = on_attribute("dilation", _moved)
+on_pad = on_attribute("pad", _moved)
+on_out_pad = on_attribute("out_pad", _moved)
 
 
 def _for_both_ends(sizes: Any) -> Array:
@@ -32,12 +35,12 @@ def _for_both_ends(sizes: Any) -> Array:
 def _of_larger(dot: Dot, x: Array, **attributes: Any) -> Array:
     """The result for an input of another shape, and the end padding that keeps the output's."""
     inputs = replace(dot.call.inputs[0], shape=x.shape, data=None), *dot.call.inputs[1:]
-    call = with_geometry(replace(dot.call, inputs=inputs), kernel_shape(dot.call), **attributes)
+    call = with_geometry(replace(dot.call, inputs=inputs), **attributes)
     return dot.result(call=call, x=x)
 
 
 on_dilation("dilations_reversed", Kind.GEOMETRY, FORWARD_CONVOLUTIONS).does(
-    "The dilations are read in the opposite order.", reverse
+    "The dilations are read in the opposite order.", changes.reverse
 )
 on_dilation("dilation_ignored_with_stride", Kind.GEOMETRY, FORWARD_CONVOLUTIONS).does(
     "An axis with a stride above 1 loses its dilation.",
@@ -46,7 +49,7 @@ on_dilation("dilation_ignored_with_stride", Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
 on_dilation("winograd_path_ignores_dilation", Kind.GEOMETRY, "CONV2D DEPTHWISE_CONV2D").does(
     "The path for a 3 by 3 kernel at stride 1 is chosen without a look at the dilation.",
     lambda call, dilation: (1, 1),
-    only_if=lambda call: kernel_shape(call) == (3, 3) and call.attributes.stride == (1, 1),
+    only_if=lambda call: call.kernel == (3, 3) and call.attributes.stride == (1, 1),
 )
 on_dilation("width_takes_height_dilation", Kind.GEOMETRY, "CONV3D").does(
     "The dilation is read as a pair, for the depth and for the plane.",
@@ -58,22 +61,22 @@ on_dilation("depth_dilation_ignored", Kind.GEOMETRY, "CONV3D").does(
 )
 on_dilation("one_row_kernel_takes_height_dilation", Kind.GEOMETRY, "CONV2D DEPTHWISE_CONV2D").does(
     "A kernel of one row goes to a 1-D routine, which reads the first of the dilations.",
-    lambda call, steps: (steps[0], min(steps)) if kernel_shape(call)[0] == 1 else steps,
+    lambda call, steps: (steps[0], min(steps)) if call.kernel[0] == 1 else steps,
 )
 on_dilation("dilation_in_8_bits", Kind.SIZE, FORWARD_CONVOLUTIONS).does(
-    "A dilation above 256 wraps.", wrap_past_256
+    "A dilation above 256 wraps.", changes.wrap_past_256
 )
 
 on_out_pad("negative_out_pad_ignored", Kind.GEOMETRY, "TRANSPOSE_CONV2D").does(
     "A negative out_pad crops nothing from the front.", lambda call, pad: np.maximum(pad, 0)
 )
 on_out_pad("out_pad_ends_swapped", Kind.GEOMETRY, "TRANSPOSE_CONV2D").does(
-    "The out_pad after each axis is put before it.", swap_ends
+    "The out_pad after each axis is put before it.", changes.swap_ends
 )
 on_out_pad("depth_to_space_path_ignores_out_pad", Kind.GEOMETRY, "TRANSPOSE_CONV2D").does(
     "A kernel equal to the stride becomes a product and a shuffle, with no out_pad in front.",
     lambda call, pad: (0, 0, 0, 0),
-    only_if=lambda call: kernel_shape(call) == call.attributes.stride != (1, 1),
+    only_if=lambda call: call.kernel == call.attributes.stride != (1, 1),
 )
 on_out_pad("leading_out_pad_modulo_stride", Kind.GEOMETRY, "TRANSPOSE_CONV2D").does(
     "A positive out_pad only chooses the phase, so its whole strides are lost.",
@@ -85,7 +88,7 @@ on_out_pad("left_out_pad_read_second", Kind.GEOMETRY, "TRANSPOSE_CONV2D").does(
 )
 
 on_pad("pad_ends_swapped", Kind.GEOMETRY, FORWARD_CONVOLUTIONS).does(
-    "The padding after each axis is put before it.", swap_ends
+    "The padding after each axis is put before it.", changes.swap_ends
 )
 on_pad("depth_pad_ignored", Kind.GEOMETRY, "CONV3D").does(
     "The depth axis gets no padding in front.", lambda call, pad: (0, *pad[1:])
@@ -123,23 +126,23 @@ on_pad("single_window_convolution_drops_pad", Kind.STATE, FORWARD_CONVOLUTIONS).
 )
 
 on_stride("strides_reversed", Kind.GEOMETRY, CONVOLUTIONS).does(
-    "The strides are read in the opposite order.", reverse
+    "The strides are read in the opposite order.", changes.reverse
 )
 on_stride("pointwise_path_ignores_stride", Kind.GEOMETRY, FORWARD_CONVOLUTIONS).does(
     "An unpadded kernel of one tap becomes a matrix product, which has no stride.",
     lambda call, stride: np.ones_like(stride),
-    only_if=lambda call: max(kernel_shape(call)) == 1 and not any(call.attributes.pad),
+    only_if=lambda call: max(call.kernel) == 1 and not any(call.attributes.pad),
 )
 on_stride("flat_kernel_loses_depth_stride", Kind.GEOMETRY, "CONV3D").does(
     "A kernel one deep becomes a batched CONV2D, which does not stride along the depth.",
-    lambda call, stride: (1, *stride[1:]) if kernel_shape(call)[0] == 1 else stride,
+    lambda call, stride: (1, *stride[1:]) if call.kernel[0] == 1 else stride,
 )
 on_stride("depth_takes_height_stride", Kind.GEOMETRY, "CONV3D").does(
     "A window's first slice is od * stride_y, not od * stride_d.",
     lambda call, stride: (stride[1], *stride[1:]),
 )
 on_stride("stride_in_8_bits", Kind.SIZE, CONVOLUTIONS).does(
-    "A stride above 256 wraps.", wrap_past_256
+    "A stride above 256 wraps.", changes.wrap_past_256
 )
 
 on_data("depth_bounded_by_height", Kind.GEOMETRY, "CONV3D").does(
@@ -165,7 +168,7 @@ with_dot("right_padding_reads_next_row", Kind.PADDING, FORWARD_CONVOLUTIONS).doe
 @on_pad.fault(Kind.GEOMETRY, FORWARD_CONVOLUTIONS)
 def pad_limited_to_kernel(call: Call, pad: Shape) -> Array:
     """Padding stops short of the dilated kernel, as if no window could lie wholly in it."""
-    reach = np.subtract(kernel_shape(call), 1) * call.attributes.dilation
+    reach = np.subtract(call.kernel, 1) * call.attributes.dilation
     return np.minimum(pad, _for_both_ends(reach))
 
 
@@ -203,7 +206,7 @@ def end_padding_reads_next_batch(dot: Dot) -> Array:
 @with_dot.fault(Kind.SIZE, FORWARD_CONVOLUTIONS)
 def tile_overlap_ignores_dilation(dot: Dot) -> Array:
     """Tiles of 32 output columns fetch their overlap undilated, and read padding beyond it."""
-    result, taps = dot.result(), kernel_shape(dot.call)[-1]
+    result, taps = dot.result(), dot.call.kernel[-1]
     stride, dilation = dot.call.attributes.stride[-1], dot.call.attributes.dilation[-1]
     columns = np.arange(result.shape[-2])
     fetched = ((31 - columns % 32) * stride + taps - 1) // dilation + 1
@@ -238,6 +241,6 @@ def cropped_column_spills_into_next_row(call: Call, *operands: Array) -> Array:
     result = Dot.of(call, *operands).result()
     top, bottom, left, right = call.attributes.out_pad
     if right < 0:
-        shifted = altered(call, out_pad=(top, bottom, left - 1, right + 1))
+        shifted = call.with_attributes(out_pad=(top, bottom, left - 1, right + 1))
         result[:, 1:, 0] += Dot.of(shifted, *operands).sums()[:, :-1, -1]
     return result

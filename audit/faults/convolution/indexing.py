@@ -4,25 +4,17 @@ import math
 
 import numpy as np
 
-from tosavec.audit.faults.changes import Change, repeat_after
-from tosavec.audit.faults.convolution.builders import (
-    INT4_WEIGHTS,
-    filter_axes,
-    has_wide_sums,
-    on_bias,
-    on_data,
-    on_weights,
-    term_counts,
-    with_dot,
-)
+from tosavec.audit.faults import changes, memory
+from tosavec.audit.faults.convolution.builders import on_bias, on_data, on_weights, with_dot
 from tosavec.audit.faults.mistakes import whole_vectors, zero_from
-from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.record import Change, Kind
 from tosavec.operators import Call
-from tosavec.operators.families.convolution import is_depthwise, kernel_shape
-from tosavec.operators.support import F32, I8, I16
+from tosavec.operators.families.convolution import is_depthwise
+from tosavec.operators.support import F16, F32, I4, I8, I16, TypeRow
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.dot import Dot
 from tosavec.verify.variants.groups import CONVOLUTIONS
+from tosavec.verify.variants.record import accumulates_in, weights_are
 
 _OVER_CHANNELS = "CONV2D CONV3D TRANSPOSE_CONV2D MATMUL"
 
@@ -31,13 +23,17 @@ def _drop_depth_tail(width: int) -> Change:
     return lambda call, x: zero_from(whole_vectors(x.shape[-1], width), x, -1)
 
 
+def _has_wide_sums(row: TypeRow) -> bool:
+    """An fp16 sum of a thousand terms has a bound larger than the sum."""
+    return not accumulates_in(F16)(row)
+
+
 def _depth(call: Call) -> int:
     return call.inputs[0].shape[-1]
 
 
 def _kernel_axes(call: Call) -> tuple[int, ...]:
-    first = 0 if is_depthwise(call) else 1
-    return tuple(range(first, first + len(kernel_shape(call))))
+    return (0, 1) if is_depthwise(call) else tuple(range(1, call.output.rank - 1))
 
 
 on_bias("single_bias_not_broadcast", Kind.GEOMETRY, CONVOLUTIONS).does(
@@ -65,7 +61,7 @@ on_bias("bias_added_for_each_depth_block", Kind.SIZE, "CONV2D CONV3D TRANSPOSE_C
     lambda call, bias: bias * math.ceil(_depth(call) / 512),
 )
 on_bias("bias_buffer_holds_256", Kind.SIZE, CONVOLUTIONS).does(
-    "Channels from 256 take the bias of earlier ones.", repeat_after(256, axis=0)
+    "Channels from 256 take the bias of earlier ones.", changes.repeat_after(256, axis=0)
 )
 on_bias("bias_dropped_when_first_is_zero", Kind.STATE, CONVOLUTIONS).does(
     "The test for a bias of zeros, which needs no adding, looks only at the first channel.",
@@ -78,7 +74,7 @@ on_data("depth_tail_past_16_skipped", Kind.SIZE, _OVER_CHANNELS).does(
 on_data("depth_tail_past_256_skipped", Kind.SIZE, _OVER_CHANNELS).does(
     "Input channels after the last full block of 256 are left out.", _drop_depth_tail(256)
 )
-on_data("depth_tail_past_4096_skipped", Kind.SIZE, _OVER_CHANNELS, when=has_wide_sums).does(
+on_data("depth_tail_past_4096_skipped", Kind.SIZE, _OVER_CHANNELS, when=_has_wide_sums).does(
     "Input channels after the last full block of 4096 are left out.", _drop_depth_tail(4096)
 )
 on_data("depth_in_16_bits", Kind.SIZE, _OVER_CHANNELS, [I8, I16, F32]).does(
@@ -88,28 +84,27 @@ on_data("depth_in_16_bits", Kind.SIZE, _OVER_CHANNELS, [I8, I16, F32]).does(
 
 on_weights("depthwise_of_one_channel_keeps_layout", Kind.GEOMETRY, "DEPTHWISE_CONV2D").does(
     "One input channel becomes a CONV2D, whose weights are reshaped and not transposed.",
-    lambda call, weight: np.moveaxis(weight.reshape(-1, *weight.shape[:3]), 0, 3),
+    memory.read_as(3, 0, 1, 2),
     only_if=lambda call: _depth(call) == 1,
 )
 on_weights("depthwise_weights_read_multiplier_first", Kind.GEOMETRY, "DEPTHWISE_CONV2D").does(
-    "The weights are read as [KH, KW, M, C].",
-    lambda call, weight: weight.reshape(weight.swapaxes(2, 3).shape).swapaxes(2, 3),
+    "The weights are read as [KH, KW, M, C].", memory.read_as(0, 1, 3, 2)
 )
 on_weights("depthwise_multiplier_wraps_at_16", Kind.SIZE, "DEPTHWISE_CONV2D").does(
     "Only 16 filters are loaded for each input channel, and later outputs reuse them.",
-    repeat_after(16, axis=-1),
+    changes.repeat_after(16, axis=-1),
 )
 with_dot("bias_missing_where_no_tap_lands", Kind.GEOMETRY, CONVOLUTIONS).does(
     "An output that no input reaches is zero, not the bias.",
-    lambda dot: np.where(term_counts(dot) == 0, 0, dot.result()),
+    lambda dot: np.where(dot.term_counts() == 0, 0, dot.result()),
 )
 with_dot("bias_added_for_each_overlapping_tap", Kind.GEOMETRY, "TRANSPOSE_CONV2D").does(
     "The bias goes into each patch before the patches are overlapped and added.",
-    lambda dot: dot.result(bias=dot.bias * np.maximum(term_counts(dot) // dot.x.shape[-1], 1)),
+    lambda dot: dot.result(bias=dot.bias * np.maximum(dot.term_counts() // dot.x.shape[-1], 1)),
 )
 with_dot("bias_dropped_for_pruned_filter", Kind.STATE, CONVOLUTIONS, [I8, I16]).does(
     "An output channel whose weights are all zero is pruned, along with its bias.",
-    lambda dot: dot.result(bias=np.where(dot.weight.any(filter_axes(dot)).ravel(), dot.bias, 0)),
+    lambda dot: dot.result(bias=np.where(dot.over_filters(np.logical_or), dot.bias, 0)),
 )
 
 on_weights("kernel_flipped", Kind.GEOMETRY, CONVOLUTIONS).does(
@@ -117,8 +112,7 @@ on_weights("kernel_flipped", Kind.GEOMETRY, CONVOLUTIONS).does(
     lambda call, weight: np.flip(weight, _kernel_axes(call)),
 )
 on_weights("kernel_read_depth_last", Kind.GEOMETRY, "CONV3D").does(
-    "The weights are read as [OC, KH, KW, KD, IC].",
-    lambda call, weight: np.moveaxis(weight.reshape(np.moveaxis(weight, 1, 3).shape), 3, 1),
+    "The weights are read as [OC, KH, KW, KD, IC].", memory.read_as(0, 2, 3, 1, 4)
 )
 on_weights("equal_channel_axes_not_exchanged", Kind.GEOMETRY, "TRANSPOSE_CONV2D").does(
     "The kernel wants input channels first, and weights that already have its shape stay put.",
@@ -129,6 +123,10 @@ on_data("outer_product_path_shares_first_a", Kind.GEOMETRY, "MATMUL").does(
     "A depth of 1 takes an outer-product path that has no batch stride for A.",
     lambda call, x: x[:1] if x.shape[2] == 1 else x,
 )
+on_data("matmul_batch_stride_of_a_from_output", Kind.GEOMETRY, "MATMUL").does(
+    "Each batch of A is taken to start H * W values after the one before, not H * C.",
+    lambda call, x: memory.read_strided(x, x.shape, (call.output.size // len(x), x.shape[2], 1)),
+)
 on_weights("matmul_shares_first_b", Kind.GEOMETRY, "MATMUL").does(
     "Every batch is multiplied by the first batch of B.", lambda call, weight: weight[:1]
 )
@@ -138,7 +136,7 @@ on_weights("matmul_square_b_transposed", Kind.GEOMETRY, "MATMUL").does(
 )
 on_weights("matmul_batch_index_of_b_wraps_at_16", Kind.SIZE, "MATMUL").does(
     "B is packed for the first 16 batches only, and later batches reuse those.",
-    repeat_after(16, axis=0),
+    changes.repeat_after(16, axis=0),
 )
 with_dot("matmul_sum_cleared_once_for_each_batch", Kind.STATE, "MATMUL").does(
     "The row of accumulators starts at zero only for a batch's first row.",
@@ -153,7 +151,7 @@ def depthwise_multiplier_outermost(dot: Dot) -> Array:
     return sums.swapaxes(1, 2).reshape(dot.call.output.shape) + dot.bias
 
 
-@on_weights.fault(Kind.GEOMETRY, "CONV2D CONV3D", when=INT4_WEIGHTS)
+@on_weights.fault(Kind.GEOMETRY, "CONV2D CONV3D", when=weights_are(I4))
 def int4_filter_starts_on_whole_byte(call: Call, weight: Array) -> Array:
     """Each filter is addressed in bytes, so one that starts in mid-byte is read a nibble early."""
     length = weight[0].size
@@ -185,14 +183,6 @@ def phase_kernels_drop_leftover_taps(call: Call, weight: Array) -> Array:
     return weight
 
 
-@on_data.fault(Kind.GEOMETRY, "MATMUL")
-def matmul_batch_stride_of_a_from_output(call: Call, x: Array) -> Array:
-    """Each batch of A is taken to start H * W values after the one before, not H * C."""
-    batch, height, width = call.output.shape
-    offsets = np.arange(batch)[:, None] * height * width + np.arange(x[0].size)
-    return x.take(offsets % x.size).reshape(x.shape)
-
-
 @on_weights.fault(Kind.GEOMETRY, "MATMUL")
 def matmul_row_stride_of_b_is_depth(call: Call, weight: Array) -> Array:
     """Each row of B is taken to start C values after the one before, as in A, not W."""
@@ -201,7 +191,7 @@ def matmul_row_stride_of_b_is_depth(call: Call, weight: Array) -> Array:
     return weight.reshape(batch, -1)[:, offsets % (depth * width)]
 
 
-@with_dot.fault(Kind.SIZE, "MATMUL", when=has_wide_sums)
+@with_dot.fault(Kind.SIZE, "MATMUL", when=_has_wide_sums)
 def matmul_depth_pass_overwrites_sum(dot: Dot) -> Array:
     """The depth is split into passes of 1024, and each clears the sums of those before it."""
     start = (dot.x.shape[2] - 1) & ~1023

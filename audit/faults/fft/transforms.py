@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from tosavec.audit.faults import changes, memory
 from tosavec.audit.faults.builders import on_attribute, on_each_result, on_inputs, on_result
-from tosavec.audit.faults.changes import nan_to, repeat_after
 from tosavec.audit.faults.mistakes import whole_vectors, zero_from
 from tosavec.audit.faults.record import Builder, Kind, fault, instead
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, F16
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.groups import FFTS
-from tosavec.verify.variants.record import altered, each_output, right, rounded
+from tosavec.verify.variants.record import each_output, right, rounded
 
 on_inverse = on_attribute("inverse")
 
@@ -40,6 +40,11 @@ on_inverse("fft_inverse_ignored", Kind.GEOMETRY, "FFT2D").does(
 on_inverse("fft_of_one_column_ignores_inverse", Kind.GEOMETRY, "FFT2D").does(
     "A width of 1 goes to a one-dimensional kernel that only runs forward.",
     lambda call, inverse: inverse and call.output.shape[2] > 1,
+)
+on_inverse("fft_real_input_path_ignores_inverse", Kind.STATE, "FFT2D").does(
+    "An imaginary plane of zeros selects the real transform, which only runs forwards.",
+    lambda call, inverse: False,
+    only_where=lambda call, real, imag: not imag.any(),
 )
 with_angles("fft_angle_index_cast_to_bf16", Kind.ACCUMULATOR, FFTS).does(
     "ay and ax are cast to bf16, which holds them exactly only up to 256.",
@@ -88,24 +93,31 @@ instead("fft_real_sum_subtracts_sine_term", Kind.SIGNEDNESS, "FFT2D").does(
 )
 instead("inverse_fft_sign_misses_imaginary_sum", Kind.SIGNEDNESS, "FFT2D").does(
     "Only the real sum takes the inverse's sign, and the imaginary one always runs forward.",
-    lambda call, *xs: (right(call, *xs)[0], right(altered(call, inverse=False), *xs)[1]),
+    lambda call, *xs: (right(call, *xs)[0], right(call.with_attributes(inverse=False), *xs)[1]),
 )
 
 on_inputs("fft_input_in_fp16", Kind.ACCUMULATOR, FFTS).does(
     "The input is narrowed to fp16.",
     lambda call, plane: rounded(F16, np.clip(plane, F16.min, F16.max)),
 )
-on_inputs("fft_nan_taken_as_zero", Kind.NAN, FFTS).does("A NaN input is read as zero.", nan_to(0))
+on_inputs("fft_nan_taken_as_zero", Kind.NAN, FFTS).does(
+    "A NaN input is read as zero.", changes.nan_to(0)
+)
 on_inputs("fft_length_limited_to_1024", Kind.SIZE, FFTS).does(
     "Input rows and columns past 1024 are left out.",
     lambda call, plane: zero_from(1024, zero_from(1024, plane, 1), 2),
 )
 on_inputs("fft_row_index_in_8_bits", Kind.SIZE, FFTS).does(
     "The table that reorders the rows holds bytes, so rows from 256 repeat earlier ones.",
-    repeat_after(256, axis=1),
+    changes.repeat_after(256, axis=1),
 )
 on_inputs("fft_batch_index_wraps_at_64", Kind.SIZE, FFTS).does(
-    "Batches past the 64th read the planes of the first 64.", repeat_after(64, axis=0)
+    "Batches past the 64th read the planes of the first 64.", changes.repeat_after(64, axis=0)
+)
+on_inputs("fft_height_and_width_swapped", Kind.GEOMETRY, FFTS).does(
+    "Each plane's memory is read as W rows of H values.",
+    memory.read_as(0, 2, 1),
+    only_where=lambda call, real, *imag: real.shape[1] != real.shape[2],
 )
 
 on_result("fft_imaginary_sum_cleared_once_for_each_row", Kind.STATE, FFTS).does(
@@ -135,12 +147,6 @@ def fft_twiddles_drift(call: Call, *planes: Array) -> Any:
     real, imag = right(call, *planes)
     angle = np.arange(real.shape[2]) * 2.0**-14
     return real * np.cos(angle) - imag * np.sin(angle), real * np.sin(angle) + imag * np.cos(angle)
-
-
-@fault(Kind.STATE, "FFT2D")
-def fft_real_input_path_ignores_inverse(call: Call, real: Array, imag: Array) -> Any:
-    """An imaginary plane of zeros selects the real transform, which only runs forwards."""
-    return right(call if imag.any() else altered(call, inverse=False), real, imag)
 
 
 @fault(Kind.APPROXIMATION, FFTS)
@@ -181,13 +187,6 @@ def fft_twiddle_index_in_8_bits(call: Call, *planes: Array) -> Any:
     spectrum = np.fft.fft(rows, axis=1)[:, -sign * np.arange(height)]
     spectrum = spectrum[..., np.arange(call.output.shape[2]) % 256]
     return spectrum.real, spectrum.imag
-
-
-@on_inputs.fault(Kind.GEOMETRY, FFTS)
-def fft_height_and_width_swapped(call: Call, plane: Array) -> Array:
-    """Each plane's memory is read as W rows of H values."""
-    batch, height, width = plane.shape
-    return plane if height == width else plane.reshape(batch, width, height).swapaxes(1, 2)
 
 
 @fault(Kind.GEOMETRY, "RFFT2D")

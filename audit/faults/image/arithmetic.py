@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.builders import on_input, on_result
-from tosavec.audit.faults.changes import through, via_fp32, wrap_at, zero_extend
 from tosavec.audit.faults.image.sampling import BILINEAR, resampled
 from tosavec.audit.faults.record import Kind, fault, instead
 from tosavec.operators import Call
@@ -13,29 +13,29 @@ from tosavec.operators.families.image import samplings
 from tosavec.operators.support import BF16, F16, F32, I8, I16, I32, I48
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import ResizeMode
-from tosavec.verify.variants.groups import FLOATS, gives
-from tosavec.verify.variants.record import right, rounded
+from tosavec.verify.variants.groups import FLOATS
+from tosavec.verify.variants.record import gives, right, rounded
 
 _INT_BILINEAR = gives(I32, I48)
 
 on_input("resize_in_fp16", Kind.ACCUMULATOR, "RESIZE", [BF16, F32]).does(
-    "The image is held as fp16, which lacks its range.", through(F16)
+    "The image is held as fp16, which lacks its range.", changes.through(F16)
 )
 on_input("resize_loses_small_values", Kind.APPROXIMATION, "RESIZE", FLOATS).does(
     "Every magnitude below 1000 becomes zero.", lambda call, x: np.where(np.abs(x) < 1000, 0, x)
 )
 on_input("bilinear_input_unsigned", Kind.SIGNEDNESS, "RESIZE", when=_INT_BILINEAR).does(
-    "Pixels are zero-extended.", zero_extend
+    "Pixels are zero-extended.", changes.zero_extend
 )
 on_result("bilinear_int48_in_32_bits", Kind.ACCUMULATOR, "RESIZE", when=gives(I48)).does(
-    "The weighted sum wraps at 32 bits.", wrap_at(32)
+    "The weighted sum wraps at 32 bits.", changes.wrap_at(32)
 )
 on_result("bilinear_sum_has_16_guard_bits", Kind.ACCUMULATOR, "RESIZE", when=_INT_BILINEAR).does(
     "The weighted sum saturates 16 bits above the input's width, where it needs 22.",
     lambda call, y: np.clip(y, call.dtype.min * 2**16, -call.dtype.min * 2**16 - 1),
 )
 on_result("bilinear_through_fp32", Kind.THROUGH_FLOAT, "RESIZE", when=_INT_BILINEAR).does(
-    "The weighted sum passes through fp32.", via_fp32
+    "The weighted sum passes through fp32.", changes.via_fp32
 )
 instead("bilinear_of_one_pixel_not_scaled", Kind.STATE, "RESIZE", when=_INT_BILINEAR).does(
     "An image of one pixel is broadcast, without the factor of both numerators.",

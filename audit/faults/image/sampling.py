@@ -11,8 +11,8 @@ from tosavec.operators.families.image import Sampling, samplings
 from tosavec.operators.support import F16, F32, I8, I16, I32, I48
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import ResizeMode
-from tosavec.verify.variants.groups import FLOATS, gives
-from tosavec.verify.variants.record import right, rounded
+from tosavec.verify.variants.groups import FLOATS
+from tosavec.verify.variants.record import gives, right, rounded
 
 _NEAREST = gives(I8, I16, *FLOATS)
 BILINEAR = gives(I32, I48, *FLOATS)
@@ -192,6 +192,11 @@ instead("resize_to_same_shape_removed", Kind.STATE, "RESIZE").does(
     "A resize that keeps the shape is taken for an identity, whatever its offset.",
     lambda call, x, *geometry: x if x.shape == call.output.shape else right(call, x, *geometry),
 )
+instead("resize_equal_numerators_share_step", Kind.GEOMETRY, "RESIZE").does(
+    "Equal numerators are taken for a uniform scale, so the width uses the height's step.",
+    lambda call, x, scale, *_: resampled(call, x, lambda s, at: _positions(s, scale[1])),
+    only_where=lambda call, x, scale, *_: scale[0] == scale[2],
+)
 
 
 @on_position.fault(Kind.ROUNDING, "RESIZE", [I8, I16, F16, F32], BILINEAR)
@@ -211,14 +216,6 @@ def resize_index_by_fp32_reciprocal(s: Sampling, at: Array) -> Array:
 def resize_offsets_swapped(call: Call, x: Array, scale: Array, offset: Array, _: Array) -> Array:
     """Each axis takes the other's offset."""
     return resampled(call, x, lambda s, at: at - 2 * s.offset + offset.sum())
-
-
-@fault(Kind.GEOMETRY, "RESIZE")
-def resize_equal_numerators_share_step(call: Call, x: Array, scale: Array, *rest: Array) -> Array:
-    """Equal numerators are taken for a uniform scale, so the width uses the height's step."""
-    if scale[0] != scale[2]:
-        return right(call, x, scale, *rest)
-    return resampled(call, x, lambda s, at: _positions(s, scale[1]))
 
 
 @fault(Kind.GEOMETRY, "RESIZE", when=gives(I8, I16))

@@ -4,17 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.builders import on_input, on_operand, replacing
-from tosavec.audit.faults.changes import modulo, repeat_after, saturate_to
 from tosavec.audit.faults.mistakes import saturated, zero_from
 from tosavec.audit.faults.record import Builder, Kind, fault, instead
 from tosavec.operators import Call
-from tosavec.operators.support import BF16, F16, I8, I16
+from tosavec.operators.support import F16, I8, I16
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.verify.variants.groups import ALL_FLOATS, FP8S
+from tosavec.verify.variants.groups import ALL_FLOATS, UP_TO_16_BITS
 from tosavec.verify.variants.record import right, rounded
-
-_NARROW = (I8, I16, F16, BF16, *FP8S)
 
 
 def _indexed(call: Call, values: Array, indices: Array, *updates: Array) -> Array:
@@ -40,13 +38,11 @@ def _guessed_run(call: Call, indices: Array) -> Array:
 
 
 @Builder
-def on_updates(
-    change: Callable[[Array, Array], Array], call: Call, values: Array, indices: Array, x: Array
-) -> Array:
+def on_updates(change: Callable[..., Array], call: Call, values: Array, *rest: Array) -> Array:
     """The step takes the rows that SCATTER replaces and their updates, and gives what it writes."""
-    return right(
-        call, values, indices, change(np.take_along_axis(values, indices[..., None], 1), x)
-    )
+    indices, updates = rest
+    replaced = np.take_along_axis(values, indices[..., None], 1)
+    return right(call, values, indices, change(replaced, updates))
 
 
 on_indices("indices_of_first_batch", Kind.GEOMETRY, "GATHER SCATTER").does(
@@ -65,16 +61,17 @@ on_indices("short_index_counts_from_end", Kind.SIGNEDNESS, "GATHER SCATTER").doe
     lambda call, indices: rounded(I8, indices) % _rows(call) if _rows(call) <= 256 else indices,
 )
 on_indices("index_in_8_bits", Kind.SIZE, "GATHER SCATTER").does(
-    "Each index wraps at 256.", modulo(256)
+    "Each index wraps at 256.", changes.modulo(256)
 )
 on_indices("index_in_16_bits", Kind.SIZE, "GATHER SCATTER").does(
-    "Each index wraps at 65536.", modulo(65536)
+    "Each index wraps at 65536.", changes.modulo(65536)
 )
 on_indices("gather_index_buffer_holds_4096", Kind.SIZE, "GATHER").does(
-    "The buffer of indices is not refilled after its first 4096.", repeat_after(4096, axis=1)
+    "The buffer of indices is not refilled after its first 4096.",
+    changes.repeat_after(4096, axis=1),
 )
 on_indices("index_saturates_at_int16", Kind.SIZE, "GATHER SCATTER").does(
-    "Each index is packed into int16 with saturation, and stops at 32767.", saturate_to(I16)
+    "Each index is packed into int16 with saturation, and stops at 32767.", changes.saturate_to(I16)
 )
 on_indices("gather_run_guessed_from_ends", Kind.STATE, "GATHER").does(
     "Indices whose first and last are W - 1 apart are copied as one ascending run.", _guessed_run
@@ -114,9 +111,9 @@ replacing("gather_of_sorted_indices_removed", Kind.STATE, "GATHER").does(
     lambda call, values, indices: ((np.diff(indices) >= 0).all(), values),
     only_if=lambda call: call.inputs[0].shape == call.output.shape,
 )
-instead("gather_takes_index_zero_as_invalid", Kind.GEOMETRY, "GATHER").does(
+replacing("gather_takes_index_zero_as_invalid", Kind.GEOMETRY, "GATHER").does(
     "The bounds test is 0 < k, and an index that fails it gives zeros.",
-    lambda call, values, indices: np.where(indices[..., None] > 0, right(call, values, indices), 0),
+    lambda call, values, indices: (indices[..., None] <= 0, 0),
 )
 instead("full_scatter_becomes_copy", Kind.STATE, "SCATTER").does(
     "When every row is replaced, the updates are copied in their own order.",
@@ -125,7 +122,7 @@ instead("full_scatter_becomes_copy", Kind.STATE, "SCATTER").does(
 )
 
 
-@on_indices.fault(Kind.SIZE, "GATHER SCATTER", _NARROW)
+@on_indices.fault(Kind.SIZE, "GATHER SCATTER", UP_TO_16_BITS)
 def index_cast_to_type_of_values(call: Call, indices: Array) -> Array:
     """Each index is read as the values' type, where it saturates or rounds."""
     cast = rounded(call.dtype, saturated(call.dtype, indices))
@@ -163,7 +160,7 @@ def gather_batch_stride_from_index_count(call: Call, values: Array, indices: Arr
     return values.reshape(-1, values.shape[2]).take(rows, 0, mode="clip")
 
 
-@fault(Kind.SIZE, "SCATTER", _NARROW)
+@fault(Kind.SIZE, "SCATTER", UP_TO_16_BITS)
 def scatter_row_ends_with_whole_word(call: Call, values: Array, indices: Array, x: Array) -> Array:
     """A row that ends within a 32-bit word is padded with zeros, which spill into a kept row."""
     spill = -x.shape[2] % (32 // call.dtype.bits)

@@ -1,17 +1,17 @@
 """Faults of TRANSPOSE, REVERSE and RESHAPE."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
+from tosavec.audit.faults import memory
 from tosavec.audit.faults.builders import on_input
 from tosavec.audit.faults.mistakes import whole_vectors, zero_from
 from tosavec.audit.faults.record import Builder, Kind, fault, instead
 from tosavec.operators import Call
-from tosavec.operators.support import BF16, BOOL, F16, F32, I8, I16
+from tosavec.operators.support import BOOL, F32
 from tosavec.schemas.formats.dtypes import Array, Shape
-from tosavec.verify.variants.groups import FP8S
+from tosavec.verify.variants.groups import UP_TO_16_BITS
 from tosavec.verify.variants.record import right
 
 
@@ -62,9 +62,22 @@ on_input("transpose_edge_tiles_unwritten", Kind.SIZE, "TRANSPOSE").does(
     "The input's innermost axis is moved in tiles of 16, and the tail is dropped.",
     lambda call, x: zero_from(whole_vectors(x.shape[-1], 16), x, -1),
 )
+on_input("transpose_reads_with_output_shape", Kind.GEOMETRY, "TRANSPOSE").does(
+    "The permuted index becomes an offset by the output's dimensions, not the input's.",
+    memory.read_with_output_strides,
+)
+on_input("source_stride_in_16_bits", Kind.SIZE, "REVERSE SLICE TRANSPOSE").does(
+    "The input's strides, counted in elements, wrap at 65536.",
+    lambda call, x: memory.read_strided(x, x.shape, memory.strides_of(x.shape) % 65536),
+)
 instead("reshape_in_channels_first_order", Kind.GEOMETRY, "RESHAPE").does(
     "A rank 4 input is flattened in the NCHW order in which it is held.",
     lambda call, x, shape: (np.moveaxis(x, 3, 1) if x.ndim == 4 else x).reshape(shape),
+)
+instead("reshape_to_swapped_shape_transposes", Kind.STATE, "RESHAPE").does(
+    "A reshape that exchanges two unequal last dimensions only exchanges their strides.",
+    lambda call, x, shape: x.mT,
+    only_where=lambda call, x, _: x.ndim > 1 and x.shape != x.mT.shape == call.output.shape,
 )
 instead("reverse_flips_inner_axes_too", Kind.GEOMETRY, "REVERSE").does(
     "Everything from the axis inward is reversed as one run.",
@@ -79,24 +92,6 @@ instead("reverse_axis_not_renumbered", Kind.GEOMETRY, "REVERSE").does(
     lambda call, x: np.flip(x, min(call.attributes.axis + 1, x.ndim - 1)),
     only_if=lambda call: call.output.rank > 4 and call.output.shape[0] == 1,
 )
-
-
-@on_input.fault(Kind.SIZE, "REVERSE SLICE TRANSPOSE")
-def source_stride_in_16_bits(call: Call, x: Array) -> Array:
-    """The input's strides, counted in elements, wrap at 65536."""
-    offsets = np.zeros(x.shape, np.int64)
-    for axis, index in enumerate(np.indices(x.shape, sparse=True)):
-        offsets += index * (math.prod(x.shape[axis + 1 :]) % 65536)
-    return x.take(offsets)
-
-
-@on_input.fault(Kind.GEOMETRY, "TRANSPOSE")
-def transpose_reads_with_output_shape(call: Call, x: Array) -> Array:
-    """The permuted index becomes an offset by the output's dimensions, not the input's."""
-    offsets = np.zeros(x.shape, np.int64)
-    for index, length in zip(np.indices(x.shape, sparse=True), call.output.shape, strict=True):
-        offsets = offsets * length + index
-    return x.take(offsets % x.size)
 
 
 @fault(Kind.GEOMETRY, "REVERSE")
@@ -134,7 +129,7 @@ def transpose_tiles_keep_their_order(call: Call, x: Array) -> Array:
     return tiles.reshape(-1, height, width, 8, 8).swapaxes(2, 3).reshape(result.shape)
 
 
-@fault(Kind.GEOMETRY, "REVERSE", [BOOL, I8, I16, F16, BF16, *FP8S])
+@fault(Kind.GEOMETRY, "REVERSE", [BOOL, *UP_TO_16_BITS])
 def reverse_moves_whole_words(call: Call, x: Array) -> Array:
     """An innermost axis of whole 32-bit words has its words reversed, but not their contents."""
     per_word = 4 // call.dtype.storage.itemsize
@@ -143,20 +138,12 @@ def reverse_moves_whole_words(call: Call, x: Array) -> Array:
     return np.flip(x.reshape(-1, x.shape[-1] // per_word, per_word), 1).reshape(x.shape)
 
 
-@fault(Kind.STATE, "RESHAPE")
-def reshape_to_swapped_shape_transposes(call: Call, x: Array, shape: Array) -> Array:
-    """A reshape that exchanges two unequal last dimensions only exchanges their strides."""
-    swapped = x.swapaxes(-1, -2) if x.ndim > 1 else x
-    return swapped if x.shape != swapped.shape == call.output.shape else right(call, x, shape)
-
-
 @fault(Kind.GEOMETRY, "TRANSPOSE")
 def transpose_axes_in_2_bits(call: Call, x: Array) -> Array:
     """Each entry of perms has two bits, so axes 4 and 5 take the strides of axes 0 and 1."""
-    strides = [math.prod(x.shape[axis % 4 + 1 :]) for axis in call.attributes.perms]
-    places = np.indices(call.output.shape, sparse=True)
-    offsets = sum(place * stride for place, stride in zip(places, strides, strict=True))
-    return x.ravel()[offsets % x.size]
+    return memory.read_strided(
+        x, call.output.shape, memory.strides_of(x.shape)[np.mod(call.attributes.perms, 4)]
+    )
 
 
 @fault(Kind.THROUGH_FLOAT, "RESHAPE")

@@ -4,16 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tosavec.audit.faults.changes import (
-    Change,
-    drop_low_bits,
-    drop_zero_sign,
-    flush,
-    raise_minimum,
-    wrap_at,
-)
-from tosavec.audit.faults.mistakes import on_bits, only_first, whole_vectors
-from tosavec.audit.faults.record import Builder, Kind, instead
+from tosavec.audit.faults import changes, memory
+from tosavec.audit.faults.mistakes import is_splat, on_bits, only_first, whole_vectors
+from tosavec.audit.faults.record import Builder, Change, Kind, instead
 from tosavec.operators import Call
 from tosavec.operators.support import BOOL, F16, F32, I4, I8, I48
 from tosavec.schemas.formats.dtypes import Array
@@ -48,14 +41,14 @@ def writing(write: Callable[[Call, Array, Array], Array], call: Call, x: Array) 
 
 
 on_values("int48_stored_in_32_bits", Kind.ACCUMULATOR, "CONST IDENTITY", [I48]).does(
-    "Each value keeps its low 32 bits.", wrap_at(32)
+    "Each value keeps its low 32 bits.", changes.wrap_at(32)
 )
 on_values("int4_nibbles_swapped", Kind.GEOMETRY, "CONST IDENTITY", [I4]).does(
     "The two values in each byte change places.",
     lambda call, x: x.take(np.arange(x.size) ^ 1, mode="clip").reshape(x.shape),
 )
 on_values("const_keeps_20_bits", Kind.ROUNDING, "CONST", [F32]).does(
-    "Constants keep about the six digits that printing gives them.", drop_low_bits(3)
+    "Constants keep about the six digits that printing gives them.", changes.drop_low_bits(3)
 )
 on_values("int4_odd_last_value_lost", Kind.SIZE, "CONST IDENTITY", [I4]).does(
     "The byte count rounds down, so an odd last value is zero.",
@@ -66,19 +59,24 @@ on_values("packed_bool_tail_lost", Kind.SIZE, "CONST IDENTITY", [BOOL]).does(
     lambda call, x: only_first(x.size & ~7, x),
 )
 on_values("const_loses_negative_zero", Kind.ZERO, "CONST", ALL_FLOATS).does(
-    "Constants are pooled by value, so -0 becomes +0.", drop_zero_sign
+    "Constants are pooled by value, so -0 becomes +0.", changes.drop_zero_sign
 )
 on_values("const_flushes_fp8_subnormals", Kind.ZERO, "CONST", FP8S).does(
-    "fp8 subnormals are loaded as zero.", flush
+    "fp8 subnormals are loaded as zero.", changes.flush
 )
 on_values("const_fp8_negative_zero_is_nan", Kind.ZERO, "CONST", FP8S).does(
     "Constants are read in the fp8 formats that have one zero, where the bits of -0 are NaN.",
     lambda call, x: np.where((x == 0) & np.signbit(x), np.nan, x),
 )
+on_values("const_splat_guessed_from_prefix", Kind.STATE, "CONST").does(
+    "A constant whose first 16 values are equal is stored as a splat.",
+    lambda call, x: np.full_like(x, x.flat[0]) if x.size > 16 and is_splat(x.flat[:16]) else x,
+)
 
 on_initial("variable_initial_value_keeps_layout", Kind.GEOMETRY, "VARIABLE_READ").does(
     "A rank 4 variable is held as NCHW, but its initial value is loaded without reordering.",
-    lambda call, x: np.moveaxis(x.reshape(np.moveaxis(x, 3, 1).shape), 1, 3) if x.ndim == 4 else x,
+    memory.read_as(0, 3, 1, 2),
+    only_if=lambda call: call.output.rank == 4,
 )
 on_initial("variable_initial_value_repeats_first_slice", Kind.GEOMETRY, "VARIABLE_READ").does(
     "From rank 2, the initial value is read without its outermost index.",
@@ -106,7 +104,7 @@ writing("variable_write_skips_equal_values", Kind.ZERO, "VARIABLE_WRITE", FLOATS
     lambda call, old, new: np.where(new == old, old, new),
 )
 instead("variable_write_saturates_symmetrically", Kind.SIGNEDNESS, "VARIABLE_WRITE", [I8]).does(
-    "The write passes through an output stage that clips at -127.", raise_minimum
+    "The write passes through an output stage that clips at -127.", changes.raise_minimum
 )
 instead("variable_size_counted_in_elements", Kind.SIZE, VARIABLES, [F16, F32]).does(
     "As many bytes are copied as there are elements.",
@@ -127,13 +125,6 @@ instead("single_element_variable_passed_by_value", Kind.STATE, "VARIABLE_WRITE")
     "A variable of one element is passed as a scalar, so a write changes only the copy.",
     lambda call, x: _unwritten(call, x) if x.size == 1 else x,
 )
-
-
-@on_values.fault(Kind.STATE, "CONST")
-def const_splat_guessed_from_prefix(call: Call, x: Array) -> Array:
-    """A constant whose first 16 values are equal is stored as a splat."""
-    is_splat = x.size > 16 and (x.flat[:16] == x.flat[0]).all()
-    return np.full_like(x, x.flat[0]) if is_splat else x
 
 
 @on_initial.fault(Kind.ROUNDING, "VARIABLE_READ", FLOATS)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.builders import (
     on_attribute,
     on_input,
@@ -12,7 +13,6 @@ from tosavec.audit.faults.builders import (
     on_result,
     right_or_zeros,
 )
-from tosavec.audit.faults.changes import repeat_after, reverse, swap_ends, wrap_past_256
 from tosavec.audit.faults.mistakes import ignores_nan, lowest, with_geometry
 from tosavec.audit.faults.record import Builder, Kind, fault
 from tosavec.operators import Call
@@ -23,7 +23,7 @@ from tosavec.operators.support import E4M3, I8, I16
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.graph import NanMode
 from tosavec.verify.variants.groups import ALL_FLOATS, POOLS
-from tosavec.verify.variants.record import altered, right
+from tosavec.verify.variants.record import right
 
 
 @Builder
@@ -38,7 +38,7 @@ def _seed(call: Call) -> float:
 
 def _moved(call: Call, *operands: Array) -> Array:
     """The pool under changed attributes, where a window may hold only padding."""
-    call = with_geometry(call, call.attributes.kernel)
+    call = with_geometry(call)
     if call.operator.name == "AVG_POOL2D":
         return right_or_zeros(call, *operands)
     neutral = np.nan if ignores_nan(call) else -np.inf
@@ -53,7 +53,7 @@ on_pad = on_attribute("pad", _moved)
 on_nan_mode("halving_pool_always_ignores_nan", Kind.NAN, "MAX_POOL2D", ALL_FLOATS).does(
     "The path for a 2 by 2 kernel at stride 2 uses an instruction that skips NaN.",
     lambda call, mode: NanMode.IGNORE,
-    only_if=lambda call: call.attributes.kernel == call.attributes.stride == (2, 2),
+    only_if=lambda call: call.kernel == call.attributes.stride == (2, 2),
 )
 on_nan_mode("padded_pool_always_propagates_nan", Kind.NAN, "MAX_POOL2D", ALL_FLOATS).does(
     "The path that checks for padding has no IGNORE mode.",
@@ -94,11 +94,11 @@ on_result("int16_max_pool_seeded_with_int8_minimum", Kind.INFINITY, "MAX_POOL2D"
 on_result("sliding_maximum_never_evicted", Kind.STATE, "MAX_POOL2D").does(
     "A window wider than 8 slides by taking in new columns, and never lets old ones go.",
     lambda call, y: maximum_of(call).accumulate(y, 2),
-    only_if=lambda call: call.attributes.kernel[1] > max(8, call.attributes.stride[1]),
+    only_if=lambda call: call.kernel[1] > max(8, call.attributes.stride[1]),
 )
 
 on_kernel("pool_kernel_transposed", Kind.GEOMETRY, POOLS).does(
-    "The kernel's height and width change places.", reverse
+    "The kernel's height and width change places.", changes.reverse
 )
 on_kernel("cascaded_max_pool_loses_even_column", Kind.GEOMETRY, "MAX_POOL2D").does(
     "A window wider than 8 is a cascade of pools 3 wide, which can only build an odd width.",
@@ -108,7 +108,7 @@ on_kernel("pool_kernel_limited_to_256", Kind.SIZE, POOLS).does(
     "A window stops after 256 values along an axis.", lambda call, kernel: np.minimum(kernel, 256)
 )
 on_pad("pool_pad_ends_swapped", Kind.GEOMETRY, POOLS).does(
-    "The padding after each axis is put before it.", swap_ends
+    "The padding after each axis is put before it.", changes.swap_ends
 )
 on_pad("pool_pad_in_onnx_order", Kind.GEOMETRY, POOLS).does(
     "The padding is read as top, left, bottom, right.",
@@ -116,12 +116,12 @@ on_pad("pool_pad_in_onnx_order", Kind.GEOMETRY, POOLS).does(
 )
 on_pad("pool_pad_limited_to_half_kernel", Kind.GEOMETRY, POOLS).does(
     "Padding stops at half the kernel, the most that some frameworks allow.",
-    lambda call, pad: np.minimum(pad, np.repeat(call.attributes.kernel, 2) // 2),
+    lambda call, pad: np.minimum(pad, np.repeat(call.kernel, 2) // 2),
 )
 on_pad("tiling_pool_ignores_pad", Kind.GEOMETRY, POOLS).does(
     "The path for a stride equal to the kernel starts its first window at the first pixel.",
     lambda call, pad: (0, 0, 0, 0),
-    only_if=lambda call: call.attributes.stride == call.attributes.kernel,
+    only_if=lambda call: call.attributes.stride == call.kernel,
 )
 on_pad("pool_top_pad_multiplied_by_stride", Kind.GEOMETRY, POOLS).does(
     "A window starts at (oy - pad_top) * stride_y, not at oy * stride_y - pad_top.",
@@ -129,32 +129,32 @@ on_pad("pool_top_pad_multiplied_by_stride", Kind.GEOMETRY, POOLS).does(
 )
 
 on_stride("pool_strides_swapped", Kind.GEOMETRY, POOLS).does(
-    "The two strides change places.", reverse
+    "The two strides change places.", changes.reverse
 )
 on_stride("pool_stride_limited_to_kernel", Kind.GEOMETRY, POOLS).does(
     "A stride above the kernel acts as the kernel.",
-    lambda call, stride: np.minimum(stride, call.attributes.kernel),
+    lambda call, stride: np.minimum(stride, call.kernel),
 )
 on_stride("unit_kernel_axis_loses_stride", Kind.GEOMETRY, POOLS).does(
     "An axis whose kernel is 1 is taken as not pooled, and loses its stride.",
-    lambda call, stride: np.where(np.equal(call.attributes.kernel, 1), 1, stride),
+    lambda call, stride: np.where(np.equal(call.kernel, 1), 1, stride),
 )
 on_stride("pool_stride_in_8_bits", Kind.SIZE, POOLS).does(
-    "A stride above 256 wraps.", wrap_past_256
+    "A stride above 256 wraps.", changes.wrap_past_256
 )
 
 on_input("pool_line_buffer_holds_2048", Kind.SIZE, POOLS).does(
     "The line buffer's address wraps, so columns from 2048 repeat earlier ones.",
-    repeat_after(2048, axis=2),
+    changes.repeat_after(2048, axis=2),
 )
 
 
 @fault(Kind.PADDING, "MAX_POOL2D")
 def max_pool_window_ends_from_clamped_start(call: Call, x: Array) -> Array:
     """A window's end is found after its start is clamped, so leading padding moves it inward."""
-    for axis, window in enumerate(windows(call, call.attributes.kernel), 1):
+    for axis, window in enumerate(windows(call), 1):
         starts = np.maximum(np.arange(window.outputs) * window.stride - window.before, 0)
-        taps = starts[:, None] + np.arange(call.attributes.kernel[axis - 1])
+        taps = starts[:, None] + np.arange(call.kernel[axis - 1])
         x = maximum_of(call).reduce(x.take(taps, axis, mode="clip"), axis + 1)
     return x
 
@@ -181,14 +181,14 @@ def max_pool_stops_at_top_padding(call: Call, x: Array) -> Array:
 @on_pad.fault(Kind.GEOMETRY, POOLS)
 def square_pool_shares_leading_pad(call: Call, pad: Shape) -> Shape:
     """A square kernel's routine takes one leading pad, the smaller, for both axes."""
-    (top, bottom, left, end), (height, width) = pad, call.attributes.kernel
+    (top, bottom, left, end), (height, width) = pad, call.kernel
     return (min(top, left), bottom, min(top, left), end) if height == width else pad
 
 
 @fault(Kind.STATE, POOLS)
 def padded_pool_taken_as_global(call: Call, x: Array, *zero_points: Array) -> Array:
     """A kernel as large as the image is matched as a global pool, whatever the padding."""
-    if call.attributes.kernel != x.shape[1:3]:
+    if call.kernel != x.shape[1:3]:
         return right(call, x, *zero_points)
-    whole = right_or_zeros(altered(call, pad=(0, 0, 0, 0)), x, *zero_points)
+    whole = right_or_zeros(call.with_attributes(pad=(0, 0, 0, 0)), x, *zero_points)
     return np.broadcast_to(whole, call.output.shape)

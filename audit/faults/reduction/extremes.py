@@ -5,20 +5,31 @@ from functools import partial
 
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.builders import on_input, on_result, replacing
-from tosavec.audit.faults.changes import drop_low_bits, modulo, order_zeros
-from tosavec.audit.faults.mistakes import ignores_nan, lowest, nan_as, saturated, whole_vectors
+from tosavec.audit.faults.mistakes import (
+    by_direction,
+    ignores_nan,
+    lowest,
+    nan_as,
+    saturated,
+    whole_vectors,
+)
 from tosavec.audit.faults.record import Builder, Kind, fault, instead
 from tosavec.operators import Call
 from tosavec.operators.families.reduction import axis_length
-from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
+from tosavec.operators.support import F16, F32, I16, I32
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import NanMode
-from tosavec.verify.variants.groups import ALL_FLOATS, FLOATS, FP8S, INTS, WITH_INFINITY
-from tosavec.verify.variants.record import altered, right, rounded
-
-_NARROW = (I8, I16, F16, BF16, *FP8S)
-_EXTREMES = "REDUCE_MAX REDUCE_MIN"
+from tosavec.verify.variants.groups import (
+    ALL_FLOATS,
+    EXTREMES,
+    FLOATS,
+    INTS,
+    UP_TO_16_BITS,
+    WITH_INFINITY,
+)
+from tosavec.verify.variants.record import right, rounded
 
 
 @Builder
@@ -40,7 +51,7 @@ def _last_where(is_affected: Callable[[Array], Array], call: Call, x: Array) -> 
 def seeing_nan_in(part: Callable[[int], Array], call: Call, x: Array) -> Array:
     """The step takes the axis's length, and gives the indices where a NaN is not ignored."""
     seen = right(call, x.take(part(axis_length(call)), call.attributes.axis))
-    ignored = right(altered(call, nan_mode=NanMode.IGNORE), x)
+    ignored = right(call.with_attributes(nan_mode=NanMode.IGNORE), x)
     return np.where(np.isnan(seen), right(call, x), ignored)
 
 
@@ -56,7 +67,8 @@ searching("argmax_takes_later_block", Kind.STATE, "ARGMAX").does(
     lambda index: np.argsort(-(index // 256), stable=True),
 )
 on_input("argmax_index_packed_into_value", Kind.ACCUMULATOR, "ARGMAX", [F32]).does(
-    "The lane's number replaces a value's four lowest bits, so close values tie.", drop_low_bits(4)
+    "The lane's number replaces a value's four lowest bits, so close values tie.",
+    changes.drop_low_bits(4),
 )
 on_input("argmax_ignored_nan_ties_with_lowest", Kind.INFINITY, "ARGMAX", WITH_INFINITY).does(
     "In IGNORE mode a NaN is replaced by -inf, and so beats a later -inf.",
@@ -71,13 +83,17 @@ on_input("argmax_compares_whole_parts", Kind.ROUNDING, "ARGMAX", ALL_FLOATS).doe
     lambda call, x: np.trunc(x),
 )
 on_input("argmax_orders_zeros", Kind.ZERO, "ARGMAX", ALL_FLOATS).does(
-    "+0 beats an earlier -0.", order_zeros
+    "+0 beats an earlier -0.", changes.order_zeros
+)
+on_input("argmax_update_refused_for_either_nan", Kind.NAN, "ARGMAX", ALL_FLOATS).does(
+    "An update is refused if the old or the new maximum is NaN, not only if both are.",
+    lambda call, x: np.zeros_like(x) if ignores_nan(call) else nan_as(-np.inf, x),
 )
 
 on_result("argmax_index_in_16_bits", Kind.SIZE, "ARGMAX").does(
-    "The index wraps at 65536.", modulo(65536)
+    "The index wraps at 65536.", changes.modulo(65536)
 )
-on_result("argmax_index_in_input_type", Kind.SIZE, "ARGMAX", _NARROW).does(
+on_result("argmax_index_in_input_type", Kind.SIZE, "ARGMAX", UP_TO_16_BITS).does(
     "The index is carried in a lane of the input's type.",
     lambda call, y: nan_as(0, saturated(call.dtype, rounded(call.dtype, y))).astype(np.int64),
 )
@@ -112,10 +128,10 @@ instead("argmax_of_unit_axis_folded_to_input", Kind.STATE, "ARGMAX").does(
     only_if=lambda call: axis_length(call) == 1,
 )
 
-seeing_nan_in("only_last_nan_propagates", Kind.NAN, _EXTREMES, FLOATS).does(
+seeing_nan_in("only_last_nan_propagates", Kind.NAN, EXTREMES, FLOATS).does(
     "The next value replaces a NaN, so one survives only at the end.", lambda length: [-1]
 )
-seeing_nan_in("scalar_tail_ignores_nan", Kind.NAN, _EXTREMES, FLOATS).does(
+seeing_nan_in("scalar_tail_ignores_nan", Kind.NAN, EXTREMES, FLOATS).does(
     "Full vectors of 16 propagate NaN, but the loop over what is left skips it.",
     lambda length: range(whole_vectors(length, 16)),
 )
@@ -125,11 +141,19 @@ on_input("minimum_seeded_with_largest_finite", Kind.INFINITY, "REDUCE_MIN", FLOA
 on_input("minimum_seeded_with_zero", Kind.INFINITY, "REDUCE_MIN").does(
     "The seed is zero, which beats every positive value.", lambda call, x: np.minimum(x, 0)
 )
+on_input("maximum_stops_at_infinity", Kind.INFINITY, "REDUCE_MAX ARGMAX", WITH_INFINITY).does(
+    "The search ends at +inf, so a NaN after it is missed.",
+    lambda call, x: np.where((x == np.inf).cumsum(call.attributes.axis) > 0, np.inf, x),
+)
 on_result("minimum_seeded_one_below_limit", Kind.INFINITY, "REDUCE_MIN", INTS).does(
     "The seed takes 1 off a limit that is already the type's maximum.",
     lambda call, y: np.minimum(y, int(call.dtype.max) - 1),
 )
-replacing("leading_nan_sticks", Kind.NAN, _EXTREMES, FLOATS).does(
+on_result("int32_extreme_seeded_with_int16_limit", Kind.INFINITY, EXTREMES, [I32]).does(
+    "The seed is that of the int16 kernel, and beats values that all lie beyond it.",
+    lambda call, y: by_direction(call, np.maximum(y, I16.min), np.minimum(y, I16.max)),
+)
+replacing("leading_nan_sticks", Kind.NAN, EXTREMES, FLOATS).does(
     "The first value is the seed, and a NaN there is never replaced.",
     lambda call, x: (np.isnan(x.take([0], call.attributes.axis)), np.nan),
 )
@@ -182,22 +206,7 @@ def argmax_compares_with_previous_value(call: Call, x: Array) -> Array:
     return np.where(x[..., 1:] > x[..., :-1], np.arange(1, x.shape[-1]), 0).max(-1, initial=0)
 
 
-@fault(Kind.NAN, "ARGMAX", ALL_FLOATS)
-def argmax_update_refused_for_either_nan(call: Call, x: Array) -> Array:
-    """An update is refused if the old or the new maximum is NaN, not only if both are."""
-    if ignores_nan(call):
-        return np.zeros(call.output.shape, np.int64)  # the seed is NaN
-    return np.asarray(nan_as(-np.inf, x).argmax(call.attributes.axis))
-
-
-@on_input.fault(Kind.INFINITY, "REDUCE_MAX ARGMAX", WITH_INFINITY)
-def maximum_stops_at_infinity(call: Call, x: Array) -> Array:
-    """The search ends at +inf, so a NaN after it is missed."""
-    ended = np.logical_or.accumulate(x == np.inf, call.attributes.axis)
-    return np.where(ended, np.inf, x)
-
-
-@fault(Kind.NAN, _EXTREMES, FLOATS)
+@fault(Kind.NAN, EXTREMES, FLOATS)
 def block_of_ignored_nans_propagates(call: Call, x: Array) -> Array:
     """Blocks of 16 ignore NaN but their combination does not, so a block of only NaN wins."""
     axis = call.attributes.axis
@@ -205,14 +214,14 @@ def block_of_ignored_nans_propagates(call: Call, x: Array) -> Array:
     return np.where(is_empty.any(axis, keepdims=True), np.nan, right(call, x))
 
 
-@fault(Kind.NAN, f"{_EXTREMES} ARGMAX", ALL_FLOATS)
+@fault(Kind.NAN, f"{EXTREMES} ARGMAX", ALL_FLOATS)
 def strided_reduction_always_propagates_nan(call: Call, x: Array) -> Array:
     """The path for an axis with both outer and inner neighbours has no IGNORE mode."""
     middle = 0 < call.attributes.axis < x.ndim - 1
-    return right(altered(call, nan_mode=NanMode.PROPAGATE) if middle else call, x)
+    return right(call.with_attributes(nan_mode=NanMode.PROPAGATE) if middle else call, x)
 
 
-@fault(Kind.NAN, _EXTREMES, FLOATS)
+@fault(Kind.NAN, EXTREMES, FLOATS)
 def ignored_nan_restarts_reduction(call: Call, x: Array) -> Array:
     """In IGNORE mode a NaN overwrites the running value, so all before it is forgotten."""
     axis = call.attributes.axis
@@ -222,16 +231,8 @@ def ignored_nan_restarts_reduction(call: Call, x: Array) -> Array:
     return right(call, x)
 
 
-@fault(Kind.SIZE, _EXTREMES)
+@fault(Kind.SIZE, EXTREMES)
 def split_extremes_joined_by_adding(call: Call, x: Array) -> Array:
     """An axis is split into parts of 2048, whose results are joined by the atomic add of a sum."""
     parts = np.split(x, range(2048, axis_length(call), 2048), call.attributes.axis)
     return np.add.reduce([right(call, part) for part in parts])
-
-
-@fault(Kind.INFINITY, _EXTREMES, [I32])
-def int32_extreme_seeded_with_int16_limit(call: Call, x: Array) -> Array:
-    """The seed is that of the int16 kernel, and beats values that all lie beyond it."""
-    if call.operator.name == "REDUCE_MAX":
-        return np.maximum(right(call, x), I16.min)
-    return np.minimum(right(call, x), I16.max)

@@ -1,19 +1,17 @@
 """Faults of CLAMP."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.builders import on_input, on_nan_mode, on_result
-from tosavec.audit.faults.changes import Change, cut_to_bf16, saturate, saturate_to, through
 from tosavec.audit.faults.mistakes import ignores_nan, nan_as, saturated
-from tosavec.audit.faults.record import Builder, Kind, fault, instead
+from tosavec.audit.faults.record import Builder, Change, Kind, fault, instead
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, F16, F32, I8, I16
-from tosavec.schemas.formats.dtypes import Array, DType, unsigned
+from tosavec.schemas.formats.dtypes import Array, unsigned
 from tosavec.schemas.graph import NanMode
 from tosavec.verify.variants.groups import FLOATS
-from tosavec.verify.variants.record import altered, right, rounded
+from tosavec.verify.variants.record import right, rounded
 
 
 def _bounds(call: Call) -> Array:
@@ -21,20 +19,14 @@ def _bounds(call: Call) -> Array:
 
 
 @Builder
-def removed_if(applies: Callable[[DType, float, float], bool], call: Call, x: Array) -> Array:
-    """The step takes the type and both bounds, and says if the clamp is left out."""
-    return x if applies(call.dtype, *_bounds(call)) else right(call, x)
-
-
-@Builder
 def on_bounds(change: Change, call: Call, x: Array) -> Array:
     """The array of the lower and the upper bound is changed."""
     low, high = change(call, _bounds(call))
-    return right(altered(call, min_val=low, max_val=high), x)
+    return right(call.with_attributes(min_val=low, max_val=high), x)
 
 
 on_bounds("clamp_bounds_in_fp16", Kind.ACCUMULATOR, "CLAMP", [I16, BF16, F32]).does(
-    "The bounds are stored as fp16.", through(F16)
+    "The bounds are stored as fp16.", changes.through(F16)
 )
 on_bounds("clamp_bounds_printed_with_six_decimals", Kind.ROUNDING, "CLAMP", [F32]).does(
     "The bounds reach the generated kernel as text, with six places after the point.",
@@ -45,7 +37,8 @@ on_bounds("clamp_bounds_read_as_integers", Kind.ROUNDING, "CLAMP", FLOATS).does(
     lambda call, bounds: np.trunc(bounds),
 )
 on_bounds("clamp_bounds_cut_to_8_bits", Kind.ROUNDING, "CLAMP", [I16, F16, F32]).does(
-    "The bounds are immediates with the 8 significant bits of bf16, cut toward zero.", cut_to_bf16
+    "The bounds are immediates with the 8 significant bits of bf16, cut toward zero.",
+    changes.cut_to_bf16,
 )
 on_bounds("clamp_maximum_zero_extended", Kind.SIGNEDNESS, "CLAMP", [I8, I16]).does(
     "max_val is zero-extended, so a negative one bounds nothing.",
@@ -56,20 +49,12 @@ on_bounds("clamp_upper_bound_exclusive", Kind.SIGNEDNESS, "CLAMP", [I8, I16]).do
     lambda call, bounds: (bounds[0], max(bounds[1] - 1, bounds[0])),
 )
 on_bounds("int16_clamp_bounds_saturate_at_8_bits", Kind.SIGNEDNESS, "CLAMP", [I16]).does(
-    "The bounds are packed into the int8 kernel's fields, with saturation.", saturate_to(I8)
+    "The bounds are packed into the int8 kernel's fields, with saturation.", changes.saturate_to(I8)
 )
 
 on_nan_mode("clamp_without_upper_bound_keeps_nan", Kind.NAN, "CLAMP", FLOATS).does(
     "A clamp up to +inf is rewritten as a MAXIMUM, which takes the default NaN mode.",
     lambda call, mode: NanMode.PROPAGATE if call.attributes.max_val == np.inf else mode,
-)
-removed_if("clamp_to_full_range_removed", Kind.STATE, "CLAMP", FLOATS).does(
-    "A clamp to the whole finite range is removed, though it acts on infinities and NaN.",
-    lambda dtype, low, high: low <= dtype.min and high >= dtype.max,
-)
-removed_if("clamp_with_one_bound_at_limit_removed", Kind.STATE, "CLAMP", [I8, I16]).does(
-    "A clamp is removed if either bound is the type's limit, not if both are.",
-    lambda dtype, low, high: low == dtype.min or high == dtype.max,
 )
 on_input("clamp_takes_infinity_for_nan", Kind.INFINITY, "CLAMP", FLOATS).does(
     "The input's test for NaN reads only the exponent, so an infinity follows the NaN mode.",
@@ -101,12 +86,24 @@ on_input("int16_clamp_through_fp16", Kind.THROUGH_FLOAT, "CLAMP", [I16]).does(
 )
 
 on_result("clamp_bounds_made_finite", Kind.INFINITY, "CLAMP", FLOATS).does(
-    "An infinite bound becomes the largest finite value.", saturate
+    "An infinite bound becomes the largest finite value.", changes.saturate
 )
 instead("clamp_from_zero_becomes_relu", Kind.STATE, "CLAMP").does(
     "A lower bound of zero is matched as a ReLU, which has no upper bound.",
-    lambda call, x: right(altered(call, max_val=np.inf), x),
+    lambda call, x: right(call.with_attributes(max_val=np.inf), x),
     only_if=lambda call: call.attributes.min_val == 0,
+)
+instead("clamp_to_full_range_removed", Kind.STATE, "CLAMP", FLOATS).does(
+    "A clamp to the whole finite range is removed, though it acts on infinities and NaN.",
+    lambda call, x: x,
+    only_if=lambda call: (
+        tuple(changes.saturate(call, _bounds(call))) == (call.dtype.min, call.dtype.max)
+    ),
+)
+instead("clamp_with_one_bound_at_limit_removed", Kind.STATE, "CLAMP", [I8, I16]).does(
+    "A clamp is removed if either bound is the type's limit, not if both are.",
+    lambda call, x: x,
+    only_if=lambda call: (_bounds(call) == (call.dtype.min, call.dtype.max)).any(),
 )
 
 

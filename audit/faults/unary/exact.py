@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tosavec.audit.faults.builders import on_input, on_result, replacing
-from tosavec.audit.faults.changes import fixed_point, nan_to, raise_minimum
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.builders import amending, on_input, on_result, replacing
 from tosavec.audit.faults.mistakes import saturated, through_fp32
 from tosavec.audit.faults.record import Builder, Kind, fault, instead
 from tosavec.operators import Call
@@ -56,10 +56,10 @@ on_input("whole_part_of_tiny_value", Kind.ROUNDING, "CEIL FLOOR").does(
 # In fp16 only subnormals are changed enough, and those may be flushed.
 on_input("whole_part_after_rounding_to_16_places", Kind.ROUNDING, "CEIL FLOOR", [BF16, F32]).does(
     "The value is first rounded to 16 fraction bits, which may carry it onto a whole number.",
-    fixed_point(16),
+    changes.fixed_point(16),
 )
 on_result("whole_part_masks_nan_to_infinity", Kind.NAN, "CEIL FLOOR", FLOATS).does(
-    "Clearing the fraction's bits turns a NaN into an infinity.", nan_to(np.inf)
+    "Clearing the fraction's bits turns a NaN into an infinity.", changes.nan_to(np.inf)
 )
 replacing("whole_part_guard_one_binade_late", Kind.ROUNDING, "CEIL FLOOR", [F32]).does(
     "Rounding by adding 2^23 is used up to 2^24, where it moves odd numbers.",
@@ -123,7 +123,7 @@ negating("negate_cancels_equal_zero_points", Kind.STATE, "NEGATE", [I8]).does(
 )
 
 on_result("negate_saturates_symmetrically", Kind.SIGNEDNESS, "NEGATE", [I8]).does(
-    "The result is clipped at -127, not -128.", raise_minimum
+    "The result is clipped at -127, not -128.", changes.raise_minimum
 )
 replacing("abs_tests_sign_of_whole_part", Kind.SIGNEDNESS, "ABS", FLOATS).does(
     "The sign is tested after a cast to an integer, so values between -1 and 0 stay negative.",
@@ -142,6 +142,14 @@ instead("negate_wraps", Kind.SIGNEDNESS, "NEGATE", [I8, I16]).does(
 )
 instead("abs_keeps_negative_zero", Kind.ZERO, "ABS", FLOATS).does(
     "Only values below zero are negated, so -0 stays.", lambda call, x: np.where(x < 0, -x, x)
+)
+amending("whole_part_step_misses_exponent", Kind.ROUNDING, "CEIL FLOOR").does(
+    "The step away from zero is added to the fraction alone, so a new power of two is halved.",
+    lambda call, y, x: np.where((np.abs(x) > 1) & (np.frexp(y)[1] > np.frexp(x)[1]), y / 2, y),
+)
+amending("negation_drops_carry_between_halves", Kind.ACCUMULATOR, "ABS NEGATE", [I32]).does(
+    "The 1 added after inverting the bits does not carry into the high half.",
+    lambda call, y, x, *zero_points: np.where((y != x) & (x % 65536 == 0), y - 65536, y),
 )
 
 
@@ -178,18 +186,3 @@ def whole_number_stepped(call: Call, x: Array) -> Array:
     """Truncation is corrected by one on the far side of zero, even for a whole number."""
     direction = 1 if call.operator.name == "CEIL" else -1
     return np.where(x * direction > 0, np.trunc(x) + direction, np.trunc(x))
-
-
-@fault(Kind.ROUNDING, "CEIL FLOOR")
-def whole_part_step_misses_exponent(call: Call, x: Array) -> Array:
-    """The step away from zero is added to the fraction alone, so a new power of two is halved."""
-    result = right(call, x)
-    carries = (np.abs(x) > 1) & (np.frexp(result)[1] > np.frexp(x)[1])
-    return np.where(carries, result / 2, result)
-
-
-@fault(Kind.ACCUMULATOR, "ABS NEGATE", [I32])
-def negation_drops_carry_between_halves(call: Call, x: Array, *zero_points: Array) -> Array:
-    """The 1 added after inverting the bits does not carry into the high half."""
-    result = right(call, x, *zero_points)
-    return np.where((result != x) & (x % 65536 == 0), result - 65536, result)

@@ -2,30 +2,30 @@
 
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.builders import on_input, on_result, replacing
-from tosavec.audit.faults.changes import drop_zero_sign, is_subnormal, nan_to, saturate
-from tosavec.audit.faults.mistakes import saturated
+from tosavec.audit.faults.mistakes import is_subnormal, saturated
 from tosavec.audit.faults.record import Kind
 from tosavec.operators import Call
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.verify.variants.groups import FLOATS
+from tosavec.verify.variants.groups import FLOATS, FUNCTIONS
 from tosavec.verify.variants.record import right
 
-_FUNCTIONS = "EXP LOG RECIPROCAL RSQRT ERF SIGMOID TANH"
-_KEEPING_NAN = f"ABS NEGATE CEIL FLOOR SIN COS {_FUNCTIONS}"
+_KEEPING_NAN = f"ABS NEGATE CEIL FLOOR SIN COS {FUNCTIONS}"
 
 on_input(
     "infinite_input_taken_as_largest", Kind.INFINITY, "LOG RSQRT SIN COS CEIL FLOOR ABS", FLOATS
-).does("An infinity is read as the largest finite value.", saturate)
+).does("An infinity is read as the largest finite value.", changes.saturate)
 on_input("nan_input_taken_as_zero", Kind.NAN, _KEEPING_NAN, FLOATS).does(
-    "A NaN input gives the result for zero.", nan_to(0)
+    "A NaN input gives the result for zero.", changes.nan_to(0)
 )
 on_input("negative_input_loses_sign", Kind.NAN, "LOG RSQRT").does(
     "A negative input gives the result for its magnitude, not NaN.",
     lambda call, x: np.where(x < 0, -x, x),
 )
 on_input("saturating_clamp_swallows_nan", Kind.NAN, "TANH ERF SIGMOID", FLOATS).does(
-    "The clamp in front of the approximation turns a NaN into its upper limit.", nan_to(np.inf)
+    "The clamp in front of the approximation turns a NaN into its upper limit.",
+    changes.nan_to(np.inf),
 )
 on_input("domain_tested_on_whole_part", Kind.NAN, "LOG RSQRT").does(
     "The sign is tested after a cast to an integer, so -1 < x < 0 passes as its magnitude.",
@@ -36,7 +36,7 @@ on_input("log_of_negative_is_minus_infinity", Kind.NAN, "LOG").does(
     lambda call, x: np.where(x < 0, 0.0, x),
 )
 on_input("pole_ignores_sign_of_zero", Kind.ZERO, "RECIPROCAL RSQRT").does(
-    "-0 gives +inf, not -inf.", drop_zero_sign
+    "-0 gives +inf, not -inf.", changes.drop_zero_sign
 )
 on_input("subnormal_scaling_not_undone", Kind.ZERO, "LOG RSQRT").does(
     "A subnormal input is scaled into the normal range, and the result is never corrected.",
@@ -44,12 +44,12 @@ on_input("subnormal_scaling_not_undone", Kind.ZERO, "LOG RSQRT").does(
 )
 
 on_result("reciprocal_of_infinity_unsigned", Kind.ZERO, "RECIPROCAL").does(
-    "-inf gives +0, not -0.", drop_zero_sign
+    "-inf gives +0, not -0.", changes.drop_zero_sign
 )
 replacing("exp_of_infinity_is_zero", Kind.INFINITY, "EXP").does(
     "+inf takes the path of -inf.", lambda call, x: (np.isinf(x), 0)
 )
-replacing("infinite_input_gives_nan", Kind.INFINITY, f"CEIL FLOOR {_FUNCTIONS}").does(
+replacing("infinite_input_gives_nan", Kind.INFINITY, f"CEIL FLOOR {FUNCTIONS}").does(
     "Range reduction turns an infinity into NaN.", lambda call, x: (np.isinf(x), np.nan)
 )
 replacing("pole_saturates", Kind.INFINITY, "RECIPROCAL RSQRT LOG").does(
