@@ -44,7 +44,8 @@ bench: .venv-peers/installed
 generated: .venv/installed-dev
 	$(BIN)/python -m tosavec.schemas.results
 	$(BIN)/python -m tosavec.generator.profiles.schema
-	$(BIN)/python -m tosavec.generator.coverage > docs/coverage.md
+	$(BIN)/python -m tosavec.generator.limits.file
+	$(BIN)/python -m tosavec.generator.coverage > docs/operators.md
 
 clean:
 	rm -rf .venv .venv-peers out

@@ -7,6 +7,9 @@ from tosavec.cli.options import grouped, option
 from tosavec.runner.backends import BUNDLED, BackendSpec
 from tosavec.schemas.errors import BadInput
 
+IMPLEMENTATION_FLAGS = ("backend", "backend_option", "command", "fault", "timeout", "memory")
+"""Those that repeat a failure. The limits are among them, as the failure may be to break one."""
+
 
 def _spec(
     backend: str | None, backend_option: tuple[str, ...], command: str | None, fault: str | None
@@ -54,6 +57,7 @@ backend_options = grouped(
         "--command",
         metavar="TEMPLATE",
         help="An executable to run on each test, with {desc}, {graph}, {dir} and {out} filled in."
+        " {mlir} and {onnx} are the graph in those forms."
         " Exit codes: 0 valid, 1 unpredictable, 2 illegal graph, 3 unsupported.",
     ),
     option("--fault", metavar="NAME", help="Plant a fault in builtin; `audit --list` names them."),

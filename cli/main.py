@@ -8,6 +8,7 @@ import click
 
 from tosavec.cli.commands import (
     audit,
+    check,
     coverage,
     fuzz,
     generate,
@@ -71,8 +72,10 @@ for command in (
     generate.list_tests,
     generate.materialize,
     show.show,
+    check.evaluate,
     grade.run,
     grade.verify,
+    check.check,
     shrink.shrink,
     fuzz.fuzz,
     sweep.sweep,

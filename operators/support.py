@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, TypeAlias
 
 from tosavec.schemas.formats.dtypes import DType
@@ -95,3 +96,9 @@ def types_of_profiles(profiles: Collection[str]) -> set[DType]:
     """The types that each of these profiles has without any extension."""
     integers = {BOOL, *INTS}
     return integers if PRO_INT in profiles else integers | {F16, F32}
+
+
+def together(supports: Iterable[Support]) -> Support:
+    """What a graph needs whose operators need these."""
+    whole = reduce(Support.__and__, supports, BOTH)
+    return whole if whole.profiles else FP_WITH_INT & replace(whole, profiles=BOTH.profiles)

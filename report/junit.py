@@ -1,6 +1,6 @@
 """The results as JUnit XML. A CI server shows red exactly where tosavec exits with 1."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from tosavec.report.conformance import closing_line, incomplete, warnings
@@ -23,14 +23,19 @@ _MESSAGE = 8000
 
 
 def render(run: Run) -> str:
-    root = Element("testsuites", name="tosavec")
-    suite = SubElement(root, "testsuite", name=one_line(f"TOSA {run.spec_version}"))
     about = {"implementation": run.implementation, "conformance": closing_line(run)}
-    _properties(suite, about | {"warnings": "; ".join(warnings(run))})
-    for test in run.tests:
-        _case(suite, test)
+    tests = list(run.tests)
     if gaps := incomplete(run):
-        _case(suite, Result("every_test_ran", "tosavec", Status.ERROR, "; ".join(gaps)))
+        tests.append(Result("every_test_ran", "tosavec", Status.ERROR, "; ".join(gaps)))
+    return document(run.spec_version, about | {"warnings": "; ".join(warnings(run))}, tests)
+
+
+def document(spec_version: str, about: Mapping[str, str], tests: Iterable[Result]) -> str:
+    root = Element("testsuites", name="tosavec")
+    suite = SubElement(root, "testsuite", name=one_line(f"TOSA {spec_version}"))
+    _properties(suite, about)
+    for test in tests:
+        _case(suite, test)
     for name, path in (("tests", "testcase"), ("failures", "*/failure"), ("errors", "*/error")):
         root.attrib[name] = suite.attrib[name] = str(len(suite.findall(path)))
     suite.attrib["skipped"] = str(len(suite.findall("*/skipped")))

@@ -7,7 +7,7 @@ from tosavec.operators.facts import facts_of, is_unsigned
 from tosavec.operators.families.conversion import as_read
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.schemas.graph import Block, Tensor
+from tosavec.schemas.graph import Block, Graph, Node, Tensor
 from tosavec.schemas.selection import GRAPH
 from tosavec.schemas.suite.testcase import EDITED_TAG, Test
 from tosavec.verify.oracles.oracle import no_result, oracles
@@ -57,12 +57,12 @@ def graph_in_brief(test: Test) -> tuple[str, ...]:
 
 def _block(test: Test, block: Block) -> Iterator[str]:
     yield f"graph {block.name}({', '.join(block.inputs)}) -> {', '.join(block.outputs)}"
-    inline = _small_parameters(block) if test.op == GRAPH else set()
+    inline = small_parameters(block) if test.op == GRAPH else set()
     for tensor in block.tensors.values():
         data = tensor.data
         if block is test.graph.main:
             data = test.inputs.get(tensor.name, data)
-        values = "" if data is None else f" = {_values(test, tensor, data)}"
+        values = "" if data is None else f" = {shown_values(test.graph, tensor, data)}"
         if tensor.name in block.inputs:
             yield f"  input {tensor.name}: {tensor}{values}"
         elif data is not None and tensor.name not in inline:
@@ -71,7 +71,7 @@ def _block(test: Test, block: Block) -> Iterator[str]:
     yield from _nodes(test, block, inline)
 
 
-def _small_parameters(block: Block) -> set[str]:
+def small_parameters(block: Block) -> set[str]:
     """Constants such as zero points and shapes, which are easier to read where they are used."""
     parameters, others = set[str](), set(block.outputs)
     for node in block.nodes:
@@ -87,20 +87,22 @@ def _is_constant(tensor: Tensor) -> bool:
 
 
 def _nodes(test: Test, block: Block, inline: set[str]) -> Iterator[str]:
+    nodes = (node for node in block.nodes if not node.is_constant)
+    return (f"  {node_line(test.graph, block, node, inline)}" for node in nodes)
+
+
+def node_line(graph: Graph, block: Block, node: Node, inline: set[str]) -> str:
     """The constants in `inline` are shown by their values, under their arguments' names."""
-    for node in block.nodes:
-        if node.is_constant:
-            continue
-        operator, arguments = OPERATORS[node.op], list(node.inputs)
-        for at, arg in enumerate(operator.input_args(len(arguments))[: len(arguments)]):
-            if node.inputs[at] in inline:
-                tensor = block.tensors[node.inputs[at]]
-                arguments[at] = f"{arg.name}={_values(test, tensor, tensor.data)}"
-        for name in operator.attributes:
-            value = getattr(node.attributes, name)
-            arguments.append(f"{name}={list(value) if isinstance(value, tuple) else value}")
-        outputs = ", ".join(_declared(block, name) for name in node.outputs)
-        yield f"  {outputs or '()'} = {node.op}({', '.join(arguments)})"
+    operator, arguments = OPERATORS[node.op], list(node.inputs)
+    for at, arg in enumerate(operator.input_args(len(arguments))[: len(arguments)]):
+        if node.inputs[at] in inline:
+            tensor = block.tensors[node.inputs[at]]
+            arguments[at] = f"{arg.name}={shown_values(graph, tensor, tensor.data)}"
+    for name in operator.attributes:
+        value = getattr(node.attributes, name)
+        arguments.append(f"{name}={list(value) if isinstance(value, tuple) else value}")
+    outputs = ", ".join(_declared(block, name) for name in node.outputs)
+    return f"{outputs or '()'} = {node.op}({', '.join(arguments)})"
 
 
 def _declared(block: Block, name: str) -> str:
@@ -111,16 +113,15 @@ def _outputs(test: Test) -> Iterator[str]:
     edited = ", edited: not the specification's" if EDITED_TAG in test.descriptor.tag else ""
     for oracle in oracles(test):
         tensor = oracle.tensor
-        yield f"expected {tensor.name} = {_values(test, tensor, oracle.step.outputs[oracle.index])}"
+        expected = shown_values(test.graph, tensor, oracle.step.outputs[oracle.index])
+        yield f"expected {tensor.name} = {expected}"
         yield f"  tolerance: {oracle.tolerance}{edited}"
         if why := oracle.bluntness():
             yield f"  undecided: {why}"
 
 
-def _values(test: Test, tensor: Tensor, stored: Array) -> str:
+def shown_values(graph: Graph, tensor: Tensor, stored: Array) -> str:
     dtype = tensor.dtype
-    values = as_read(
-        dtype, is_unsigned(test.graph, tensor.name), dtype.widen(stored.ravel()[:SHOWN])
-    )
+    values = as_read(dtype, is_unsigned(graph, tensor.name), dtype.widen(stored.ravel()[:SHOWN]))
     more = f", ... {stored.size} in all" if stored.size > SHOWN else ""
     return f"[{', '.join(map(dtype.show, values))}{more}]"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tosavec.cli.backend import backend_options
+from tosavec.cli.backend import IMPLEMENTATION_FLAGS, backend_options
 from tosavec.cli.execution import Limits, interrupt_on_sigterm, limit_options
 from tosavec.cli.options import PATH, Generation, generation_options, selection_options, typed_words
 from tosavec.cli.output.inputs import refuse_overwriting
@@ -133,7 +133,7 @@ def _summary(shrunk: Shrunk, out: Path | None) -> Iterator[str]:
     yield from map(one_line, lines[lines.index("") :])
     yield "\n" + _failure(shrunk.smallest, str(out or "the shrunk test"))
     if out:
-        flags = typed_words(lambda name: name in _IMPLEMENTATION)
+        flags = typed_words(lambda name: name in IMPLEMENTATION_FLAGS)
         yield f"  again: {shlex.join(['tosavec', 'run', str(out), *flags])}"
     yield from (f"note: {note}" for note in shrunk.notes)
     if shrunk.entry and not out:
@@ -142,7 +142,3 @@ def _summary(shrunk: Shrunk, out: Path | None) -> Iterator[str]:
         text = str(shrunk.entry)
         shown = f":\n\n{text}" if len(text) <= _LONGEST_ENTRY else "."
         yield f"\nAs an ops_info entry, which is in {out / ENTRY_FILE}{shown}"
-
-
-_IMPLEMENTATION = ("backend", "backend_option", "command", "fault", "timeout", "memory")
-"""The limits are among these flags, as the failure may be to break one."""

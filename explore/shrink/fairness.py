@@ -22,7 +22,6 @@ from tosavec.operators.rules import check
 from tosavec.runner.backends.builtin import compute
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.graph import Tensor
-from tosavec.schemas.profiles import PROFILES
 from tosavec.schemas.selection import GRAPH
 from tosavec.schemas.suite.compliance import Compliance, Mode, Tolerance
 from tosavec.schemas.suite.descriptor import (
@@ -78,10 +77,8 @@ class Examiner:
         return replace(test, descriptor=descriptor)
 
     def _of_network(self, test: Test, specimen: Network) -> Test:
-        graph, support, tags = test.graph, specimen.support, test.descriptor.tag
-        if not support.profiles:  # it needs both, which a descriptor cannot say
-            support = replace(support, profiles=PROFILES)
-        descriptor = descriptor_of(graph, GRAPH, support, tags, graph_compliance(graph))
+        graph, tags = test.graph, test.descriptor.tag
+        descriptor = descriptor_of(graph, GRAPH, specimen.support, tags, graph_compliance(graph))
         return replace(test, descriptor=descriptor)
 
     def _of_whole(self, test: Test) -> Test:

@@ -14,10 +14,10 @@ from tosavec.explore.shrink.rewrites import dimensions_of, lower_ranks, rewrites
 from tosavec.explore.shrink.single import Single
 from tosavec.generator.building.builder import Builder
 from tosavec.generator.building.cuts import Dimension, holding
-from tosavec.generator.models.layers import subgraphs_of
+from tosavec.generator.models.layers import subgraphs_of, supports_of
 from tosavec.operators import Call
 from tosavec.operators.execution.evaluator import bind, in_order, trace
-from tosavec.operators.support import BOTH, Support
+from tosavec.operators.support import Support, together
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.graph import Block, Graph, Tensor
 from tosavec.schemas.suite.testcase import Test
@@ -69,7 +69,7 @@ class Network:
 
     @property
     def support(self) -> Support:
-        return _support(self.calls, self.constants)
+        return together(supports_of(self.calls, self.constants))
 
     def with_data(self, data: Mapping[str, Array]) -> Network:
         changed = {name: holding(t, data[name]) for name, t in self.tensors.items() if name in data}
@@ -194,17 +194,6 @@ class Network:
         subgraphs = {name: self.blocks[name] for name in subgraphs_of(self.calls)}
         graph = replace(graph, blocks={**graph.blocks, **subgraphs})
         return graph, {name: tensor.data for name, tensor in builder.fixed.items()}
-
-
-def _support(calls: Iterable[Call], constants: frozenset[str]) -> Support:
-    support = BOTH
-    for call in calls:
-        support &= Single(call, constants).support
-        for subgraph in call.graphs:
-            read = (tensor for inner in subgraph.calls for tensor in inner.inputs)
-            held = frozenset(tensor.name for tensor in read if tensor.data is not None)
-            support &= _support(subgraph.calls, held)
-    return support
 
 
 def _read(calls: Iterable[Call]) -> list[str]:

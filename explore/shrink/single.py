@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from tosavec.explore.shrink.rewrites import dimensions_of, rewrites
 from tosavec.generator.building.builder import graph_of
 from tosavec.generator.building.cuts import Dimension, edited
-from tosavec.generator.cases.origin import support_of
 from tosavec.generator.data.dot_product import DATA_SETS
 from tosavec.generator.data.filling import Filling
 from tosavec.generator.draw import Draw
 from tosavec.generator.families import family_of
+from tosavec.generator.models.layers import supports_of
 from tosavec.operators import Call
 from tosavec.operators.rules import first_broken
-from tosavec.operators.support import EXT_DYNAMIC, Support
+from tosavec.operators.support import Support, together
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.suite.testcase import Recipe
@@ -57,8 +57,7 @@ class Single:
 
     @property
     def support(self) -> Support:
-        support = support_of(self.call)
-        return support & EXT_DYNAMIC if self.is_dynamic else support
+        return together(supports_of([self.call], self.constants))
 
     @property
     def is_dynamic(self) -> bool:

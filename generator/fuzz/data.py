@@ -16,7 +16,14 @@ from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.selection import Selection
 
-_WEIGHTS: dict[str, float] = {"random": 8, "mixed": 5, "special": 3, "ties": 3, "planted": 5, "non_finite": 2}
+_WEIGHTS: dict[str, float] = {
+    "random": 8,
+    "mixed": 5,
+    "special": 3,
+    "ties": 3,
+    "planted": 5,
+    "non_finite": 2,
+}
 _WEIGHTS |= {"one_sign": 2, "sparse": 3, "flat": 0.5, "ones": 0}
 """Any other recipe has 1."""
 _HIDING_TERMS = ("binades", "special", "nearby", "bit_patterns", "full_range", "runs")

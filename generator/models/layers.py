@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from tosavec.generator.cases.origin import support_of
+from tosavec.generator.models.locations import source_of
 from tosavec.operators import Call, IllegalGraph
 from tosavec.operators.execution.evaluator import bind, in_order
+from tosavec.operators.support import EXT_DYNAMIC, Support
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import Block, Graph, Node, Tensor
@@ -31,6 +34,15 @@ class Layer:
     def has_weights(self) -> bool:
         """Whether it is a convolution or a matrix product."""
         return bool(self.call.operator.dot) and len(self.call.data_positions) > 1
+
+    @property
+    def kind(self) -> tuple[str, DType, DType]:
+        """Its operator, and the types that go in and come out."""
+        return self.node.op, self.call.dtype, self.call.output.dtype
+
+    @property
+    def source(self) -> str:
+        return source_of(self.node.location)
 
     def __str__(self) -> str:
         return f"layer {self.position}, {self.node.op} {self.name}"
@@ -136,3 +148,15 @@ def subgraphs_of(calls: Iterable[Call]) -> Iterator[str]:
         yield from (getattr(call.attributes, name) for name in call.operator.subgraphs)
         for subgraph in call.graphs:
             yield from subgraphs_of(subgraph.calls)
+
+
+def supports_of(calls: Iterable[Call], constants: Collection[str]) -> Iterator[Support]:
+    """What legal calls need, their subgraphs too. `constants` names the constant tensors."""
+    for call in calls:
+        yield support_of(call)
+        if any(arg.constant and tensor.name not in constants for arg, tensor in call.arguments):
+            yield EXT_DYNAMIC
+        for subgraph in call.graphs:
+            read = (tensor for inner in subgraph.calls for tensor in inner.inputs)
+            held = {tensor.name for tensor in read if tensor.data is not None}
+            yield from supports_of(subgraph.calls, held)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from tosavec.lowering.forms import FORMS, check_form, lowered
 from tosavec.runner.backends.protocol import CannotStart, Crashed, Overwrote, Rejected
 from tosavec.runner.outputs import read_outputs
 from tosavec.runner.workers.worker import TAIL, describe_exit, last_words
@@ -21,7 +22,7 @@ from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.suite.descriptor import DESCRIPTOR_FILE
 from tosavec.schemas.suite.testcase import GRAPH_FILE, Test, write_test
 
-PLACEHOLDERS = ("{desc}", "{graph}", "{dir}", "{out}")
+PLACEHOLDERS = ("{desc}", "{graph}", "{dir}", "{out}", *(f"{{{form}}}" for form in FORMS))
 _PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
 _REFUSALS = {2: Rejected, 3: Unsupported}
 
@@ -32,6 +33,9 @@ class Command:
     def __init__(self, words: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
         _check(words)
         self.words, self.environment = words, environment
+        self.forms = [form for form in FORMS if any(f"{{{form}}}" in word for word in words)]
+        for form in self.forms:
+            check_form(form)
 
     def words_for(self, test: Test) -> Sequence[str]:
         return self.words
@@ -51,7 +55,10 @@ class Command:
         copy = _copy(test, folder)
         given = [folder / file for file in (GRAPH_FILE, *copy.descriptor.ifm_file)]
         before = list(map(_content, given))
-        paths = (folder / DESCRIPTOR_FILE, folder / GRAPH_FILE, folder, out)
+        forms = {form: folder / f"test.{form}" for form in FORMS}
+        for form in self.forms:
+            forms[form].write_bytes(lowered(copy, form))
+        paths = (folder / DESCRIPTOR_FILE, folder / GRAPH_FILE, folder, out, *forms.values())
         places = dict(zip(PLACEHOLDERS, map(str, paths), strict=True))
         words = [
             _PLACEHOLDER.sub(lambda match: places[match[0]], word) for word in self.words_for(test)

@@ -1,0 +1,10 @@
+"""Says whether an implementation runs a model right, and if not, which layers it gets wrong.
+
+`subject` cuts pieces out of the model, and `bench` runs many of them at a time. `search` decides
+which to run, or `dumps` which to grade, and both write in a `ledger`. `drift` measures what no
+bound can, `narrowing` bisects, and `proofs` shrinks each finding to a test.
+"""
+
+from tosavec.explore.check.outcome import PROOF_RUNS, check_dumps, check_implementation
+
+__all__ = ["PROOF_RUNS", "check_dumps", "check_implementation"]

@@ -1,0 +1,73 @@
+"""Grades each tensor that a device dumped, from the dumps that come before it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tosavec.explore.check.drift import Yardstick
+from tosavec.explore.check.ledger import Ledger
+from tosavec.explore.check.subject import Piece, Subject, Values, as_test
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.results import Status
+from tosavec.schemas.results.check import Blame
+from tosavec.verify.ranges.outputs import outputs_of
+
+_KEPT_WIDE = "off for the dumped operands, but right for wider values that round to them"
+_NO_BOUND = "the bound from the earlier dumps is too wide to tell; only its drift was measured"
+
+
+def grade_dumps(subject: Subject, dumps: Values, ledger: Ledger) -> None:
+    seen, pieces = {**subject.reference, **dumps}, dict[str, Piece]()
+    for layer in subject.layers:
+        if names := [name for name in layer.node.outputs if name in dumps]:
+            piece = _since_earlier_dumps(subject, layer.position, names, dumps, seen)
+            pieces |= dict.fromkeys(names, piece)
+            _grade(subject, piece, [dumps[name] for name in names], ledger)
+    yardstick, outputs = Yardstick(subject), subject.model.graph.main.outputs
+    ledger.drifts = yardstick.drifts({name: dumps[name] for name in outputs if name in dumps})
+    if not ledger.charges and (far := yardstick.first_far({name: dumps[name] for name in pieces})):
+        message = f"{far.output} is the first dump to drift, but it stays within its bound"
+        ledger.charge(Blame.DRIFT, pieces[far.output], pieces[far.output].undecided(message))
+
+
+def _since_earlier_dumps(
+    subject: Subject, last: int, outputs: Sequence[str], dumps: Values, seen: Values
+) -> Piece:
+    layers, positions, waiting = subject.layers, {last}, [last]
+    while waiting:
+        for name in layers[waiting.pop()].node.inputs:
+            is_known = name in dumps and name not in layers.constants
+            if not is_known and (layer := layers.producers.get(name)):
+                if layer.position not in positions:
+                    waiting.append(layer.position)
+                positions.add(layer.position)
+    return Piece(frozenset(positions), as_test(layers.cut(positions, seen, outputs), seen))
+
+
+def _grade(subject: Subject, piece: Piece, outputs: list[Array], ledger: Ledger) -> None:
+    result, last = subject.judge(piece, outputs), max(piece.positions)
+    unmarked = piece.positions - ledger.marks.keys()
+    if result.failures and not _fusion_explains(subject, piece, outputs):
+        charge = ledger.charge(Blame.DUMPED, piece, result)
+        charge.outputs = charge.outputs or outputs
+    elif result.failures:
+        ledger.excuse(unmarked, _KEPT_WIDE)
+    elif result.status is Status.UNDECIDED:
+        ledger.mark(unmarked, result, _NO_BOUND)
+    else:
+        ledger.excuse(unmarked, f"not dumped, but layer {last} is right")
+        ledger.mark([last], result)
+
+
+def _fusion_explains(subject: Subject, piece: Piece, outputs: Sequence[Array]) -> bool:
+    """The device may have dumped a rounded copy of a value that it passed on unrounded."""
+    test = piece.test
+    computed = [name for name in test.inputs if name in subject.layers.producers]
+    if not any(test.graph.main.tensors[name].dtype.is_float for name in computed):
+        return False
+    allowed = outputs_of(test.graph, test.inputs, test.descriptor.ofm_name, computed)
+    with np.errstate(all="ignore"):
+        return not any(
+            output.allowed.wrong(output.tensor.dtype.widen(stored.ravel())).size
+            for output, stored in zip(allowed, outputs, strict=True)
+        )

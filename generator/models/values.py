@@ -1,0 +1,77 @@
+"""Data for a model's inputs, and the reference's values for its tensors."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from tosavec.generator.draw import Draw, seed_of
+from tosavec.generator.models.layers import Layers
+from tosavec.generator.models.reading import Model
+from tosavec.operators import IllegalGraph, Unpredictable
+from tosavec.operators.execution.evaluator import trace
+from tosavec.operators.execution.step import Step
+from tosavec.operators.rules import check
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.graph import Tensor
+
+_DRAWS = ((1000, True), (1000, False), (1, False), (0, False))
+"""The largest wide integer, and whether values may be negative: from lively to surely legal."""
+
+
+def with_drawn_inputs(model: Model, seed: int) -> Model:
+    """Inputs may be indices or feed a LOG, so tamer data is tried until the model takes it."""
+    for largest, is_signed in _DRAWS:
+        drawn = {t.name: _drawn(t, seed, largest, is_signed) for t in model.input_tensors}
+        with suppress(Unpredictable, IllegalGraph):
+            _ = [value.array for value in trace(model.graph, drawn).values()]
+            break
+    return replace(model, inputs=drawn)
+
+
+def _drawn(tensor: Tensor, seed: int, largest: int, is_signed: bool) -> Array:
+    draw, dtype = Draw(seed_of(seed, tensor.name)), tensor.dtype
+    if dtype.is_float:
+        values = draw.words(tensor.shape) / 2.0**31
+        return dtype.store(values if is_signed else abs(values))
+    if dtype is DType.BOOL:
+        return dtype.store(draw.integers(tensor.shape, 0, 1))
+    high = int(dtype.max) if dtype.bits <= 16 and is_signed else min(largest, int(dtype.max))
+    return dtype.store(draw.integers(tensor.shape, -high if is_signed else 0, high))
+
+
+def broken_rules(layers: Layers) -> Iterator[tuple[int, str]]:
+    """Each illegal layer, with its rule. Parameters that arrive at run time cannot be checked."""
+    for layer in layers:
+        if any(arg.constant and tensor.data is None for arg, tensor in layer.call.arguments):
+            continue
+        try:
+            check(layer.call)
+        except (IllegalGraph, Unpredictable) as error:
+            yield layer.position, str(error)
+
+
+def reference_values(model: Model, layers: Layers, wanted: Sequence[str]) -> dict[str, Array]:
+    """Raises BadInput, naming the layer, if the model has no defined result."""
+    with model.listing_inputs():
+        for name in model.graph.main.inputs:
+            if name not in model.inputs:
+                raise BadInput(f"no data is given for {name}: add --input {name}=FILE")
+    for position, rule in broken_rules(layers):
+        raise BadInput(f"{model.path}: {layers[position]} is illegal: {rule}")
+    latest: list[Step] = []
+
+    def watch(step: Step) -> None:
+        latest[:] = [step]
+        _ = step.outputs  # now, so that an error is this step's
+        step.forget_wide_values()
+
+    try:
+        values = trace(model.graph, model.inputs, wanted=wanted, watch=watch)
+    except (IllegalGraph, Unpredictable) as error:
+        layer = layers.producers.get(latest[0].call.output.name) if latest else None
+        where = f", at {layer}" if layer else ""
+        raise BadInput(
+            f"{model.path} has no defined result on these inputs{where}: {error}"
+        ) from None
+    return {name: value.array for name, value in values.items()}
