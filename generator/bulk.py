@@ -1,7 +1,7 @@
 """Bulk data, made from a test's graph and its recipe alone."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -51,8 +51,6 @@ def with_results(test: Test) -> tuple[Test, Mapping[str, Array]]:
     recipe, main = test.recipe, test.graph.main
     assert recipe
     done = structs.replace(recipe, lazy=False)
-    known = GRAPH_RECIPES if test.op == GRAPH else RECIPES
-    recipe = structs.replace(recipe, name=choose(recipe.name, known, "data recipe"))
     if recipe.fp_range:
         recipe = structs.replace(recipe, fp_range=tuple(map(_in_decimal, recipe.fp_range)))
     constants = {name for node in main.nodes if node.is_constant for name in node.outputs}
@@ -62,25 +60,36 @@ def with_results(test: Test) -> tuple[Test, Mapping[str, Array]]:
         if tensor.data is None and (name in constants or name in main.inputs or tensor.variable)
     ]
     data = {t.name: _repeated(t, recipe.fixed[t.name]) for t in empty if t.name in recipe.fixed}
-    call, draw = subject_of(test), Draw(recipe.seed)
+    draw = Draw(recipe.seed)
     with np.errstate(all="ignore"):
         if test.op == GRAPH:
+            recipe, needs_proof = _among(GRAPH_RECIPES, recipe), False
             with _proving():
                 data = graph_data(test.graph, recipe, data)
-        elif call and call.inputs:
-            data = _for_call(call, recipe, draw, data)
+        else:
+            recipe, call = _among(RECIPES, recipe), subject_of(test)
+            needs_proof = not (test.negative or (call and _is_mended(call, recipe)))
+            if call and call.inputs:
+                data = _for_call(call, recipe, draw, data)
         for tensor in sorted(empty, key=lambda tensor: tensor.name):
             if tensor.name not in data:
                 (values,) = Filling(recipe, draw, (tensor,), ANY_VALUES).make(recipe.name)
                 data[tensor.name] = stored(tensor.dtype, values)
     graph = test.graph.holding({t.name: data[t.name] for t in empty if t.name not in main.inputs})
     inputs = {name: data[name] for name in main.inputs}
-    # One operator's mended data is legal, unless the profile has fixed some of it.
-    is_mended = call and not any(call.inputs[at].name in recipe.fixed for at in call.data_positions)
-    if not (test.negative or is_mended or test.op == GRAPH):
+    if needs_proof:
         with _proving():
             evaluate(graph, inputs)
     return Test(test.name, graph, test.descriptor, inputs, done), data
+
+
+def _among(known: Iterable[str], recipe: Recipe) -> Recipe:
+    return structs.replace(recipe, name=choose(recipe.name, known, "data recipe"))
+
+
+def _is_mended(call: Call, recipe: Recipe) -> bool:
+    """One operator's data is made legal, unless the profile has fixed some of it."""
+    return not any(call.inputs[at].name in recipe.fixed for at in call.data_positions)
 
 
 def _repeated(tensor: Tensor, texts: tuple[str, ...]) -> Array:

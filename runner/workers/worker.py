@@ -19,6 +19,7 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes  # noqa: F401  (slow to import, so forked workers inherit it)
 import psutil
 from threadpoolctl import threadpool_limits
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from enum import StrEnum
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-import ml_dtypes  # noqa: F401  (it gives NumPy the names of its types)
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -47,18 +46,22 @@ class DType(_Row, StrEnum):
     FP32: ClassVar[DType]
     SHAPE: ClassVar[DType]
 
-    storage: np.dtype[Any]
-
     def __new__(cls, row: Any) -> DType:
         self = str.__new__(cls, row.label)
-        vars(self).update(vars(row), _value_=row.label, storage=np.dtype(row.numpy))
+        vars(self).update(vars(row), _value_=row.label)
         return self
 
     @classmethod
     def parse(cls, name: str) -> DType:
         return cls(choose(name, cls, "type"))
 
-    @property
+    @cached_property
+    def storage(self) -> np.dtype[Any]:
+        if self.is_opaque:  # it gives NumPy these names, but takes up to 0.4 s to import
+            import ml_dtypes  # noqa: F401
+        return np.dtype(self.numpy)
+
+    @cached_property
     def raw(self) -> np.dtype[Any]:
         """The unsigned type that shows a stored value's bits."""
         return np.dtype(f"u{self.storage.itemsize}")

@@ -90,7 +90,7 @@ def _header(text: bytes) -> tuple[np.dtype[Any], Shape, Any]:
         raise BadInput(f"holds {descr} data, which is no TOSA type")
     endian, kind, width = match.groups()
     if kind + width == "f1":
-        return np.dtype("float8_e5m2"), shape, order
+        return DType.FP8E5M2.storage, shape, order
     if kind in "VS":
         return np.dtype([("bits", f"{endian}u{width}")]), shape, order
     return np.dtype(descr), shape, order
