@@ -71,4 +71,6 @@ class Draw:
         return self.picks(shape, (-1, 1))
 
     def permutation(self, size: int) -> Array:
-        return np.argsort(self.words((size,)), kind="stable")
+        """A stable argsort of random words; sorting them with their positions is quicker."""
+        keys = self.words((size,)).astype(np.int64) << 32 | np.arange(size)
+        return np.sort(keys) & 0xFFFFFFFF

@@ -78,11 +78,11 @@ def stored(dtype: DType, values: Array) -> Array:
     result = dtype.store(values)
     if not dtype.has_nan or values.dtype == dtype.storage:
         return result
-    is_nan = np.isnan(dtype.widen(result))
-    if not is_nan.any():
-        return result
-    kinds = np.resize(np.array(_nans(dtype), dtype.raw), result.shape)
-    return np.where(is_nan, kinds, result.view(dtype.raw)).view(dtype.storage)
+    places = np.flatnonzero(np.isnan(dtype.widen(result)))
+    if places.size:
+        kinds = np.array(_nans(dtype), dtype.raw)
+        result.view(dtype.raw).flat[places] = kinds[places % len(kinds)]
+    return result
 
 
 def ordinal(dtype: DType, values: Array | float) -> Array:

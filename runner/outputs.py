@@ -1,5 +1,6 @@
 """An implementation's output files for one test."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,8 +22,8 @@ class MissingOutput(BadInput):
 
 def output_files(folder: Path, file: str) -> list[Path]:
     """The files that hold an output: the one that desc.json names, or a raw dump of that name."""
-    named = folder / file
-    return [path for path in dict.fromkeys([named, named.with_suffix(".bin")]) if path.exists()]
+    names = dict.fromkeys([file, f"{os.path.splitext(file)[0]}.bin"])
+    return [path for name in names if (path := folder / name).exists()]
 
 
 def answer_files(test: Test, folder: Path) -> list[Path]:

@@ -64,23 +64,24 @@ class Stored:
     def load(self) -> Test:
         if self.problem:
             raise BadInput(f"{self.folder}: {self.problem}")
-        test = read_test(self.folder)
+        folder = self.folder
+        test = read_test(folder)
         if self.level:
             graph = replace(test.graph, spec=test.graph.spec.at_level(self.level))
             test = replace(test, graph=graph)
         if self.is_generated and not test.recipe:
-            raise BadInput(f"{self.folder / RECIPE_FILE}: no such file; generate the suite again")
+            raise BadInput(f"{folder / RECIPE_FILE}: no such file; generate the suite again")
         if not test.recipe:
             return test
-        if self.checksum is not None and self.checksum == stored_checksum(test, self.folder):
+        if self.checksum is not None and self.checksum == stored_checksum(test, folder):
             return test
         # Arm's tests, and ours that are as they were written, do not wait for these.
         from tosavec.generator.authenticity import check_data, marked_if_edited
         from tosavec.generator.output.lazy import completed
 
         if test.lazy:
-            return marked_if_edited(completed(test, self.folder))
-        with blaming(self.folder):
+            return marked_if_edited(completed(test, folder))
+        with blaming(folder):
             check_data(test)
         return marked_if_edited(test)
 

@@ -76,7 +76,7 @@ def _from_npy(file: FileIO, size: int, tensor: Tensor) -> Array:
     return _read(file, dtype, tensor).reshape(shape, order=order)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=4096)
 def _header(text: bytes) -> tuple[np.dtype[Any], Shape, Any]:
     # NumPy's own reader refuses '<f1', which ml_dtypes writes for fp8e5m2.
     try:

@@ -1,12 +1,13 @@
 """A checksum in suite.json spares a test the check against its recipe, and hides no change."""
 
 import json
+import os
 import re
 
 import numpy as np
 import pytest
 
-from tests.cli.commands import files, tosavec
+from tests.cli.commands import files, process, tosavec
 from tosavec.generator import authenticity
 from tosavec.schemas.suite import testcase
 
@@ -93,3 +94,14 @@ def test_tests_materialized_one_by_one_give_the_eager_suite(tmp_path):
     for path in sorted((tmp_path / "lazy").rglob("desc.json"), reverse=True):
         tosavec("materialize", path.parent, "-j", 1)
     assert files(tmp_path / "lazy") == files(tmp_path / "eager")
+
+
+def test_verifying_a_plain_test_imports_neither_the_generator_nor_ml_dtypes(tmp_path):
+    generated(tmp_path)
+    tosavec("run", tmp_path, "--results", tmp_path, "-j", 1)
+    imports = process(
+        "verify", tmp_path, "-j", 1, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    )
+    assert "tosavec.verify.grading" in imports
+    assert "tosavec.generator" not in imports
+    assert "ml_dtypes" not in imports
