@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from tosavec.cli.output.terminal import echo
+from tosavec.generator.limits import selection_of
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.ops_info.generator_args import FLAGS, GeneratorArgs, args_from_words
 from tosavec.schemas.profiles import TIERS
@@ -58,7 +59,7 @@ def _list(flag: str, metavar: str, text: str) -> click.Option:
 
 selection_options = grouped(
     "selection",
-    Selection.of,
+    selection_of,
     _list("--profile", "NAME", "tosa-pro-int or tosa-pro-fp; alone, it means no extension."),
     _list("--extension", "NAME", "An extension that tests may need, such as bf16; or all, none."),
     _list("--op", "NAME", "Only these operators; a graph test needs all of its own named."),
@@ -79,6 +80,9 @@ selection_options = grouped(
         "--level",
         type=click.Choice(list(LEVELS), case_sensitive=False),
         help="The TOSA level that the implementation claims. Default: 8k, or a given SUITE's.",
+    ),
+    option(
+        "--limits", type=PATH, help="A JSON file of what the device can run. Tests adapt to it."
     ),
     option("--shard", metavar="I/N", help="The I-th of N even parts, I from 1."),
 )
@@ -113,11 +117,11 @@ class Generation:
             return made.cases, made.provenance
         if self != Generation():
             raise BadInput("--ops-info, --seed and generator flags do not go with SUITE")
-        from tosavec.runner.sources import select
+        from tosavec.runner.limited import select_within
         from tosavec.schemas.suite.manifest import open_suite
 
         opened = open_suite(suite)
-        return select(opened, selection), opened.manifest and opened.manifest.provenance
+        return select_within(opened, selection), opened.manifest and opened.manifest.provenance
 
 
 def _once(context: click.Context, param: click.Parameter, paths: Sequence[Path]) -> Path | None:

@@ -1,6 +1,7 @@
 """The valid graphs that an implementation must run before its refusal of an illegal one counts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from tosavec.generator import select_cases
@@ -43,6 +44,7 @@ def _own_twin(test: Test) -> Case | None:
     origin = Origin(
         operator, operator.group, TIERS[0], builtin_tolerance(operator), 0, test.graph.spec
     )
+    origin = replace(origin, device=test.recipe.limits if test.recipe else None)
     for row in rows_of(operator) if rule else ():
         types = naming.type_words(operator, row)
         _, found, change = test.name.partition("_".join([f"_{rule}", *types, ""]))

@@ -98,6 +98,8 @@ def _objection(run: Run) -> str:
     """What rules out every claim of conformance."""
     if any(test.edited_tolerance for test in run.tests):
         return "tolerances were edited"
+    if has_limits(run):
+        return "limits were set"
     if not run.suite:
         return "this is not a whole tosavec suite"
     if not run.suite.builtin_ops_info:
@@ -109,6 +111,11 @@ def _objection(run: Run) -> str:
     if unplaced := [test for test in run.tests if not test.profiles]:
         return f"others are of unknown profile: {tally(unplaced)}"
     return ""
+
+
+def has_limits(run: Run) -> bool:
+    """Whether the tests were made or selected for a device that takes only part of TOSA."""
+    return any("limits" in part.suite_selection | part.selection for part in run.parts)
 
 
 def tally(tests: Sequence[Result]) -> str:
@@ -138,7 +145,8 @@ def closing_line(run: Run) -> str:
             clauses.append(f"{words} {', '.join(lists)}")
     if Conformance(Claim.NOT_TESTED) in alike:
         clauses.append("the rest was not tested" if clauses else "no profile was tested")
-    clauses.append(f"all at level {run.level}")
+    within = ", within the limits that were set" if has_limits(run) else ""
+    clauses.append(f"all at level {run.level}{within}")
     return one_line(f"TOSA {run.spec_version}, {subject(run)}: {'; '.join(clauses)}")
 
 

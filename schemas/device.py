@@ -1,6 +1,5 @@
 """The record of a limits file: what a device can run."""
 
-import hashlib
 from pathlib import Path
 from typing import Annotated
 
@@ -47,9 +46,9 @@ class Device(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         dict[str, Count], _about("For each dimension, the size of its lanes or tiles.")
     ] = {}
 
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()[:16]
+    def __str__(self) -> str:
+        """On one line, and the same for the same limits. It is a limits file too."""
+        return msgspec.json.encode(self, order="sorted").decode()
 
     def __hash__(self) -> int:
-        return hash(self.digest)
+        return hash(str(self))

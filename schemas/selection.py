@@ -154,7 +154,7 @@ class Selection:
         elif self.extension is None and self.profile:
             given["extension"] = "all"
         if self.limits:
-            given["limits"] = self.limits.digest
+            given["limits"] = str(self.limits)
         if self.shard:
             given["shard"] = "/".join(map(str, self.shard))
         return {key: (v,) if isinstance(v, str) else v for key, v in given.items()}
@@ -164,6 +164,7 @@ class Selection:
         flags = " ".join(
             f"{'-' if key == 'k' else '--'}{key.replace('_', '-')} {','.join(values)}"
             for key, values in self.flags().items()
+            if key != "limits"
         )
         names = list(names)
         hint = suggest(self.k[0].strip("*"), names) if self.k else ""
@@ -173,7 +174,8 @@ class Selection:
             hint = "; --op selects a graph test only if it names all of its operators"
         elif self.extension is not None and not hint:
             hint = "; tests that need an extension are selected only with --extension"
-        return BadInput(f"no test matches {flags or 'the selection'}{hint}")
+        within = " within the limits" if self.limits else ""
+        return BadInput(f"no test{within} matches {flags or 'the selection'}{hint}")
 
 
 def _chosen(given: Names, choices: Sequence[str], kind: str, prefix: str = "") -> tuple[str, ...]:

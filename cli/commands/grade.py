@@ -110,7 +110,7 @@ def verify(
 
     SUITE is a suite or one test's folder, ours or Arm's.
     """
-    from tosavec.runner.sources import select
+    from tosavec.runner.limited import select_within
     from tosavec.runner.verify_files import Verifier
     from tosavec.runner.workers.executor import LocalPool
     from tosavec.runner.workers.work import cores
@@ -119,7 +119,7 @@ def verify(
     opened = open_suite(suite)
     if results and not results.is_dir():
         raise BadInput(f"{results}: no such folder")
-    tests = select(opened, selection)
+    tests = select_within(opened, selection)
     verifier = Verifier(opened, results)
     done = collect(
         verifier.verify_all(tests, LocalPool(jobs or cores())),

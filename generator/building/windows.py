@@ -139,9 +139,12 @@ def _layer_window(draft: Draft, position: int) -> Window:
 
 
 def _sized(draft: Draft, window: Window, axis: str) -> Window:
-    if OUTPUT_SIZES[axis] in draft.values:
-        return _with_outputs(window, draft.integer(OUTPUT_SIZES[axis]))
-    return _with_whole_outputs(draft, window)
+    if OUTPUT_SIZES[axis] not in draft.values:
+        return _with_whole_outputs(draft, window)
+    if "kernel" in draft.operator.attributes:  # a pool's padding is less than its kernel
+        before, after = (min(pad, window.kernel - 1) for pad in (window.before, window.after))
+        window = replace(window, before=before, after=after)
+    return _with_outputs(window, draft.integer(OUTPUT_SIZES[axis]))
 
 
 def _with_outputs(window: Window, outputs: int) -> Window:

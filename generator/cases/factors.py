@@ -24,6 +24,10 @@ from tosavec.verify.tolerances import MIN_DOT_PRODUCTS
 CONSTANTS = {"none": slice(0), "all": slice(None), "first": slice(1), "rest": slice(1, None)}
 """Which of the data inputs are constants."""
 
+_FOR_FLOAT_SUMS = ("set5", "sparse", *DATA_SETS[:5], "one_sign", "lopsided", "non_finite")
+_FOR_INTEGER_SUMS = ("random", "one_sign", "ties", "mixed", "pruned")
+_FOR_THE_REST = ("mixed", "random", "ties", "planted", "special", "full_range", "binades", "runs")
+
 
 def factors_of(setting: Setting, layout: Layout) -> Ranges:
     return _arguments(setting, layout) | _common_factors(setting)
@@ -112,6 +116,15 @@ def _default_recipes(setting: Setting) -> list[str]:
     if setting.args.no_special_tests or setting.exact or operator.kind is OperatorKind.CONTROL_FLOW:
         return names
     return [*names, "non_finite" if is_dot else "special"]
+
+
+def sharpest_recipes(operator: Operator, dtype: DType) -> list[str]:
+    """Those that are worth a test at any shape, by how many kinds of fault they show."""
+    if is_float_dot_product(operator, dtype):
+        names = _FOR_FLOAT_SUMS
+    else:
+        names = _FOR_INTEGER_SUMS if operator.dot else _FOR_THE_REST
+    return [name for name in names if name in recipes_for(operator, dtype)]
 
 
 def value_span(args: GeneratorArgs, dtype: DType) -> Span:

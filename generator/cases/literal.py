@@ -13,6 +13,7 @@ from tosavec.generator.case import Case
 from tosavec.generator.cases import naming
 from tosavec.generator.cases.literal_values import attributes_of, by_name, tensor_of
 from tosavec.generator.cases.origin import Origin, check_call, chosen_rows, fixed_values, support_of
+from tosavec.generator.limits.fit import FITTED, with_constants
 from tosavec.generator.numbers import BITS, stored_values
 from tosavec.operators import Call, IllegalGraph, Operator, Unpredictable
 from tosavec.operators.execution.step import Step
@@ -172,6 +173,8 @@ def _case(origin: Origin, literal: LiteralCase, name: str, call: Call, row: Type
     first = (call.inputs or call.outputs)[0]
     words = [naming.shape_word(first.shape), *naming.type_words(call.operator, row), name]
     support = support_of(call) & (EXT_DYNAMIC if is_dynamic else BOTH)
+    if origin.device and (adapted := with_constants(origin.device, graph)).main != graph.main:
+        graph, words = adapted, [*words, FITTED]
     return origin.case(words, support, graph, "literal", _texts(fixed))
 
 

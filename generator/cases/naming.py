@@ -94,6 +94,11 @@ def call_words(call: Call, row: TypeRow) -> Iterator[str]:
             yield from _word(arg.name, call.values(arg.name))
 
 
+def constants_word(call: Call, positions: list[int]) -> str:
+    is_all = positions == call.data_positions
+    return "const" if is_all else "const" + "".join(map(str, positions[:4]))
+
+
 def _word(name: str, value: object) -> Iterator[str]:
     label = _SHORT.get(name, name)
     if value is True:

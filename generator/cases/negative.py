@@ -1,6 +1,7 @@
 """Which negative tests an operator gets, and the valid call that they start from."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from tosavec.generator.building.draft import Setting
 from tosavec.generator.cases import naming
@@ -10,12 +11,15 @@ from tosavec.generator.cases.shapes import dimension_names
 from tosavec.generator.descriptors import Broken
 from tosavec.generator.draw import Draw
 from tosavec.generator.families import family_of
+from tosavec.generator.limits.adapt import built_for
+from tosavec.generator.limits.fit import FITTED, misfit, with_constants
 from tosavec.generator.negative import Negative, error_rules, graph_negatives, negatives
 from tosavec.operators import Call, Operator
 from tosavec.operators.support import TypeRow
+from tosavec.schemas.device import Device
 from tosavec.schemas.formats.dtypes import Shape
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
-from tosavec.schemas.spec import LEVEL_8K, Spec
+from tosavec.schemas.spec import LEVEL_8K
 
 Dims = tuple[int, int] | None
 """The range that a profile confines the base call's dimensions to."""
@@ -31,9 +35,11 @@ def negative_cases(
     if depth == "none" or not error_rules(operator):
         return
     wanted, found, profiles = {rule.name for rule in error_rules(operator)}, set[str](), set[str]()
-    size_words = []
+    last_words = []
     if dims and _base_sizes(operator, dims) != _base_sizes(operator, None):
-        size_words = [f"dims{dims[0]}to{dims[1]}"]
+        last_words = [f"dims{dims[0]}to{dims[1]}"]
+    if origin.device:
+        last_words.append(FITTED)
     for row in sorted(rows, key=lambda row: len(row.support.extensions)):
         is_new = not profiles.issuperset(row.support.profiles)
         if not (is_new or wanted - found):
@@ -45,7 +51,7 @@ def negative_cases(
             broken = Broken(negative.rule.name, negative.rule.worded(origin.spec))
             found.add(broken.rule)
             types = naming.type_words(operator, row)
-            words = ["ERRORIF", broken.rule, *types, negative.change.lower(), *size_words]
+            words = ["ERRORIF", broken.rule, *types, negative.change.lower(), *last_words]
             support = row.support & negative.support
             case = origin.case(words, support, negative.graph, "ones", broken=broken)
             yield Candidate(case, row)
@@ -61,11 +67,21 @@ def negatives_in_row(
         made = graph_negatives(operator, broken_graphs(operator.name, row.dtype, origin.spec))
         found = [negative for negative in made if negative.rule.name not in known]
     else:
-        valid = _base_call(operator, row, dims, origin.spec.at_level(LEVEL_8K.name))
-        found = negatives(valid, positions, known)
+        valid = _base_call(origin, row, dims)
+        found = negatives(valid, positions, known) if valid else []
+    if origin.device:
+        found = list(_within(origin.device, found))
     if origin.spec.level == LEVEL_8K:
         return found
     return [one for one in found if one.rule.depends_on_level]
+
+
+def _within(device: Device, found: Sequence[Negative]) -> Iterator[Negative]:
+    """A refusal shows nothing if the device would refuse the graph for its limits anyway."""
+    for negative in found:
+        graph, twin = (with_constants(device, one) for one in (negative.graph, negative.twin))
+        if not (misfit(device, graph) or misfit(device, twin)):
+            yield replace(negative, graph=graph, twin=twin)
 
 
 def _base_sizes(operator: Operator, dims: Dims) -> tuple[Shape, tuple[int, int]]:
@@ -78,8 +94,9 @@ def _base_sizes(operator: Operator, dims: Dims) -> tuple[Shape, tuple[int, int]]
     return tuple(sizes), (low, high)
 
 
-def _base_call(operator: Operator, row: TypeRow, dims: Dims, spec: Spec) -> Call:
+def _base_call(origin: Origin, row: TypeRow, dims: Dims) -> Call | None:
     """The plainest valid call of a row, with each argument's first value."""
+    operator, spec = origin.operator, origin.spec.at_level(LEVEL_8K.name)
     family = family_of(operator)
     shape, others = _base_sizes(operator, dims)
     setting = Setting(operator, row, GeneratorArgs(tensor_dim_range=others), shape, False, spec)
@@ -88,6 +105,5 @@ def _base_call(operator: Operator, row: TypeRow, dims: Dims, spec: Spec) -> Call
         legal = (v for v in choices if not family.allows or family.allows(setting, {name: v}))
         if (first := next(legal, None)) is not None:
             values[name] = first
-    call = family.build(draft_of(setting, values, Draw(0)))
-    assert isinstance(call, Call)
-    return call
+    made = built_for(origin.device, draft_of(setting, values, Draw(0)))
+    return made[1] if made and isinstance(made[1], Call) else None

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
+from msgspec import structs
+
 from tosavec.generator.case import Case
 from tosavec.generator.cases import naming
 from tosavec.generator.descriptors import Broken
@@ -12,6 +14,7 @@ from tosavec.generator.families import family_of
 from tosavec.operators import Call, IllegalGraph, Operator, Unpredictable
 from tosavec.operators.rules import check, type_row
 from tosavec.operators.support import I4, Support, TypeRow
+from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.formats.dtypes import DType, Shape
 from tosavec.schemas.graph import Graph, Tensor
@@ -34,6 +37,8 @@ class Origin:
     tolerance: Tolerance = field(hash=False)
     seed: int
     spec: Spec = DEFAULT_SPEC
+    device: Device | None = None
+    """The limits that its cases are adapted to."""
 
     def case(
         self,
@@ -51,6 +56,8 @@ class Origin:
             words = [*words, f"level{self.spec.level.name}"]
         name = naming.name_of(op, words)
         data = Recipe(recipe, seed_of(self.seed, name), *spans, dict(fixed))
+        if broken and self.device:
+            data = structs.replace(data, limits=self.device)
         return Case(name, op, self.group, self.tier, support, graph, data, self.tolerance, broken)
 
 

@@ -22,6 +22,7 @@ from tosavec.generator.cases.shapes import layouts
 from tosavec.generator.descriptors import dot_data
 from tosavec.generator.draw import Draw, seed_of
 from tosavec.generator.families import family_of
+from tosavec.generator.limits.adapt import built_for
 from tosavec.generator.numbers import number
 from tosavec.operators import Call
 from tosavec.operators.execution.evaluator import bind
@@ -49,12 +50,18 @@ def positive_cases(origin: Origin, args: GeneratorArgs, row: TypeRow) -> Iterato
             if args.random_const_inputs and not args.constants:
                 values["constants"] = _MIXED_CONSTANTS[(turn + index) % len(_MIXED_CONSTANTS)]
             draft = draft_of(setting, values, Draw(seed_of(key, turn, index)))
-            built = family.build(draft)
-            if isinstance(built, Composite):
-                yield Candidate(_graph_case(origin, draft, built), row, layout.shape)
-            else:
-                changed = frozenset(draft.changed if layout.exact else ())
-                yield Candidate(_call_case(origin, draft, built), row, layout.shape, built, changed)
+            if made := built_for(origin.device, draft):
+                draft, built = made
+                call = built if isinstance(built, Call) else None
+                changed = frozenset(draft.changed if layout.exact and not origin.device else ())
+                yield Candidate(case_of(origin, draft, built), row, layout.shape, call, changed)
+
+
+def case_of(origin: Origin, draft: Draft, built: Call | Composite) -> Case:
+    """The operands that the origin's device needs as constants become such."""
+    if isinstance(built, Composite):
+        return _graph_case(origin, draft, built)
+    return _call_case(origin, draft, built)
 
 
 def _data_words(draft: Draft) -> list[str]:
@@ -87,21 +94,26 @@ def _call_case(origin: Origin, draft: Draft, call: Call) -> Case:
         position = call.operator.position[name]
         constants = sorted({*constants, position})
         words.append(f"splat{position}is{naming.number_word(number(call[name].dtype, value))}")
+    if origin.device:
+        needed = [
+            at for at in data if call.arguments[at][0].name.lower() in origin.device.constants
+        ]
+        constants = sorted({*constants, *needed})
     if constants:
-        words.append("const" if constants == data else "const" + "".join(map(str, constants[:4])))
+        words.append(naming.constants_word(call, constants))
     if draft["dynamic"]:
         words.append("dyn")
     graph, inputs, names = graph_of(call, constants, draft["dynamic"])
     fixed = fixed_values(inputs)
     if draft["splat"]:
         fixed[names[position]] = (number_text(value),)
-    if _leaves_infinite_sums_free(call, Recipe(draft["data"], 0, fixed=fixed)):
+    if leaves_infinite_sums_free(call, Recipe(draft["data"], 0, fixed=fixed)):
         words.append("freeinf")
     support = support_of(call) & (EXT_DYNAMIC if draft["dynamic"] else BOTH)
     return origin.case(words, support, graph, draft["data"], fixed, _spans(draft))
 
 
-def _leaves_infinite_sums_free(call: Call, recipe: Recipe) -> bool:
+def leaves_infinite_sums_free(call: Call, recipe: Recipe) -> bool:
     """Whether the data has infinities, but a sum of them may come out as anything."""
     if not call.operator.dot or not is_direct(call) or infinite_sums_count(call):
         return False

@@ -11,7 +11,7 @@ from msgspec import structs
 from tosavec.generator.building.draft import Composite
 from tosavec.generator.case import Case
 from tosavec.generator.cases.origin import Origin, rows_of
-from tosavec.generator.cases.positive import _call_case, _graph_case
+from tosavec.generator.cases.positive import case_of
 from tosavec.generator.draw import Draw
 from tosavec.generator.fuzz.calls import random_call
 from tosavec.generator.fuzz.choices import Choices
@@ -79,10 +79,7 @@ def operator_cases(
             built = random_call(choices)
             if (size := _cost(built)) <= max(5 * room, 40_000):
                 draft = with_data_choices(choices, built, size, selection)
-                if isinstance(built, Composite):
-                    yield _graph_case(origin, draft, built)
-                else:
-                    yield _call_case(origin, draft, built)
+                yield case_of(origin, draft, built)
 
 
 def _cost(built: Call | Composite) -> int:

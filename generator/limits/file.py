@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from tosavec.generator.limits.measures import UNMEASURED, measured_names
-from tosavec.generator.profiles.arguments import DIMENSION, Argument, argument, stem
+from tosavec.generator.limits.measures import UNMEASURED, is_dimension, measured_names
+from tosavec.generator.profiles.arguments import Argument, argument, stem
 from tosavec.operators import OPERATORS
 from tosavec.schemas.device import SCHEMA_FILE, Allowed, Device, Range, Value
 from tosavec.schemas.errors import BadInput, choose
@@ -36,7 +36,7 @@ def _kinds() -> dict[str, Argument]:
 
 
 def _dimensions() -> list[str]:
-    return [name for name, kind in _kinds().items() if kind == DIMENSION]
+    return list(filter(is_dimension, _kinds()))
 
 
 def read_limits(path: Path) -> Device:

@@ -8,11 +8,15 @@ from typing import Any
 from tosavec.generator.building.windows import GEOMETRY
 from tosavec.generator.limits.measures import AnyOf, arguments_of
 from tosavec.generator.profiles.arguments import stem
-from tosavec.operators import Call, IllegalGraph
+from tosavec.operators import OPERATORS, Call, IllegalGraph, Operator
 from tosavec.operators.execution.evaluator import bind
+from tosavec.operators.support import TypeRow
 from tosavec.schemas.device import Allowed, Device, Range
 from tosavec.schemas.formats.dtypes import DType
-from tosavec.schemas.graph import Graph, Tensor
+from tosavec.schemas.graph import Graph, Node, Tensor
+
+FITTED = "fitted"
+"""Ends the name of a test that limits have changed, where nothing else in it shows that."""
 
 
 def misfit(device: Device, graph: Graph, dynamic: bool = False) -> str:
@@ -45,7 +49,7 @@ def _misfits(device: Device, graph: Graph, dynamic: bool) -> Iterator[str]:
                     yield f"{name} of {node.op} is {_shown(value)}"
         for tensor in block.tensors.values():
             if tensor.name not in parameters and tensor.dtype is not DType.SHAPE:
-                yield from tensor_misfits(device, tensor)
+                yield from _tensor_misfits(device, tensor)
     if device.max_bytes and (size := bytes_of(graph.tensors)) > device.max_bytes:
         yield f"its tensors take {size:,} bytes, more than max_bytes"
 
@@ -58,13 +62,22 @@ def _shown(value: Any) -> str:
     return str(list(value) if isinstance(value, tuple) else value)
 
 
-def tensor_misfits(device: Device, tensor: Tensor) -> Iterator[str]:
+def _tensor_misfits(device: Device, tensor: Tensor) -> Iterator[str]:
     if device.dtypes and tensor.dtype not in device.dtypes:
         yield f"{tensor.dtype} is not among its dtypes"
     if device.max_rank and tensor.rank > device.max_rank:
         yield f"{tensor} has a rank above max_rank"
     if device.max_dim and max(tensor.shape, default=1) > device.max_dim:
         yield f"{tensor} has a dimension above max_dim"
+
+
+def has_types(device: Device, operator: Operator, row: TypeRow) -> bool:
+    """Whether it has those of the row's tensors, parameters aside."""
+    args = (arg for arg in operator.inputs + operator.outputs if not arg.constant)
+    types = {
+        a.type if isinstance(a.type, DType) else row.types.get(a.type, row.dtype) for a in args
+    }
+    return not device.dtypes or types.issubset(device.dtypes)
 
 
 def bytes_of(tensors: Sequence[Tensor]) -> int:
@@ -119,3 +132,15 @@ def _distance(one: Any, other: Any) -> float:
     if one == other:
         return 0
     return 1 if isinstance(one, str) or isinstance(other, str) else abs(one - other)
+
+
+def with_constants(device: Device, graph: Graph) -> Graph:
+    """The inputs that the device needs as constants become such, and keep their names."""
+    main, needed = graph.main, set()
+    for node in main.nodes:
+        args = OPERATORS[node.op].input_args(len(node.inputs))
+        pairs = zip(args, node.inputs, strict=False)
+        needed |= {name for arg, name in pairs if arg.name.lower() in device.constants}
+    nodes = [Node("CONST", (), (name,)) for name in main.inputs if name in needed]
+    inputs = tuple(name for name in main.inputs if name not in needed)
+    return graph.with_main(replace(main, nodes=(*nodes, *main.nodes), inputs=inputs))

@@ -8,7 +8,7 @@ from typing import Any
 from tosavec.generator.building.windows import GEOMETRY
 from tosavec.generator.cases.factors import argument_names, arguments_set_by
 from tosavec.generator.families.binary import BROADCASTS, broadcast_shapes
-from tosavec.generator.profiles.arguments import stem
+from tosavec.generator.profiles.arguments import DIMENSION, argument, stem
 from tosavec.operators import Call, Operator
 from tosavec.operators.record import OperatorKind, Role
 from tosavec.operators.rules import MEANINGLESS
@@ -38,6 +38,10 @@ UNMEASURED = frozenset(
 
 class AnyOf(tuple[Any, ...]):
     """One value with several spellings, as an axis that may be counted from the last."""
+
+
+def is_dimension(name: str) -> bool:
+    return name != "acc_type" and argument(name) is DIMENSION
 
 
 @cache
@@ -96,6 +100,8 @@ def _add_derived(call: Call, found: dict[str, Any]) -> None:
         found["axis"] = AnyOf((call.attributes.axis, call.attributes.axis - call.inputs[0].rank))
     if "count" in names and operator.kind is not OperatorKind.VARIABLE:
         found["count"] = len(call.outputs if call.graphs else call.inputs)
+    if "m" in names:
+        found["m"] = call["weight"].shape[-1]
     if "rank" in names:
         found["rank"] = call.output.rank
     if "bias" in names:

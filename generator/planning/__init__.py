@@ -10,6 +10,10 @@ from pathlib import Path
 from msgspec import structs
 
 from tosavec.generator.case import Planned
+from tosavec.generator.graphs.case import GraphCase
+from tosavec.generator.limits.edges import edge_cases
+from tosavec.generator.limits.fit import misfit
+from tosavec.generator.limits.graphs import adapted_case
 from tosavec.generator.planning.collecting import Collected, collect_generated, collect_literal
 from tosavec.generator.planning.estimate import within_case_limit
 from tosavec.generator.planning.graphs import collect_graphs
@@ -106,14 +110,16 @@ def iter_cases(
 
 def _selected(parts: Iterable[Collected], selection: Selection) -> Iterator[Planned]:
     """A case's facts take time, so they are asked only about what planning has left open."""
-    rest = replace(selection, tier=None, kind=None)
+    rest, limits = replace(selection, tier=None, kind=None), selection.limits
     open_for_operators = replace(rest, op=()).needs_facts
     open_for_graphs = replace(rest, test_type="both", level=None).needs_facts
     for part in parts:
         for name in filter(selection.matches_name, sorted(part.selected)):
             case = part.cases[name]
             is_open = open_for_graphs if case.op == GRAPH else open_for_operators
-            if not is_open or selection.matches(case.facts):
+            if is_open and not selection.matches(case.facts):
+                continue
+            if not (limits and misfit(limits, case.graph, selection.allows_dynamic)):
                 yield case
 
 
@@ -147,7 +153,7 @@ def _from_profiles(
     origins = defaultdict(list)
     groups: list[CheckedGroup] = []
     for entry in profiles.entries:
-        origin = origin_of(entry, seed)
+        origin = replace(origin_of(entry, seed), device=selection.limits)
         origins[_first_word(entry.operator)].append((entry, origin))
         levels = (entry.spec.level.name, selection.level)
         for group in (trusted_groups if is_trusted else checked_groups)(entry, origin):
@@ -162,11 +168,22 @@ def _from_profiles(
         part = Collected()
         if word == _GRAPH:
             collect_graphs(profiles.graphs, selection, seed, in_full, part)
+            part = _with_adapted_graphs(part, selection) if selection.limits else part
         for entry, origin in origins[word]:
             collect_literal(entry, origin, selection, part)
             own = [group for group in groups if group.origin.operator is entry.operator]
             collect_generated(own, selection, part)
+            if selection.limits and entry.record.generation and selection.test_type != "negative":
+                for case in edge_cases(origin, selection.limits, selection):
+                    part.add(case, entry.place)
         yield part
+
+
+def _with_adapted_graphs(part: Collected, selection: Selection) -> Collected:
+    cases = (part.cases[name] for name in part.selected)
+    adapted = (adapted_case(case, selection) for case in cases if isinstance(case, GraphCase))
+    by_name: dict[str, Planned] = {case.name: case for case in adapted if case}
+    return Collected(by_name, set(by_name))
 
 
 def _from_flags(
@@ -183,7 +200,7 @@ def _from_flags(
     groups = []
     for entry in entries:
         spec, place = entry.spec.at_level(selection.level), Place(own, "", (entry.operator.name,))
-        origin = replace(origin_of(entry, seed), tier=TIERS[0], spec=spec)
+        origin = replace(origin_of(entry, seed), tier=TIERS[0], spec=spec, device=selection.limits)
         if options := arm.from_flags(
             OptionSet(entry.operator, args, place, spec), not selection.op
         ):

@@ -9,6 +9,7 @@ from tosavec.generator.cases.literal import literal_cases
 from tosavec.generator.cases.negative import negative_cases
 from tosavec.generator.cases.origin import Candidate, Origin, rows_of
 from tosavec.generator.cases.positive import positive_cases
+from tosavec.generator.limits.fit import has_types
 from tosavec.generator.profiles.files import OperatorEntry
 from tosavec.generator.profiles.groups import CheckedGroup, in_tier
 from tosavec.generator.profiles.options import OptionSet
@@ -94,8 +95,10 @@ def _candidates(group: CheckedGroup, test_type: str) -> list[Candidate]:
 
 
 def _positive(group: CheckedGroup, options: OptionSet) -> list[Candidate]:
-    made = [c for row in options.rows for c in positive_cases(group.origin, options.args, row)]
-    if not made:
+    device = group.origin.device
+    rows = [row for row in options.rows if not device or has_types(device, options.operator, row)]
+    made = [c for row in rows for c in positive_cases(group.origin, options.args, row)]
+    if not made and not device:
         raise BadInput(
             f"this yields no test: {options.operator.name} allows no combination of these"
             " types, shapes, arguments and data"

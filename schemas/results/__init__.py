@@ -149,6 +149,10 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """Of a graph test: each pair of an operator and one that reads its output."""
     graph: tuple[str, ...] = ()
     """For a graph test that did not pass: its inputs and outputs, and a line for each operator."""
+    count: int = 1
+    """In a run of `fuzz`: how many tests of its kind it stands for, itself included."""
+    shrunk: "Result | None" = None
+    """In a run of `fuzz`: the result of the minimal test that it was shrunk to."""
 
 
 class Claim(StrEnum):
@@ -214,7 +218,9 @@ def level_of(flags: Flags) -> str:
 
 
 def summarise(results: Iterable[Result]) -> dict[Status, int]:
-    counts = Counter(result.status for result in results)
+    counts = Counter[Status]()
+    for result in results:
+        counts[result.status] += result.count
     return {status: counts[status] for status in Status}
 
 

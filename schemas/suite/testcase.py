@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from tosavec.schemas import TOOL_VERSION
+from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.files import write_file
 from tosavec.schemas.formats.dtypes import Array
@@ -46,6 +47,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     """Of a graph test: the inputs and constants to fill, each with its range if it has one."""
     lazy: bool = False
     """Whether the data is still to be written."""
+    limits: Device | None = None
+    """Of a negative test that was adapted to a device: its twin must fit that too."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Tests at the shapes, types and attributes of a user's model, with the directed data."""

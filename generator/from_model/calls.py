@@ -1,0 +1,101 @@
+"""From one call of a model to its tests."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tosavec.generator.building.builder import graph_of
+from tosavec.generator.case import Case
+from tosavec.generator.cases import naming
+from tosavec.generator.cases.factors import sharpest_recipes
+from tosavec.generator.cases.origin import Origin, check_call, fixed_values, support_of
+from tosavec.generator.cases.positive import leaves_infinite_sums_free
+from tosavec.operators import Call, IllegalGraph, Unpredictable
+from tosavec.operators.execution.evaluator import evaluate
+from tosavec.operators.record import OperatorKind, Role
+from tosavec.operators.rules import type_row
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.graph import Tensor
+from tosavec.schemas.profiles import DEFAULT_TIER
+from tosavec.schemas.suite.testcase import Recipe
+from tosavec.verify.tolerances import builtin_tolerance
+
+_NAMED_VALUES = 12
+"""A parameter with more values stays out of a test's name."""
+
+
+def call_cases(
+    call: Call, constants: Collection[str] = (), seed: int = 0, label: str = "model"
+) -> Iterator[Case]:
+    """A test for each data recipe, the sharpest first. Raises BadInput if the call can have none.
+
+    The shapes, types, attributes and parameters are the call's, and so is a constant of one value
+    that an elementwise operator reads. Operands that hold data are constants, as are those that
+    `constants` names. `label` ends each name.
+    """
+    operator = call.operator
+    check_testable(call)
+    positions = [
+        at
+        for at in call.data_positions
+        if call.inputs[at].data is not None or call.inputs[at].name in constants
+    ]
+    bare = {id(t): t if arg.constant else t.holding(None) for arg, t in call.arguments}
+    scalars = {at: call.inputs[at] for at in positions if is_kept(call, call.inputs[at])}
+    call = replace(call, inputs=tuple(bare[id(tensor)] for tensor in call.inputs))
+    graph, _, names = graph_of(call, positions)
+    fixed = fixed_values({names[at]: one_value(tensor) for at, tensor in scalars.items()})
+    words = list(_call_words(call))
+    words += [f"splat{at}is{naming.number_word(float(fixed[names[at]][0]))}" for at in scalars]
+    origin = Origin(
+        operator, operator.group, DEFAULT_TIER, builtin_tolerance(operator), seed, call.spec
+    )
+    is_mended = not fixed and not any(arg.role is Role.TABLE for arg in operator.inputs)
+    for recipe in sharpest_recipes(operator, call.dtype):
+        own = [*words, recipe, *([naming.constants_word(call, positions)] if positions else [])]
+        if leaves_infinite_sums_free(call, Recipe(recipe, 0)):
+            own.append("freeinf")
+        case = origin.case([*own, label], support_of(call), graph, recipe, fixed)
+        if is_mended or _is_legal(case):
+            yield case
+
+
+def check_testable(call: Call) -> None:
+    if call.operator.kind is not OperatorKind.PLAIN:
+        raise BadInput("it is no function of its inputs alone")
+    for arg, tensor in call.arguments:
+        if arg.constant and tensor.data is None:
+            raise BadInput(f"its {arg.name} is no constant")
+    check_call(call)
+
+
+def is_kept(call: Call, operand: Tensor) -> bool:
+    """Compilers rewrite x / 8 and pow(x, 2), so such a constant is part of what the call is."""
+    if operand.data is None or not call.operator.elementwise:
+        return False
+    bits = np.ravel(operand.data).view(operand.dtype.raw)
+    return bool((bits == bits[0]).all()) and len(call.data_positions) > 1
+
+
+def one_value(tensor: Tensor) -> Tensor:
+    return Tensor(tensor.name, tensor.dtype, (1,), np.ravel(np.asarray(tensor.data))[:1])
+
+
+def _call_words(call: Call) -> Iterator[str]:
+    row = type_row(call)
+    assert row
+    short = (
+        t.holding(None) if t.data is not None and t.size > _NAMED_VALUES else t for t in call.inputs
+    )
+    return naming.call_words(replace(call, inputs=tuple(short)), row)
+
+
+def _is_legal(case: Case) -> bool:
+    """A recipe cannot mend a value of the model's, which may need inputs of a narrower range."""
+    try:
+        test = case.load()
+        evaluate(test.graph, test.inputs)
+    except (BadInput, IllegalGraph, Unpredictable):
+        return False
+    return True

@@ -1,0 +1,133 @@
+"""The tests that limits add: at each limit, and on both sides of each lane and tile boundary."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from tosavec.generator.case import Case
+from tosavec.generator.cases.factors import argument_names, sharpest_recipes
+from tosavec.generator.cases.origin import Origin, rows_of
+from tosavec.generator.cases.positive import positive_cases
+from tosavec.generator.cases.shapes import dimension_names, legal_ranks
+from tosavec.generator.limits.fit import allowed_for, has_types
+from tosavec.generator.limits.measures import is_dimension
+from tosavec.generator.profiles.arguments import argument
+from tosavec.operators import Operator
+from tosavec.operators.record import OperatorKind
+from tosavec.schemas.device import Allowed, Device, Range
+from tosavec.schemas.errors import BadInput
+from tosavec.schemas.ops_info.generator_args import GeneratorArgs
+from tosavec.schemas.profiles import DEFAULT_TIER, TIERS
+from tosavec.schemas.selection import Selection
+
+Options = dict[str, Any]
+
+_SMALL = 16
+"""Larger limits are tried one at a time, with tiny other dimensions."""
+_LONGEST = {DEFAULT_TIER: 1 << 17, TIERS[-1]: 1 << 22}
+_LARGEST = {DEFAULT_TIER: 4 << 20, TIERS[-1]: 64 << 20}
+"""Each tier reaches a limit on a dimension, and on bytes, up to these."""
+_IN_PLACE_OF = {"ic": ("c", -1), "oc": ("w", "c", -1), "c": (-1,), "oh": (-3,), "ow": (-2,)}
+"""For an operator without that dimension: others, or an axis of an image that it is given."""
+
+
+def edge_cases(origin: Origin, device: Device, selection: Selection) -> Iterator[Case]:
+    operator = origin.operator
+    ranks = [r for r in legal_ranks(operator) if r <= (device.max_rank or r)]
+    if operator.kind is not OperatorKind.PLAIN or not ranks:
+        return
+    rank = min(ranks, key=lambda rank: abs(rank - 4))
+    rows = [row for row in rows_of(operator) if has_types(device, operator, row)]
+    rows.sort(key=lambda row: len(row.support.extensions))
+    for row in rows:
+        # Pairs of values are many, so types that need an extension get them in the thorough tier.
+        is_plain = len(row.support.extensions) == len(rows[0].support.extensions)
+        sets = [
+            *_crossed(device, operator, rank, is_plain),
+            *_one_at_a_time(device, operator, rank),
+        ]
+        if device.max_rank == ranks[-1] != rank:
+            sets.append((DEFAULT_TIER, {"target_rank": (ranks[-1],), "tensor_dim_range": (2, 4)}))
+        if device.max_bytes and row is rows[0]:
+            sets += _filling(device.max_bytes, row.dtype.storage.itemsize, rank)
+        recipes = sharpest_recipes(operator, row.dtype)
+        for tier, options in sets:
+            if selection.includes_tier(tier):
+                args = GeneratorArgs(**{"target_rank": (rank,), "data": recipes[:1], **options})
+                with suppress(BadInput):  # a limit may lie beyond what TOSA allows
+                    yield from (
+                        c.case for c in positive_cases(replace(origin, tier=tier), args, row)
+                    )
+
+
+def _crossed(
+    device: Device, operator: Operator, rank: int, is_plain: bool
+) -> Iterator[tuple[str, Options]]:
+    """The boundaries, with each other and with the small values of the limited arguments."""
+    arguments: dict[str, tuple[Any, ...]] = {}
+    for name in argument_names(operator):
+        values = _telling_values(name, allowed_for(device, name))
+        if small := tuple(value for value in values if not _is_large(name, value)):
+            arguments[name] = small
+    for name, size in device.boundaries.items():
+        if own := _dimension_for(operator, name, rank):
+            sides = {max(1, size - 1), size, size + 1, 2 * size, 2 * size + 1}
+            arguments[own] = tuple(sorted(sides.union(arguments.get(own, ()))))
+    if "m" in argument_names(operator):
+        arguments.setdefault("m", (1,))  # so that the output has the channels that are asked for
+    if any(len(values) > 1 for values in arguments.values()):
+        options: Options = {"arguments": arguments, "tensor_dim_range": (2, 5)}
+        yield DEFAULT_TIER, options | {"combine": "each"}
+        is_tiled = bool(operator.access and (operator.access.kernel or operator.dot))
+        yield DEFAULT_TIER if is_tiled and is_plain else TIERS[-1], options
+
+
+def _dimension_for(operator: Operator, name: str, rank: int) -> str | None:
+    own = dimension_names(operator, rank)
+    for other in (name, *_IN_PLACE_OF.get(name, ())):
+        if isinstance(other, int):
+            other = f"dim{rank + other}"
+        if other in own or (other in argument_names(operator) and not other.startswith("dim")):
+            return other
+    return None
+
+
+def _telling_values(name: str, allowed: Allowed | None) -> list[Any]:
+    """All of a list; of a range, each end, its neighbour, and the usual few."""
+    if not isinstance(allowed, Range):
+        return list(allowed or ())
+    least = max(0, (argument(name).numbers or (0, 0))[0])
+    low = least if allowed.min is None else allowed.min
+    high = low + 2 if allowed.max is None else allowed.max
+    return sorted({v for v in (low, low + 1, low + 2, high - 1, high) if low <= v <= high})
+
+
+def _is_large(name: str, value: Any) -> bool:
+    return isinstance(value, int) and value > _SMALL and argument(name).form != "value"
+
+
+def _one_at_a_time(device: Device, operator: Operator, rank: int) -> Iterator[tuple[str, Options]]:
+    dimensions = dimension_names(operator, rank)
+    others = [name for name in argument_names(operator) if not name.startswith("dim")]
+    for name in dict.fromkeys([*dimensions, *others]):
+        allowed = allowed_for(device, name)
+        sizes = [value for value in _telling_values(name, allowed) if _is_large(name, value)]
+        is_open = allowed is None or (isinstance(allowed, Range) and allowed.max is None)
+        if device.max_dim and is_dimension(name) and is_open:
+            sizes += [device.max_dim]
+        for size in sizes:
+            tier = next((tier for tier, most in _LONGEST.items() if size <= most), None)
+            arguments: Options = {name: (size,)}
+            if "layer" in others and is_dimension(name):
+                arguments["layer"] = ("same3",)  # the input and the output both reach the limit
+            if tier:
+                yield tier, {"arguments": arguments, "tensor_dim_range": (1, 3), "combine": "cycle"}
+
+
+def _filling(most: int, element: int, rank: int) -> Iterator[tuple[str, Options]]:
+    """Too large a test, which adapting then cuts down to just what fits."""
+    side = math.ceil((most / element) ** (1 / max(1, rank - 1)))
+    if tier := next((tier for tier, limit in _LARGEST.items() if most <= limit), None):
+        yield tier, {"tensor_dim_range": (side, side), "max_batch_size": 1, "combine": "cycle"}
