@@ -18,6 +18,8 @@ from tosavec.cli.options import grouped, option
 if TYPE_CHECKING:
     from tosavec.runner.workers.executor import Executor
 
+_TERMINATED = "terminated"
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -52,13 +54,13 @@ class Execution(Limits):
 
 def interrupt_on_sigterm() -> None:
     """Take SIGTERM, as from a CI server, and SIGHUP for Ctrl-C: finished work is worth keeping."""
-    has_come = False
+    meta = click.get_current_context().meta
 
     def interrupt(*_: object) -> None:
-        nonlocal has_come
         _discard_output_to_nobody()
-        if not has_come:  # they often come twice, and the second must not cut the reports short
-            has_come = True
+        # They often come twice, and the second must not cut the reports short.
+        if not meta.get(_TERMINATED):
+            meta[_TERMINATED] = True
             raise KeyboardInterrupt
 
     for number in signal.Signals:
@@ -66,6 +68,11 @@ def interrupt_on_sigterm() -> None:
         if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
             restore = partial(signal.signal, number, signal.signal(number, interrupt))
             click.get_current_context().call_on_close(restore)
+
+
+def was_terminated() -> bool:
+    """Whether one of those has come: the process may be killed soon, and nobody is watching."""
+    return bool(click.get_current_context().meta.get(_TERMINATED))
 
 
 def _discard_output_to_nobody() -> None:

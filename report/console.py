@@ -1,7 +1,7 @@
 """A run's results, for a person at a terminal. click drops the colours anywhere else."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from click import style
 
@@ -32,11 +32,15 @@ def lines(run: Run, comparison: Comparison | None = None) -> Iterator[str]:
         yield from _changes(comparison)
     for warning in warnings(run):
         yield style(warning, "yellow", bold=True)
-    total = f"{counted(len(run.tests), 'test')}: {tally(run.tests) or 'nothing was graded'}"
-    if len(run.tests) == 1 and (used := run.tests[0].bound_used):
+    total = f"{counted(_total(run.tests), 'test')}: {tally(run.tests) or 'nothing was graded'}"
+    if _total(run.tests) == 1 and (used := run.tests[0].bound_used):
         total += f", using {used:.0%} of the error bound"
     yield style(total, "green" if run.passed else "red", bold=True)
     yield closing_line(run)
+
+
+def _total(tests: Iterable[Result]) -> int:
+    return sum(test.count for test in tests)
 
 
 def _table(tests: Sequence[Result]) -> Iterator[str]:
@@ -58,12 +62,12 @@ def _cell(tests: Sequence[Result]) -> _Cell:
     """A mark sets a failing cell apart where there is no colour."""
     if not tests:
         return ".", None
-    right = sum(test.status.is_right for test in tests)
-    if right == len(tests):
+    right, total = _total(test for test in tests if test.status.is_right), _total(tests)
+    if right == total:
         return f"{right}/{right}", "green"
     if any(test.status in _RED for test in tests):
-        return f"!{right}/{len(tests)}", "red"
-    return f"?{right}/{len(tests)}", "yellow"
+        return f"!{right}/{total}", "red"
+    return f"?{right}/{total}", "yellow"
 
 
 def _causes(found: Sequence[Cause]) -> Iterator[str]:
@@ -72,18 +76,21 @@ def _causes(found: Sequence[Cause]) -> Iterator[str]:
         for cause in same[:most]:
             if len(found) > 1 or len(cause.tests) > 1:
                 yield style(one_line(_heading(cause)), bold=True)
-            yield from _example(cause.tests[0])
+            for example in [test.shrunk for test in cause.tests if test.shrunk] or cause.tests[:1]:
+                yield from _example(example)
             if command := shrink_command(cause.tests[0], found.index(cause)):
                 yield f"  shrink: {one_line(command)}"
             yield ""
         if count > most:
-            tests = sum(len(cause.tests) for cause in same[most:])
+            tests = sum(_total(cause.tests) for cause in same[most:])
             yield f"... and {tests} {status} in {counted(count - most, 'more group')}; see --html"
             yield ""
 
 
 def _heading(cause: Cause) -> str:
-    heading = counted(len(cause.tests), "test")
+    heading = counted(_total(cause.tests), "test")
+    if _total(cause.tests) > len(cause.tests):
+        heading += f" ({len(cause.tests)} kept)"
     if cause.scope:
         heading += f" of {cause.scope}"
     repeats_the_example = len(cause.tests) == 1 and not cause.tests[0].failures

@@ -94,8 +94,15 @@ def _test(test: Result, is_detailed: bool, **more: object) -> dict[str, object]:
         "failures": list(map(_failure, failures)) or None,
         "abridged": len(failures) < len(test.failures) or None,
         "rerun": test.rerun or None,
+        "count": test.count if test.count > 1 else None,
+        "shrunk": test.shrunk and _shrunk(test.shrunk),
     }
     return {name: value for name, value in (fields | more).items() if value is not None}
+
+
+def _shrunk(test: Result) -> dict[str, str]:
+    lines = ["Shrunk to:", *test.graph, shortened(test.message, _MESSAGE)]
+    return {"graph": "\n".join(lines), "rerun": test.rerun}
 
 
 def _failure(failure: Failure) -> object:

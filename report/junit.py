@@ -61,6 +61,9 @@ def _case(suite: Element, test: Result) -> None:
         lines = [message, *map(one_line, test.graph)]
         if test.rerun:
             lines.append(f"again: {one_line(test.rerun)}")
+        if test.shrunk:
+            lines += ["shrunk:", *map(one_line, test.shrunk.graph)]
+            lines.append(f"again: {one_line(test.shrunk.rerun)}")
         outcome.text = "\n".join(lines)
     if test.edited_tolerance:
         SubElement(case, "system-out").text = "edited tolerance: not the specification's"

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path, PureWindowsPath
 
 from msgspec import structs
@@ -12,6 +13,7 @@ from tosavec.report.coverage import shard_sets, without_shard
 from tosavec.report.text import one_line
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.results import Flags, Result, Run, Status, summarise
+from tosavec.schemas.results.fuzz import is_fuzzed, share_tests
 from tosavec.schemas.suite.manifest import folder_name, names_apart
 
 _OUTPUT_FILES = "the outputs in "
@@ -35,6 +37,9 @@ def merge(runs: Mapping[Path, Run]) -> Run:
     parts = tuple(part for run in runs.values() for part in run.parts)
     tests, suite = _each_once(runs), first.suite
     absent = tuple(shard for shards in shard_sets(parts) for shard in shards.absent_shards)
+    if is_fuzzed(first):
+        _check_apart(runs)
+        absent = ()  # no part of an endless stream is the whole
     if suite:
         made_by = (run.suite.selection for run in runs.values() if run.suite)
         suite = structs.replace(suite, selection=_together(made_by, bool(absent)))
@@ -58,6 +63,14 @@ def _check_shards(path: Path, run: Run) -> None:
             raise BadInput(f"{path}: the shard {shard!r} is not I/N")
 
 
+def _check_apart(runs: Mapping[Path, Run]) -> None:
+    """Only their counts are kept, so tests that ran twice would count twice."""
+    parts = [(path, part.selection) for path, run in runs.items() for part in run.parts]
+    for (path, flags), (other_path, others) in combinations(parts, 2):
+        if share_tests(flags, others):
+            raise BadInput(f"{path} and {other_path} share tests; give each run its own --seed")
+
+
 def suite_difference(a: Run, b: Run) -> str:
     """The first thing that tells the two runs' suites apart; empty if they are the same."""
     ours, theirs = _identity(a), _identity(b)
@@ -66,6 +79,8 @@ def suite_difference(a: Run, b: Run) -> str:
 
 
 def _identity(run: Run) -> dict[str, object]:
+    if is_fuzzed(run):
+        return {"the maker": f"tosavec {run.tool_version} fuzz"}
     if not run.suite:
         return {
             "the maker": "another tool",

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from tosavec.generator.building.draft import Composite, Draft
-from tosavec.generator.cases.factors import CONSTANTS, has_parameters
+from tosavec.generator.cases.factors import has_parameters
 from tosavec.generator.data.dot_product import is_float_dot_product
 from tosavec.generator.data.filling import RECIPES
 from tosavec.generator.families import recipes_for
@@ -14,7 +14,6 @@ from tosavec.operators import Call, Operator
 from tosavec.operators.record import OperatorKind, Role
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
-from tosavec.schemas.selection import Selection
 
 _WEIGHTS: dict[str, float] = {
     "random": 8,
@@ -33,12 +32,14 @@ _MOST_FOR_SLOW = 20_000
 _FLOAT_RANGES = ((-1, 1), (0, 1), (0.25, 4), (-2, -0.5), (-0.01, 0.01))
 _WIDE_RANGES = ((-20, 20), (0, 100), (-300, 300), (-70000, 70000))
 _INTEGER_RANGES = ((-3, 3), (0, 1), (0, 127), (-128, 0), (-1000, 1000), (-70000, 70000))
+_CONSTANTS = ("none",) * 6 + ("rest",) * 3 + ("first", "all")
+_WITH_WEIGHTS = _CONSTANTS + ("rest",) * 3
 _SPLATS: Bands = {(0, 1): 30, (-1, 2): 20, (3, 4, 8, -2): 10}
 _FLOAT_SPLATS: Bands = {**_SPLATS, (0.5, 0.25, -0.5): 10}
 
 
 def with_data_choices(
-    choices: Choices, built: Call | Composite, size: int, selection: Selection
+    choices: Choices, built: Call | Composite, size: int, allows_dynamic: bool
 ) -> Draft:
     """The draft that the call was built from, with the factors that every operator has."""
     operator, dtype, values = choices.operator, choices.row.dtype, choices.values
@@ -51,9 +52,9 @@ def with_data_choices(
             draft, args=GeneratorArgs(fp_values_range=floats, int_values_range=integers)
         )
     if isinstance(built, Call):
-        may_be_dynamic = has_parameters(operator) and selection.allows_dynamic
+        may_be_dynamic = has_parameters(operator) and allows_dynamic
         values["dynamic"] = may_be_dynamic and choices.chance(12)
-        values["constants"] = _constants(choices, built, selection)
+        values["constants"] = choices.draw.one_of(_WITH_WEIGHTS if operator.dot else _CONSTANTS)
         values["splat"] = _splat(choices, built) if choices.chance(10) else None
     return draft
 
@@ -67,15 +68,6 @@ def _recipes(operator: Operator, dtype: DType, is_large: bool) -> Domain:
     if is_large:
         weights |= dict.fromkeys(sorted(names.intersection(_SLOW)), 0.2)
     return Domain.of({name: weight for name, weight in weights.items() if weight})
-
-
-def _constants(choices: Choices, call: Call, selection: Selection) -> str:
-    """Weights are usually constants. A device may need some operands to be."""
-    needed = selection.limits.constants if selection.limits else ()
-    positions = call.data_positions
-    must = {at for at in positions if call.arguments[at][0].name.lower() in needed}
-    kinds = ["none"] * 6 + ["rest"] * (6 if call.operator.dot else 3) + ["first", "all"]
-    return choices.draw.one_of([kind for kind in kinds if must <= set(positions[CONSTANTS[kind]])])
 
 
 def _splat(choices: Choices, call: Call) -> tuple[str, object] | None:

@@ -56,9 +56,10 @@ class Stream:
         selection, draw = self.selection, Draw(seed_of("fuzz", self.seed, index))
         operators, graphs = operators_in(selection), graphs_in(selection)
         is_graph = not operators or draw.number(1, _ONE_GRAPH_IN) == 1
+        attempts: Iterator[Case | GraphCase]
         for subject in range(_SUBJECTS if operators or graphs else 0):
             if graphs and is_graph and (subject < 5 or not operators):
-                attempts: Iterator[Case | GraphCase] = graph_cases(draw.one_of(graphs), draw)
+                attempts = graph_cases(draw.one_of(graphs), selection, draw)
             else:
                 operator, rows = draw.one_of(operators)
                 attempts = operator_cases(operator, draw.one_of(rows), selection, draw)

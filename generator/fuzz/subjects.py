@@ -22,6 +22,8 @@ from tosavec.generator.fuzz.windows import PRODUCTS_PER_ELEMENT
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.growth import rows_reading
 from tosavec.generator.graphs.random import random_cases
+from tosavec.generator.limits.fit import has_types
+from tosavec.generator.limits.graphs import adapted_case
 from tosavec.generator.profiles.files import read_profiles
 from tosavec.operators import OPERATORS, Call, Operator
 from tosavec.operators.record import OperatorKind, Role
@@ -58,7 +60,7 @@ def _is_selected(operator: Operator, row: TypeRow, selection: Selection) -> bool
     named = (arg.type if isinstance(arg.type, DType) else row.types.get(arg.type) for arg in args)
     dtypes = tuple(map(str, filter(None, named))) or (str(row.dtype),)
     device, needs = selection.limits, row.support
-    if device and device.dtypes and not set(dtypes) <= set(device.dtypes):
+    if device and not has_types(device, operator, row):
         return False
     facts = Facts("", operator.name, dtypes, needs.profiles, needs.extensions, False, DEFAULT_TIER)
     return replace(selection, k=()).matches(facts)
@@ -72,13 +74,15 @@ def operator_cases(
     if device and device.max_bytes:
         room = min(room, max(1, device.max_bytes // (2 * row.dtype.storage.itemsize)))
     tolerance = builtin_tolerance(operator)
-    origin = Origin(operator, operator.group, DEFAULT_TIER, tolerance, draw.seed, spec)
+    origin = Origin(
+        operator, operator.group, DEFAULT_TIER, tolerance, draw.seed, spec, device=device
+    )
     for _ in range(_ATTEMPTS_EACH):
         choices = Choices(operator, row, spec, domains, draw, room)
         with suppress(BadInput):
             built = random_call(choices)
             if (size := _cost(built)) <= max(5 * room, 40_000):
-                draft = with_data_choices(choices, built, size, selection)
+                draft = with_data_choices(choices, built, size, selection.allows_dynamic)
                 yield case_of(origin, draft, built)
 
 
@@ -116,8 +120,11 @@ def _reads(operator: Operator, dtype: DType, selection: Selection) -> bool:
     return any(_is_selected(operator, row, selection) for row in rows_reading(operator, dtype))
 
 
-def graph_cases(entry: RandomGraphs, draw: Draw) -> Iterator[GraphCase]:
+def graph_cases(entry: RandomGraphs, selection: Selection, draw: Draw) -> Iterator[GraphCase]:
     word = f"{draw.number(0, 1 << 48)}n"
     entry = structs.replace(entry, count=1, sizes=draw.one_of(_GRAPH_SIZES), skip=())
-    for case in random_cases(word, entry, draw.seed):
-        yield replace(case, name=case.name.removesuffix(f"_{word}0"), tier=DEFAULT_TIER)
+    with suppress(BadInput):
+        (case,) = random_cases(word, entry, draw.seed)
+        case = replace(case, name=case.name.removesuffix(f"_{word}0"), tier=DEFAULT_TIER)
+        if fitting := adapted_case(case, replace(selection, k=())) if selection.limits else case:
+            yield fitting

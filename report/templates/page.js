@@ -52,17 +52,22 @@ function usedClass(used) {
   return `used${used ? 1 + (used >= 0.5) + (used >= 0.9) : 0}`;
 }
 
+// In a run of `fuzz`, a test stands for others of its kind.
+function total(some) {
+  return some.reduce((sum, test) => sum + (test.count ?? 1), 0);
+}
+
 function gridCell(op, column, members) {
   if (!members) return h("td", {});
   const [worst] = members;
-  const right = members.filter(isRight).length;
-  const counts = [...groupBy(members, (test) => test.status)].map(([s, x]) => `${x.length} ${s}`);
+  const right = total(members.filter(isRight));
+  const counts = [...groupBy(members, (test) => test.status)].map(([s, x]) => `${total(x)} ${s}`);
   const used = members.find((test) => test.status === "pass")?.used;
   const title = `${op} ${column}: ${counts.join(", ")}`
     + (used ? `; up to ${percent(used)} of the bound used` : "");
   const colour = worst.status === "pass" ? usedClass(used) : worst.status;
   const keeps = (test) => test.op === op && test.column === column;
-  const text = right === members.length ? `${right}` : `${right}/${members.length}`;
+  const text = members.every(isRight) ? `${right}` : `${right}/${total(members)}`;
   return h("td", {}, filterButton("place", `${op} ${column}`, keeps, { class: colour, title }, text));
 }
 
@@ -83,7 +88,7 @@ function drawCauses() {
   byId("causes-section").hidden = !data.causes.length;
   build(byId("causes"), {}, data.causes.map((cause, number) =>
     filterButton("place", cause.title, (test) => test.cause === number, { class: "cause" },
-      h("span", { class: `badge ${cause.status}` }, `${members.get(number).length} ${cause.status}`),
+      h("span", { class: `badge ${cause.status}` }, `${total(members.get(number))} ${cause.status}`),
       h("span", {}, h("b", {}, cause.title), " ", h("span", { class: "quiet" }, cause.scope)))));
 }
 
@@ -96,7 +101,7 @@ function drawStatuses() {
     ["newly passing", "change", (test) => test.before && isRight(test)],
   ];
   build(byId("statuses"), {}, chips.map(([name, colour, keeps]) => {
-    const count = tests.filter(keeps).length;
+    const count = total(tests.filter(keeps));
     return count && filterButton("status", name, keeps, { class: `chip ${colour}` }, `${count} ${name}`);
   }));
 }
@@ -115,6 +120,7 @@ function testDetail(test) {
     test.failures?.map(failureView),
     test.abridged && h("p", { class: "quiet" }, "To see its plots, run it again with --html."),
     [test.rerun, test.shrink].filter(Boolean).map(commandView),
+    test.shrunk && [h("pre", { class: "graph" }, test.shrunk.graph), commandView(test.shrunk.rerun)],
     h("p", { class: "quiet" }, [test.operators ?? test.op, test.types, test.needs].filter(Boolean).join(" · ")));
 }
 
