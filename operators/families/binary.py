@@ -6,20 +6,10 @@ import numpy as np
 
 from tosavec.operators.access import ELEMENTWISE, SAME_PLACE
 from tosavec.operators.errors import checked, in_range, require
+from tosavec.operators.families.shorthand import data_arg, ufunc_operator
 from tosavec.operators.families.unary import maximum_of, minimum_of
 from tosavec.operators.maths.accuracy import abs_error_bound, pinned
-from tosavec.operators.record import (
-    Arg,
-    Call,
-    Role,
-    Rule,
-    Traits,
-    Trend,
-    Zero,
-    data_arg,
-    operator,
-    ufunc_operator,
-)
+from tosavec.operators.record import Arg, Call, Role, Rule, Traits, Trend, Zero, operator
 from tosavec.operators.rules import same_shape
 from tosavec.operators.support import BOOL, BOTH, EXT_INT16, F32, FLOATS, I8, I16, I32, INT, INTS
 from tosavec.schemas.formats.dtypes import Array, Shape, unsigned
@@ -207,7 +197,7 @@ def select(call: Call, condition: Array, a: Array, b: Array) -> Array:
 
 
 _COMPARISON = replace(_CONVERTING, group="comparison")
-_COMPARED = {(t, BOOL): support for t, support in {I32: INT, **FLOATS}.items()}
+_COMPARED = {(t, BOOL): needs for t, needs in {I32: INT, **FLOATS}.items()}
 ufunc_operator("EQUAL", np.equal, replace(_COMPARISON, trend=Trend.EQUALITY), _COMPARED)
 ufunc_operator("GREATER", np.greater, _COMPARISON, _COMPARED)
 ufunc_operator("GREATER_EQUAL", np.greater_equal, _COMPARISON, _COMPARED)

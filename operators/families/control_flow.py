@@ -4,17 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from tosavec.operators.record import (
-    Arg,
-    Call,
-    OperatorKind,
-    Role,
-    Rule,
-    Traits,
-    Zero,
-    list_arg,
-    operator,
-)
+from tosavec.operators.families.shorthand import list_arg
+from tosavec.operators.record import Arg, Call, OperatorKind, Role, Rule, Traits, Zero, operator
 from tosavec.operators.support import BOOL, EXT_CONTROLFLOW
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import Tensor

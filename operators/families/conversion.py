@@ -1,23 +1,11 @@
 """CAST and RESCALE."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from tosavec.operators.access import ELEMENTWISE
 from tosavec.operators.errors import in_range, require
-from tosavec.operators.record import (
-    Arg,
-    Call,
-    Role,
-    Rule,
-    Traits,
-    Trend,
-    Zero,
-    data_arg,
-    operator,
-    zero_point_arg,
-)
+from tosavec.operators.families.shorthand import data_arg, zero_point_arg
+from tosavec.operators.record import Arg, Call, Role, Rule, Traits, Trend, Zero, operator
 from tosavec.operators.rules import same_shape
 from tosavec.operators.support import (
     BF16,
@@ -44,14 +32,14 @@ from tosavec.schemas.graph import Attributes, RoundingMode
 def _cast_types() -> dict[tuple[DType, DType], Support]:
     """Every cast has its reverse."""
     one_way = {(a, b): INT for a in (BOOL, *INTS) for b in INTS if a is not b}
-    one_way |= {(a, b): support for a in INTS for b, support in FLOATS.items()}
+    one_way |= {(a, b): needs for a in INTS for b, needs in FLOATS.items()}
     one_way |= {
         (a, b): needs_a & needs_b
         for a, needs_a in (FP8S | FLOATS).items()
         for b, needs_b in FLOATS.items()
         if a is not b and {a, b} != {F16, BF16}
     }
-    return one_way | {(b, a): support for (a, b), support in one_way.items()}
+    return one_way | {(b, a): needs for (a, b), needs in one_way.items()}
 
 
 def _cast_limits(call: Call, x: Array) -> tuple[Array, Array] | None:
@@ -125,8 +113,8 @@ def centred_input(call: Call, x: Array, input_zp: Array) -> Array:
     return as_read(call.dtype, is_unsigned, x) - as_read(call.dtype, is_unsigned, input_zp)
 
 
-def _rule(name: str, text: str, broken: Callable[[Attributes, DType, DType], object]) -> Rule:
-    return Rule(name, text, lambda call: broken(call.attributes, call.dtype, call.output.dtype))
+def rounds_twice(call: Call) -> bool:
+    return call.attributes.rounding_mode is RoundingMode.DOUBLE_ROUND
 
 
 def _zero_point_rules(side: str) -> tuple[Rule, Rule]:
@@ -150,12 +138,12 @@ def _zero_point_rules(side: str) -> tuple[Rule, Rule]:
 
 
 def _no_unsigned(dtype: DType, side: str, flag: str) -> Rule:
-    def broken(attributes: Attributes, in_t: DType, out_t: DType) -> object:
-        has_type = (in_t if side == "input" else out_t) is dtype
-        return has_type and getattr(attributes, f"{flag}_unsigned")
+    def broken(call: Call) -> object:
+        tensor = call["input"] if side == "input" else call.output
+        return tensor.dtype is dtype and getattr(call.attributes, f"{flag}_unsigned")
 
     name = f"{dtype.short.upper()}{side.title()}With{flag.title()}Unsigned"
-    return _rule(name, f"an {dtype} {side} excludes {flag}_unsigned", broken)
+    return Rule(name, f"an {dtype} {side} excludes {flag}_unsigned", broken)
 
 
 def _wrong_channel_count(call: Call) -> bool:
@@ -165,16 +153,18 @@ def _wrong_channel_count(call: Call) -> bool:
 _RESCALE_RULES = (
     *_zero_point_rules("input"),
     *_zero_point_rules("output"),
-    _rule("Scale32WithI48", "int48 has no scale32", lambda a, i, o: a.scale32 and i is I48),
-    _rule(
+    Rule(
+        "Scale32WithI48", "int48 has no scale32", lambda c: c.dtype is I48 and c.attributes.scale32
+    ),
+    Rule(
         "DoubleRoundWithoutScale32",
         "DOUBLE_ROUND has scale32",
-        lambda a, i, o: a.rounding_mode is RoundingMode.DOUBLE_ROUND and not a.scale32,
+        lambda call: rounds_twice(call) and not call.attributes.scale32,
     ),
-    _rule(
+    Rule(
         "BothUnsigned",
         "input and output are not both unsigned",
-        lambda a, i, o: a.input_unsigned and a.output_unsigned,
+        lambda call: call.attributes.input_unsigned and call.attributes.output_unsigned,
     ),
     *(
         _no_unsigned(dtype, side, flag)
@@ -242,8 +232,7 @@ def rescale(
     attributes, out_t = call.attributes, call.output.dtype
     value = centred_input(call, x, input_zp)
     if attributes.scale32:
-        double = attributes.rounding_mode is RoundingMode.DOUBLE_ROUND
-        scaled = apply_scale_32(value, multiplier, shift, double)
+        scaled = apply_scale_32(value, multiplier, shift, rounds_twice(call))
     else:
         scaled = apply_scale_16(value, multiplier, shift)
     result = in_range(I32, scaled + as_read(out_t, attributes.output_unsigned, output_zp))

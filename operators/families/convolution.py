@@ -6,21 +6,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from tosavec.operators.errors import in_range
+from tosavec.operators.families.shorthand import data_arg, zero_point_arg
 from tosavec.operators.maths import windows
 from tosavec.operators.maths.accuracy import input_magnitude, magnitude
 from tosavec.operators.maths.contraction import blocks, check_work, convolve, multiply
-from tosavec.operators.record import (
-    Access,
-    Call,
-    DotProduct,
-    Reads,
-    Rule,
-    Traits,
-    Zero,
-    data_arg,
-    operator,
-    zero_point_arg,
-)
+from tosavec.operators.record import Access, Call, DotProduct, Reads, Rule, Traits, Zero, operator
 from tosavec.operators.rules import at_least, lengths, zero_point
 from tosavec.operators.support import (
     EXT_INT4,
@@ -55,7 +45,7 @@ def out_channels(call: Call) -> int:
 
 
 def _kernel_size(call: Call) -> int:
-    return math.prod(_kernel_shape(call)) * (1 if is_depthwise(call) else call["weight"].shape[-1])
+    return math.prod(call.kernel) * (1 if is_depthwise(call) else call["weight"].shape[-1])
 
 
 def sum_products(call: Call, x: Array, weight: Array, extra_multiplies: bool = False) -> Array:
@@ -98,7 +88,7 @@ def _convolution_bound(call: Call, x: Array, weight: Array, bias: Array, *_: Arr
 
 def _weights_in_use(call: Call, weight: Array) -> Array:
     """The convolution of an input of ones: the sum of the weights whose taps meet no padding."""
-    kernel = _kernel_shape(call)
+    kernel = call.kernel
     sums = weight.reshape(*kernel, -1) if is_depthwise(call) else np.moveaxis(weight.sum(-1), 0, -1)
     for window in reversed(windows.windows(call)):
         by_tap = np.moveaxis(sums, len(kernel) - 1, 0)

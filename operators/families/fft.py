@@ -5,20 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from tosavec.operators.families.shorthand import data_arg
 from tosavec.operators.maths.accuracy import input_magnitude
 from tosavec.operators.maths.contraction import BLOCK
-from tosavec.operators.record import (
-    Access,
-    Arg,
-    Call,
-    DotProduct,
-    Reads,
-    Rule,
-    Traits,
-    Zero,
-    data_arg,
-    operator,
-)
+from tosavec.operators.record import Access, Call, DotProduct, Reads, Rule, Traits, Zero, operator
 from tosavec.operators.rules import level
 from tosavec.operators.support import EXT_FFT, F32
 from tosavec.schemas.formats.dtypes import Array, Shape
@@ -107,10 +97,6 @@ def _half(real: Array, imag: Array, where_real: Array | float) -> tuple[Array, A
     return real[..., : width // 2 + 1], imag[..., : width // 2 + 1]
 
 
-def _pair(side: str, dims: str) -> tuple[Arg, ...]:
-    return data_arg(f"{side}_real", dims=dims), data_arg(f"{side}_imag", dims=dims)
-
-
 def _planes(call: Call, index: Shape) -> Reads:
     rows, columns = map(np.arange, call.inputs[0].shape[1:])
     return {position: [index[0], rows, columns] for position in range(len(call.inputs))}
@@ -123,8 +109,8 @@ def _plane_axes(call: Call, position: int) -> dict[int, int]:
 _FFT = Traits(
     group="tensor",
     family="fft",
-    inputs=_pair("input", "N,H,W"),
-    outputs=_pair("output", "N,H,W"),
+    inputs=(data_arg("input_real", dims="N,H,W"), data_arg("input_imag", dims="N,H,W")),
+    outputs=(data_arg("output_real", dims="N,H,W"), data_arg("output_imag", dims="N,H,W")),
     shape=lambda call: [call.inputs[0].shape] * 2,
     access=Access(_planes, lanes=_plane_axes),
     zero=Zero.EITHER,
@@ -142,7 +128,7 @@ _FFT = Traits(
 _REAL_FFT = replace(
     _FFT,
     inputs=_FFT.inputs[:1],
-    outputs=_pair("output", "N,H,*"),
+    outputs=(data_arg("output_real", dims="N,H,*"), data_arg("output_imag", dims="N,H,*")),
     shape=lambda call: [(*call.inputs[0].shape[:2], call.inputs[0].shape[2] // 2 + 1)] * 2,
     bound=_rfft_bound,
 )

@@ -5,19 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tosavec.operators.families.shorthand import data_arg, shape_arg
 from tosavec.operators.maths.windows import image_interior
-from tosavec.operators.record import (
-    Access,
-    Call,
-    Reads,
-    Rule,
-    Traits,
-    Trend,
-    Zero,
-    data_arg,
-    operator,
-    shape_arg,
-)
+from tosavec.operators.record import Access, Call, Reads, Rule, Traits, Trend, Zero, operator
 from tosavec.operators.rules import level
 from tosavec.operators.support import EXT_INT16, FLOATS, I8, I16, I32, I48, INT
 from tosavec.schemas.formats.dtypes import Array, Shape
@@ -130,7 +120,7 @@ _RESIZE = Traits(
         (I8, I8, I16): INT,
         (I16, I48, I16): EXT_INT16,
         (I16, I16, I16): EXT_INT16,
-        **{(t, t, t): support for t, support in FLOATS.items()},
+        **{(t, t, t): needs for t, needs in FLOATS.items()},
     },
 )
 def resize(call: Call, x: Array, *_: Array) -> Array:

@@ -5,23 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from tosavec.operators.errors import require
-from tosavec.operators.record import (
-    Access,
-    Arg,
-    Call,
-    Reads,
-    Role,
-    Traits,
-    Trend,
-    Zero,
-    data_arg,
-    operator,
-)
+from tosavec.operators.families.shorthand import data_arg
+from tosavec.operators.record import Access, Arg, Call, Reads, Role, Traits, Trend, Zero, operator
 from tosavec.operators.rules import same_shape
 from tosavec.operators.support import FLOATS, FP8S, I32, INTS
 from tosavec.schemas.formats.dtypes import Array, Shape
 
-_TYPES = {(t, I32): support for t, support in (INTS | FP8S | FLOATS).items()}
+_TYPES = {(t, I32): needs for t, needs in (INTS | FP8S | FLOATS).items()}
 _INDICES = Arg("indices", Role.INDEX, "index_t", "N,W")
 
 

@@ -3,18 +3,8 @@
 from dataclasses import replace
 
 from tosavec.operators.access import SAME_PLACE
-from tosavec.operators.record import (
-    Arg,
-    Call,
-    OperatorKind,
-    Role,
-    Rule,
-    Traits,
-    Zero,
-    data_arg,
-    list_arg,
-    operator,
-)
+from tosavec.operators.families.shorthand import data_arg, list_arg
+from tosavec.operators.record import Arg, Call, OperatorKind, Role, Rule, Traits, Zero, operator
 from tosavec.operators.rules import same_shape
 from tosavec.operators.support import (
     BOOL,

@@ -7,22 +7,12 @@ import numpy as np
 
 from tosavec.operators.errors import in_range
 from tosavec.operators.families.conversion import apply_scale_32
+from tosavec.operators.families.shorthand import data_arg, zero_point_arg
 from tosavec.operators.families.unary import maximum_of
 from tosavec.operators.maths import windows
 from tosavec.operators.maths.accuracy import magnitude
 from tosavec.operators.maths.contraction import BLOCK, check_work
-from tosavec.operators.record import (
-    Access,
-    Call,
-    DotProduct,
-    Reads,
-    Traits,
-    Trend,
-    Zero,
-    data_arg,
-    operator,
-    zero_point_arg,
-)
+from tosavec.operators.record import Access, Call, DotProduct, Reads, Traits, Trend, Zero, operator
 from tosavec.operators.rules import at_least, lengths, zero_point
 from tosavec.operators.support import (
     EXT_INT16,

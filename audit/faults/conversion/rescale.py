@@ -12,10 +12,9 @@ from tosavec.audit.faults.record import Builder, Change, Kind, fault, instead
 from tosavec.audit.faults.shifts import second_constant
 from tosavec.operators import Call
 from tosavec.operators.families.binary import round_shift
-from tosavec.operators.families.conversion import as_read, centred_input
+from tosavec.operators.families.conversion import as_read, centred_input, rounds_twice
 from tosavec.operators.support import I8, I16, I32, I48
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.schemas.graph import RoundingMode
 from tosavec.verify.variants.formulas import rescale_output
 from tosavec.verify.variants.groups import INTS
 from tosavec.verify.variants.record import converts, gives, rounded
@@ -33,8 +32,7 @@ Scale = Callable[[Array, Array, Array], Array]
 
 def scaling(call: Call, value: Array, multiplier: Array, shift: Array) -> Array:
     """The specification's scaling, with none of its REQUIREs."""
-    is_double = call.attributes.rounding_mode is RoundingMode.DOUBLE_ROUND
-    second = second_constant(value, shift) if is_double else 0
+    second = second_constant(value, shift) if rounds_twice(call) else 0
     return round_shift(value * multiplier + second, shift)
 
 
