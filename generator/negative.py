@@ -87,12 +87,10 @@ def _search(base: Call, positions: bool, known: Collection[str]) -> list[Negativ
                 continue
         counts[rule.name] += 1
         name = f"{name}_alone" if key in refitted else name
-        found[key] = _negative(rule, name, call, with_inferred_outputs(twin or base))
+        twin = with_inferred_outputs(twin or base)
+        graphs = graph_of(call)[0], graph_of(twin)[0]
+        found[key] = Negative(rule, name, *graphs, twin.operator.needs(twin))
     return list(found.values())
-
-
-def _negative(rule: Rule, change: str, call: Call, twin: Call) -> Negative:
-    return Negative(rule, change, graph_of(call)[0], graph_of(twin)[0], twin.operator.needs(twin))
 
 
 def _with_outputs_as_read(call: Call, rule: Rule) -> Call:

@@ -34,9 +34,7 @@ def lines(run: SweepRun) -> Iterator[str]:
 
 
 def _total(run: SweepRun) -> str:
-    tally = ", ".join(
-        f"{run.summary[status]} {status}" for status in Status if status in run.summary
-    )
+    tally = ", ".join(f"{run.summary[each]} {each}" for each in Status if each in run.summary)
     resumed = f" ({counted(run.resumed, 'chunk')} from an earlier run)" if run.resumed else ""
     return f"{counted(len(run.sweeps), 'sweep')}: {tally}{resumed}"
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
@@ -25,20 +24,9 @@ from tosavec.schemas.results.sweep import (
     Tally,
 )
 
-_MAX_CAUSES = 20
+Losses = dict[Ungraded, list[int]]
+"""The numbers of the chunks that gave nothing to grade, by cause."""
 _WORST_FIRST = Status.FAIL, Status.ERROR, Status.UNSUPPORTED
-
-
-@dataclass
-class Losses:
-    """The numbers of the chunks that gave nothing to grade, by cause."""
-
-    chunks: dict[Ungraded, list[int]] = field(default_factory=dict)
-
-    def add(self, number: int, cause: Ungraded) -> None:
-        if cause not in self.chunks and len(self.chunks) >= _MAX_CAUSES:
-            cause = Ungraded(cause.status, "other causes")
-        self.chunks.setdefault(cause, []).append(number)
 
 
 def finding(progress: Progress, losses: Losses) -> Finding:
@@ -75,8 +63,10 @@ def _status(progress: Progress, total: Tally, gaps: Iterable[Gap]) -> Status:
 def _best_reading(tallies: Tallies) -> tuple[Subnormals, dict[int, Tally]]:
     """An implementation flushes all subnormal inputs or none, across the whole sweep."""
     kept, flushed = (sum(pair[way].wrong for pair in tallies.values()) for way in (0, 1))
-    chosen = {binade: tallies[binade][flushed < kept] for binade in sorted(tallies)}
-    return "either" if kept == flushed else "flushed" if flushed < kept else "kept", chosen
+    if flushed < kept:
+        return "flushed", {binade: tallies[binade][1] for binade in sorted(tallies)}
+    subnormals: Subnormals = "either" if kept == flushed else "kept"
+    return subnormals, {binade: tallies[binade][0] for binade in sorted(tallies)}
 
 
 def _failing_runs(space: Space, tallies: Mapping[int, Tally]) -> list[Tally]:
@@ -131,7 +121,7 @@ def _binade(space: Space, binade: int, tally: Tally) -> Binade:
 
 
 def _gaps(space: Space, losses: Losses) -> Iterator[Gap]:
-    for cause, numbers in sorted(losses.chunks.items(), key=lambda item: min(item[1])):
+    for cause, numbers in sorted(losses.items(), key=lambda item: min(item[1])):
         ends = space.chunk(min(numbers))[0], space.chunk(max(numbers))[-1]
         first, last = (_shown(space, space.ranks(index)) for index in ends)
         yield Gap(cause.status, cause.message, len(numbers), first, last)

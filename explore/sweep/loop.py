@@ -25,6 +25,7 @@ from tosavec.schemas.results.sweep import (
     write_state,
 )
 
+_MAX_CAUSES = 20
 _SAVE_EVERY = 2.0
 """Seconds of work that a killed sweep may lose."""
 
@@ -86,9 +87,9 @@ class Sweeper:
         if isinstance(answer, Lost):
             answer = Ungraded(Status.ERROR, answer.cause)
         for culprit, message in answer.charges:
-            self.losses[culprit.sweep].add(culprit.number, Ungraded(Status.ERROR, message))
+            self._lose(culprit, Ungraded(Status.ERROR, message))
         if isinstance(answer, Ungraded):
-            self.losses[sweep].add(number, Ungraded(answer.status, answer.message))
+            self._lose(chunk, Ungraded(answer.status, answer.message))
             return
         old = self.state.sweeps[sweep]
         done, tallies = old.done[:number] + b"\1" + old.done[number + 1 :], dict(old.tallies)
@@ -97,6 +98,12 @@ class Sweeper:
         self.state.sweeps[sweep] = Progress(
             old.subject, done, old.left_out + answer.left_out, tallies
         )
+
+    def _lose(self, chunk: Chunk, cause: Ungraded) -> None:
+        losses = self.losses[chunk.sweep]
+        if cause not in losses and len(losses) >= _MAX_CAUSES:
+            cause = Ungraded(cause.status, "other causes")
+        losses.setdefault(cause, []).append(chunk.number)
 
     def _save(self) -> None:
         """A run that graded nothing, as with a mistyped backend, must not claim the file."""

@@ -164,6 +164,7 @@ def subjects(
             tuple((name, given[name]) for name in _settings(operator) if name in given),
             shard or (1, 1),
             chunk,
+            has_other_outputs=len(_types(operator, [dtype], ())) > 1,
         )
         for operator in operators
         for dtype, output in _types(operator, dtypes, output_dtypes)

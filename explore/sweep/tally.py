@@ -49,9 +49,8 @@ def _part(step: Step, where: Array, arity: int) -> Step:
 
 def _is_same(a: Step, b: Step) -> bool:
     pairs = zip(a.operands, b.operands, strict=True)
-    return a.call.attributes == b.call.attributes and all(
-        x.tobytes() == y.tobytes() for x, y in pairs
-    )
+    has_same_operands = all(x.tobytes() == y.tobytes() for x, y in pairs)
+    return has_same_operands and a.call.attributes == b.call.attributes
 
 
 def _tally(space: Space, oracle: Oracle, step: Step, got: Array, indices: Array) -> Tally:
@@ -112,10 +111,8 @@ def merged(a: Tally, b: Tally) -> Tally:
     if a.extent and b.extent:
         pairs = zip(a.extent, b.extent, strict=True)
         extent = tuple((min(x[0], y[0]), max(x[1], y[1])) for x, y in pairs)
-    by_ulps, by_share = (
-        _worse(a.by_ulps, b.by_ulps, "ulps"),
-        _worse(a.by_share, b.by_share, "share"),
-    )
+    by_ulps = _worse(a.by_ulps, b.by_ulps, "ulps")
+    by_share = _worse(a.by_share, b.by_share, "share")
     return Tally(a.checked + b.checked, a.wrong + b.wrong, extent, by_ulps, by_share)
 
 

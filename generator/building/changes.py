@@ -105,10 +105,8 @@ def _value_changes(call: Call, limits: Sequence[int]) -> Iterator[Change]:
         for i, value in enumerate(values):
             for near in _nearby(value, limits) if tensor.dtype is DType.SHAPE else [1]:
                 data = tensor.dtype.store(np.array(with_item(values, i, near)))
-                yield Change(
-                    f"{tensor.name}{i if len(values) > 1 else ''}",
-                    with_input(call, position, tensor.holding(data)),
-                )
+                name = f"{tensor.name}{i}" if len(values) > 1 else tensor.name
+                yield Change(name, with_input(call, position, tensor.holding(data)))
 
 
 def other_shapes(shape: Shape, axes: slice = slice(None)) -> Iterator[tuple[str, Shape]]:

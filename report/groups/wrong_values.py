@@ -32,11 +32,7 @@ _RELATED = (
     "VARIABLE VARIABLE_READ VARIABLE_WRITE",
 )
 """Operators that implementations tend to build from the same code."""
-
-
 _FAMILY = {op: family for family in _RELATED for op in family.split()}
-
-
 _ACROSS_OPERATORS = {
     Hint.ZERO_SIGN,
     Hint.ALL_ZERO,
@@ -50,8 +46,6 @@ _ACROSS_OPERATORS = {
     Hint.SHIFTED,
 }
 """Patterns that point at shared machinery, and not at one operator's arithmetic."""
-
-
 _FLOAT_BUGS = {
     Hint.ZERO_SIGN,
     Hint.NAN_INPUTS,
@@ -60,14 +54,8 @@ _FLOAT_BUGS = {
     Hint.SUBNORMAL_INPUTS,
     Hint.JUST_OUTSIDE,
 }
-
-
 _END_RANKS = (0, 6)
-
-
 _STATISTIC = "each error is within its bound, but together they are too large"
-
-
 _SHAPE = re.compile(r"(?<=_)[0-9]{1,9}(?:x[0-9]{1,9}){0,5}(?=_)")
 
 
@@ -145,7 +133,7 @@ def _by_hint(tests: list[Result]) -> Iterable[tuple[Hint | None, list[Result]]]:
     """
     main = _usual_hint(tests)
     if not main:
-        return {None: tests}.items()
+        return [(None, tests)]
     rest = [test for test in tests if main not in _hints(test)]
     groups: dict[Hint | None, list[Result]] = {main: [t for t in tests if main in _hints(t)]}
     while hint := _usual_hint(rest):

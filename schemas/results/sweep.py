@@ -31,10 +31,12 @@ class Subject(Struct, frozen=True):
     """Attributes and constant inputs, as the user wrote them."""
     shard: tuple[int, int] = (1, 1)
     chunk: int = DEFAULT_CHUNK
+    has_other_outputs: bool = False
+    """Whether the operator can give other types from this one, so that its name must say which."""
 
     def __str__(self) -> str:
         words = [self.op, self.dtype]
-        if self.op in ("CAST", "RESCALE"):
+        if self.has_other_outputs:
             words += ["to", self.output_dtype]
         words += (f"{name}={_short(text)}" for name, text in self.attributes)
         index, count = self.shard

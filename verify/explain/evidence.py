@@ -120,16 +120,9 @@ class Evidence:
         operands, operands_hex = (
             _operands(self.oracle.step, index) if self.oracle.is_alone else ({}, {})
         )
-        return Element(
-            index,
-            dtype.show(got),
-            shown,
-            "" if is_only else " or ".join(choices),
-            operands,
-            _hex(dtype, got),
-            _hex(dtype, expected),
-            operands_hex,
-        )
+        allowed_text = "" if is_only else " or ".join(choices)
+        in_hex = _hex(dtype, got), _hex(dtype, expected), operands_hex
+        return Element(index, dtype.show(got), shown, allowed_text, operands, *in_hex)
 
 
 def _largest(badness: Array) -> Array:
@@ -196,4 +189,6 @@ def _show(dtype: DType, values: Array) -> str:
     if values.size == 1:
         return dtype.show(values[0])
     texts = [dtype.show(value) for value in values[:_SHOWN]]
-    return f"[{', '.join(texts)}{f', ... {values.size} in all' if values.size > _SHOWN else ''}]"
+    if values.size > _SHOWN:
+        texts.append(f"... {values.size} in all")
+    return f"[{', '.join(texts)}]"

@@ -15,9 +15,9 @@ _PLANE = (24, 48)
 
 def spread(count: int) -> Array:
     """Indices of up to SAMPLES of `count` things, evenly spaced, with the first and the last."""
-    return (
-        np.arange(count) if count <= SAMPLES else np.arange(SAMPLES) * (count - 1) // (SAMPLES - 1)
-    )
+    if count <= SAMPLES:
+        return np.arange(count)
+    return np.arange(SAMPLES) * (count - 1) // (SAMPLES - 1)
 
 
 def sample_rows(allowed: Allowed, got: Array, at: Array) -> Array:
@@ -67,5 +67,6 @@ def _digits(counts: Array, total: int, most: tuple[int, int]) -> tuple[str, ...]
             edges = np.arange(limit + 1) * size // limit
             counts = np.add.reduceat(counts, edges[:-1], axis)
             elements = elements * np.expand_dims(np.diff(edges), 1 - axis)
+    # 0: none is wrong; 1 to 8: that many eighths, rounded up; 9: all are.
     levels = -(-8 * counts // elements) + (counts == elements)
     return tuple(row.tobytes().decode() for row in (levels + ord("0")).astype(np.uint8))

@@ -1,7 +1,6 @@
 """Other formulas and precisions that stay within an operator's error bound."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,10 +39,8 @@ def fast_transform_in_fp32(call: Call, *planes: Array) -> Any:
     if len(planes) == 1:
         spectrum = np.fft.rfft2(F32.store(planes[0]))
     else:
-        transform = (
-            partial(np.fft.ifft2, norm="forward") if call.attributes.inverse else np.fft.fft2
-        )
-        spectrum = transform((planes[0] + 1j * planes[1]).astype(np.complex64))
+        x = (planes[0] + 1j * planes[1]).astype(np.complex64)
+        spectrum = np.fft.ifft2(x, norm="forward") if call.attributes.inverse else np.fft.fft2(x)
     return spectrum.real, spectrum.imag
 
 
