@@ -99,11 +99,18 @@ class Generation:
     ops_info: Path | None = None
     seed: int | None = None
     args: GeneratorArgs | None = None
+    model: Path | None = None
+    shapes: tuple[str, ...] = ()
 
     def plan(self, selection: Selection) -> Plan:
         from tosavec.generator.planning import plan
 
-        made = plan(selection, self.ops_info, self.seed or 0, self.args)
+        if self.model:
+            from tosavec.generator.from_model.suite import plan_model
+
+            made = plan_model(self.model, self.shapes, selection, self.seed or 0)
+        else:
+            made = plan(selection, self.ops_info, self.seed or 0, self.args)
         for note in made.notes:
             echo(f"note: {note}", err=True)
         return made
@@ -116,7 +123,9 @@ class Generation:
             made = self.plan(selection)
             return made.cases, made.provenance
         if self != Generation():
-            raise BadInput("--ops-info, --seed and generator flags do not go with SUITE")
+            raise BadInput(
+                "--ops-info, --from-model, --seed and generator flags do not go with SUITE"
+            )
         from tosavec.runner.limited import select_within
         from tosavec.schemas.suite.manifest import open_suite
 
@@ -130,9 +139,19 @@ def _once(context: click.Context, param: click.Parameter, paths: Sequence[Path])
     return paths[0] if paths else None
 
 
-def _generation(ops_info: Path | None, seed: int | None, **flags: Any) -> Generation:
+def _generation(
+    ops_info: Path | None,
+    seed: int | None,
+    from_model: Path | None,
+    shape: tuple[str, ...],
+    **flags: Any,
+) -> Generation:
     words = {name: () if value is True else value for name, value in flags.items() if value}
-    return Generation(ops_info, seed, args_from_words(words) if words else None)
+    if from_model and (ops_info or words):
+        raise BadInput("--from-model takes the place of --ops-info and of generator flags")
+    if shape and not from_model:
+        raise BadInput("--shape is for the inputs of --from-model; did you mean --target-shape?")
+    return Generation(ops_info, seed, args_from_words(words) if words else None, from_model, shape)
 
 
 generation_options = grouped(
@@ -140,6 +159,9 @@ generation_options = grouped(
     _generation,
     option("--ops-info", type=PATH, multiple=True, callback=_once,
            help="A profile, or a folder of them. Default: built in."),
+    option("--from-model", type=PATH, metavar="MODEL",
+           help="Tests at this model's own shapes, types and attributes."),
+    _list("--shape", "NAME=DIMS", "The shape of an input of MODEL that has unknown dimensions."),
     option("--seed", type=click.IntRange(min=0), help="Changes data, not names. Default: 0."),
     *(
         option(*flag.spellings, flag.name, help=flag.help, **(

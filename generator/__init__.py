@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tosavec.generator.limits import selection_of
+from tosavec.schemas.errors import BadInput
 
 if TYPE_CHECKING:
     from tosavec.generator.case import Planned
@@ -22,11 +23,22 @@ __all__ = ["iter_tests", "random_cases", "select_cases"]
 
 
 def select_cases(
-    ops_info: str | PathLike[str] | None = None, seed: int = 0, **selection: Any
+    ops_info: str | PathLike[str] | None = None,
+    seed: int = 0,
+    from_model: str | PathLike[str] | None = None,
+    shape: str | Sequence[str] = (),
+    **selection: Any,
 ) -> Sequence[Planned]:
     """Cases hold no bulk data: `case.load()` makes the test. Keywords are the selection flags."""
     from tosavec.generator.planning import plan  # grading needs this package, but no planning
 
+    if (from_model and ops_info) or (shape and not from_model):
+        raise BadInput("from_model takes the place of ops_info, and shape goes with from_model")
+    if from_model:
+        from tosavec.generator.from_model.suite import plan_model
+
+        shapes = [shape] if isinstance(shape, str) else shape
+        return plan_model(Path(from_model), shapes, selection_of(**selection), seed).cases
     return plan(selection_of(**selection), Path(ops_info) if ops_info else None, seed).cases
 
 
@@ -36,6 +48,8 @@ def iter_tests(
     """The same tests with their data, made one at a time."""
     from tosavec.generator.planning import iter_cases
 
+    if "from_model" in selection:
+        return (case.load() for case in select_cases(ops_info, seed, **selection))
     cases = iter_cases(selection_of(**selection), Path(ops_info) if ops_info else None, seed)
     return (case.load() for case in cases)
 

@@ -104,6 +104,11 @@ class Selection:
     def matches_name(self, name: str) -> bool:
         return not self.k or any(fnmatchcase(name.lower(), k.lower()) for k in self.k)
 
+    def may_start_with(self, prefix: str) -> bool:
+        """Whether a name that starts so could match."""
+        starts = [re.split(r"[*?\[]", k.lower())[0] for k in self.k] or [""]
+        return any(prefix.startswith(start) or start.startswith(prefix) for start in starts)
+
     def includes_tier(self, tier: str) -> bool:
         return not self.tier or TIERS.index(tier) <= TIERS.index(self.tier)
 

@@ -9,20 +9,18 @@ from tosavec.generator.building.builder import graph_of
 from tosavec.generator.case import Case
 from tosavec.generator.cases import naming
 from tosavec.generator.cases.factors import sharpest_recipes
-from tosavec.generator.cases.origin import Origin, check_call, fixed_values, support_of
+from tosavec.generator.cases.origin import Origin, check_call, support_of
 from tosavec.generator.cases.positive import leaves_infinite_sums_free
 from tosavec.operators import Call, IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import evaluate
 from tosavec.operators.record import OperatorKind, Role
 from tosavec.operators.rules import type_row
 from tosavec.schemas.errors import BadInput
+from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Tensor
 from tosavec.schemas.profiles import DEFAULT_TIER
 from tosavec.schemas.suite.testcase import Recipe
 from tosavec.verify.tolerances import builtin_tolerance
-
-_NAMED_VALUES = 12
-"""A parameter with more values stays out of a test's name."""
 
 
 def call_cases(
@@ -45,9 +43,11 @@ def call_cases(
     scalars = {at: call.inputs[at] for at in positions if is_kept(call, call.inputs[at])}
     call = replace(call, inputs=tuple(bare[id(tensor)] for tensor in call.inputs))
     graph, _, names = graph_of(call, positions)
-    fixed = fixed_values({names[at]: one_value(tensor) for at, tensor in scalars.items()})
+    fixed: dict[str, tuple[str, ...]] = {
+        names[at]: (str(_number(tensor)),) for at, tensor in scalars.items()
+    }
     words = list(_call_words(call))
-    words += [f"splat{at}is{naming.number_word(float(fixed[names[at]][0]))}" for at in scalars]
+    words += [f"splat{at}is{naming.number_word(_number(t))}" for at, t in scalars.items()]
     origin = Origin(
         operator, operator.group, DEFAULT_TIER, builtin_tolerance(operator), seed, call.spec
     )
@@ -78,16 +78,16 @@ def is_kept(call: Call, operand: Tensor) -> bool:
     return bool((bits == bits[0]).all()) and len(call.data_positions) > 1
 
 
-def one_value(tensor: Tensor) -> Tensor:
-    return Tensor(tensor.name, tensor.dtype, (1,), np.ravel(np.asarray(tensor.data))[:1])
+def _number(splat: Tensor) -> object:
+    return splat.dtype.widen(np.ravel(np.asarray(splat.data))[:1]).item()
 
 
 def _call_words(call: Call) -> Iterator[str]:
     row = type_row(call)
     assert row
-    short = (
-        t.holding(None) if t.data is not None and t.size > _NAMED_VALUES else t for t in call.inputs
-    )
+    # A table, or a scale for each channel, would fill the name.
+    is_long = {id(t): t.size > 1 and t.dtype is not DType.SHAPE for t in call.inputs}
+    short = (t.holding(None) if is_long[id(t)] and t.data is not None else t for t in call.inputs)
     return naming.call_words(replace(call, inputs=tuple(short)), row)
 
 

@@ -125,20 +125,16 @@ def _selected(parts: Iterable[Collected], selection: Selection) -> Iterator[Plan
 
 def _that_may_match(profiles: Profiles, selection: Selection) -> Profiles:
     """Names start with the operator's, so most need no planning to be ruled out."""
-    starts = [re.split(r"[*?\[]", k.lower())[0] for k in selection.k] or [""]
-
-    def may_start_with(prefix: str) -> bool:
-        return any(prefix.startswith(start) or start.startswith(prefix) for start in starts)
-
     entries = [
         entry
         for entry in profiles.entries
-        if may_start_with(f"{entry.operator.name.lower()}_")
+        if selection.may_start_with(f"{entry.operator.name.lower()}_")
         and selection.includes_operators([entry.operator.name])
         and selection.kind != "graph"
     ]
     wants_graphs = selection.kind != "operator" and selection.test_type != "negative"
-    return Profiles(entries, profiles.graphs if wants_graphs and may_start_with(_GRAPH) else [])
+    wants_graphs = wants_graphs and selection.may_start_with(_GRAPH)
+    return Profiles(entries, profiles.graphs if wants_graphs else [])
 
 
 def _first_word(operator: Operator) -> str:
