@@ -71,7 +71,16 @@ def _cast(graph: Builder, call: Call, x: Symbol) -> Symbol:
     return graph.node("QuantizeLinear", x, x.like(1), zero, dtype=out_t.storage)
 
 
+def _clz(graph: Builder, call: Call, x: Symbol) -> Symbol:
+    """ONNX has none. This counts the masks of the top 1, 2, 3... bits that meet no set bit."""
+    masks = graph.constant((-1 << np.arange(call.dtype.bits)).astype(x.dtype))
+    masked = x.reshape((-1, 1)) & masks
+    is_clear = graph.node("Equal", masked, x.like(0), dtype=np.bool_)
+    return graph.node("ReduceSum", is_clear.astype(x.dtype), [1]).reshape(call.output.shape)
+
+
 OPERATORS: dict[str, Lowering] = {
+    "CLZ": _clz,
     "CAST": _cast,
     "CLAMP": _clamp,
     "LOGICAL_LEFT_SHIFT": lambda graph, call, x, count: x.shift_bits(count, "LEFT"),

@@ -68,7 +68,6 @@ def test_an_operator_is_the_runtimes_own_with_nothing_around_it():
 @pytest.mark.parametrize(
     ("test", "reason"),
     [
-        (elementwise("CLZ", I32, [1]), "no operator for CLZ"),
         (single("CUSTOM", [data(I8, [1])], empty(I8, 1)), "no operator for CUSTOM"),
         (elementwise("MAXIMUM", F32, [1], [2], nan_mode=NanMode.IGNORE), "ignores NaN"),
     ],
