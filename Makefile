@@ -16,6 +16,11 @@ demo: .venv/installed
 	$(BIN)/tosavec verify out/demo/suite --results out/demo/results --html out/demo/report.html
 	@echo; echo "Now with a planted fault, a division that rounds down. The suite must catch it:"
 	$(BIN)/tosavec run out/demo/suite --op intdiv --backend builtin --fault intdiv_floors; test $$? = 1
+	@echo; echo "Now a small network, with a planted fault in a fusion. The check must find it:"
+	$(BIN)/tosavec generate out/demo/network --ops-info examples/network.json
+	$(BIN)/tosavec check out/demo/network/graph/network/graph_network_i8/test.tosa \
+	    --fault zero_pad_folded_despite_zero_point --out out/demo/bugs \
+	    --html out/demo/network.html; test $$? = 1
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,9 +2,9 @@
 
     python benchmarks/models.py FOLDER... [--layers 200] [--fusions 30] [--seed 0]
 
-Each folder holds model.tosa, and input.npy unless the inputs are to be drawn. A fault from the audit's
-catalogue is planted in one random layer, or in a chain of two or three only where they are fused. It
-counts if it puts that tensor beyond its bound. Exits 1 if under 98% are named right.
+Each folder holds model.tosa, and input.npy or a NAME.npy for each input. A fault from the audit's
+catalogue is planted in one random layer, or in a chain of two or three only where they are fused.
+It counts if it puts that tensor beyond its bound. Exits 1 if under 98% are named right.
 """
 
 import random
@@ -25,7 +25,6 @@ from tosavec.explore.check.ledger import Ledger
 from tosavec.explore.check.search import Search
 from tosavec.explore.check.subject import Subject
 from tosavec.generator.models import Layer, Layers, read_model
-from tosavec.generator.models.values import with_drawn_inputs
 from tosavec.operators import Call
 from tosavec.operators.record import Reference
 from tosavec.runner.backends.builtin import compute
@@ -88,14 +87,18 @@ class Planted:
         """A model may make the very same call twice."""
         layers = self.subject.layers
         chains = self.chains(layers)
-        return {frozenset(c) for c in chains if self.is_hit(operands_of(self.subject, layers[c[0]]))}
+        return {
+            frozenset(c) for c in chains if self.is_hit(operands_of(self.subject, layers[c[0]]))
+        }
 
     def run(self, test: Test) -> list[Array]:
         start, layers = time.process_time(), Layers(test.graph)
         armed = {layers[chain[0]].name for chain in self.chains(layers)}
 
         def wrong(layer_call: Call, *operands: Array) -> Any:
-            function = self.fault.function if self.is_hit(operands) else layer_call.operator.reference
+            function = (
+                self.fault.function if self.is_hit(operands) else layer_call.operator.reference
+            )
             return function(layer_call, *operands)
 
         def patch(layer_call: Call) -> Reference | None:
@@ -153,16 +156,17 @@ def trial(planted: Planted, yardstick: Yardstick) -> Counter[str]:
     is_right = named == {(blame, place) for place in planted.places()}
     ops = "+".join(subject.layers[at].node.op for at in planted.chain)
     verdict = "right" if is_right else f"WRONG: {[(b.value, sorted(p)) for b, p in named]}"
-    print(f"  {planted.chain} {ops} {planted.fault.name}: {bench.runs} runs, {own_cpu:.1f} s, {verdict}")
+    cost = f"{bench.runs} runs, {own_cpu:.1f} s"
+    print(f"  {planted.chain} {ops} {planted.fault.name}: {cost}, {verdict}", flush=True)
     is_caught = allclose_catches(subject, search.answers[subject.everything])
     return Counter(planted=1, right=is_right, allclose=is_caught)
 
 
 def subject_in(folder: Path) -> Subject:
-    model, file = read_model(folder / "model.tosa"), folder / "input.npy"
-    if not file.exists():
-        return Subject(with_drawn_inputs(model.bound(), 0))
-    return Subject(model.bound(files={model.graph.main.inputs[0]: file}))
+    model = read_model(folder / "model.tosa")
+    names = model.graph.main.inputs
+    files = {name: folder / f"{name if len(names) > 1 else 'input'}.npy" for name in names}
+    return Subject(model.bound(files=files))
 
 
 @click.command(help=__doc__)

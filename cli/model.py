@@ -34,11 +34,13 @@ class Inputs:
         files = (dumped or {}) | self.paths(model)
         if self.seed is not None and files:
             raise BadInput("--seed draws the inputs, so it does not go with files of them")
-        bound = model.bound(self.shapes, files)
-        has_data = bound.inputs or dumped is not None
-        if self.seed is None and has_data:
-            return bound
-        return with_drawn_inputs(bound, self.seed or 0)
+        if self.seed is not None or not (files or model.inputs or dumped is not None):
+            return with_drawn_inputs(model.bound(self.shapes), self.seed or 0)
+        with model.listing_inputs():
+            for name in model.graph.main.inputs:
+                if name not in files and name not in model.inputs:
+                    raise BadInput(f"no data is given for {name}: add --input {name}=FILE")
+        return model.bound(self.shapes, files)
 
 
 input_options = grouped(

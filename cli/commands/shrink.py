@@ -79,7 +79,9 @@ def shrink(
     source, runner = _chosen(test, selection, generation), Runner(backend, timeout=limits.timeout)
     interrupt_on_sigterm()
     try:
-        shrunk = shrinking.shrink(source, runner, max_runs, limits.memory_bytes, _Progress())
+        shrunk = shrinking.shrink(
+            source, runner, max_runs, limits.memory_bytes, _Progress(), selection.limits
+        )
     except shrinking.NotRun as error:
         raise click.ClickException(str(error)) from None
     with failing_later():

@@ -1,13 +1,17 @@
 """Layers whose bound, on the model's own data, would let a real fault through."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
 from tosavec.explore.check.drift import rms
 from tosavec.explore.check.subject import Subject
+from tosavec.generator.from_model.calls import call_cases
 from tosavec.generator.models import Layer
 from tosavec.operators.execution.step import Step
+from tosavec.schemas.errors import BadInput
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.ranges.dot import sum_error
 
@@ -40,5 +44,9 @@ def _is_loose(subject: Subject, layer: Layer) -> bool:
     return bool(allowed.mean() > usual * 2.0 ** -(dtype.fraction_bits * 2 // 3))
 
 
-def sharper_tests(layer: Layer) -> Iterator[Test]:
-    return iter(())
+def sharper_tests(subject: Subject, position: int) -> Iterator[Test]:
+    """The suite's sharpest data, at that layer's own shapes and attributes."""
+    layers = subject.layers
+    cases = call_cases(layers[position].call, layers.constants, label=f"layer{position}")
+    with suppress(BadInput):  # a zero point that arrives at run time
+        yield from (case.load() for case in islice(cases, _TESTS))

@@ -194,7 +194,7 @@ class Search:
             for at in positions:
                 self.ledger.add_note(at, "its bound is loose here, so it also ran on sharper data")
         pieces = (
-            Piece(frozenset([at]), test) for at in alike for test in sharper_tests(self.layers[at])
+            Piece(frozenset([at]), test) for at in alike for test in sharper_tests(self.subject, at)
         )
         for piece, result in list(self.failing(pieces)):
             if not self.is_explained(piece.positions):

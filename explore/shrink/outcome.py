@@ -12,10 +12,12 @@ from tosavec.explore.shrink.single import Single
 from tosavec.explore.shrink.specimen import specimen_of
 from tosavec.explore.shrink.trials import InMemory, KeptWorker, Trials, fails_alike
 from tosavec.explore.shrink.whole import Illegal
+from tosavec.generator.limits.fit import misfit
 from tosavec.operators import IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import trace
 from tosavec.runner.run import Runner
 from tosavec.runner.sources import Source
+from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.results import Result, Status
 from tosavec.schemas.suite.testcase import EDITED_TAG, Test
@@ -68,9 +70,12 @@ def shrink(
     max_runs: int = MAX_RUNS,
     memory: int | None = None,
     on_progress: Callable[[Failing, int], None] = lambda best, runs: None,
+    device: Device | None = None,
 ) -> Shrunk:
     """`on_progress` gets the best so far and the count of runs. Raises BadInput or NotRun."""
     test = source.load()
+    if device and (why := misfit(device, test.graph, dynamic=True)):
+        raise BadInput(f"{source.name} does not fit the limits: {why}")
     with closing(KeptWorker(memory)) as worker:
         trials = Trials(runner, worker)
         result = trials.run(source)
@@ -81,7 +86,7 @@ def shrink(
         is_single = isinstance(original.specimen, Single)
         given = test.descriptor.compliance(test.descriptor.ofm_name[0]) if is_single else None
         examiner = Examiner(test, given)
-        search = Search(trials, examiner, original, max_runs - _CONFIRMATIONS, on_progress)
+        search = Search(trials, examiner, original, max_runs - _CONFIRMATIONS, on_progress, device)
         notes: tuple[str, ...] = ()
         try:
             cut_operators(search)

@@ -22,6 +22,8 @@ from tosavec.explore.shrink.specimen import Specimen, Wrong, specimen_of
 from tosavec.explore.shrink.trials import InMemory, Trials, fails_alike
 from tosavec.explore.shrink.whole import Illegal
 from tosavec.generator.building.cuts import Dimension
+from tosavec.generator.limits.fit import misfit
+from tosavec.schemas.device import Device
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph.file import encode_graph
 from tosavec.schemas.results import Result
@@ -66,6 +68,8 @@ class Search:
     limit: int
     """The count of runs at which it stops."""
     on_progress: Callable[[Failing, int], None]
+    device: Device | None = None
+    """What every candidate has to fit."""
     seen: set[bytes] = field(default_factory=set)
 
     def run(self) -> None:
@@ -92,7 +96,7 @@ class Search:
         if not specimen or self._grows(specimen):
             return False
         test = self.examiner.test_of(specimen)
-        if not test:
+        if not test or (self.device and misfit(self.device, test.graph, dynamic=True)):
             return False
         self.seen.add(_fingerprint(self.best.test))
         if (fingerprint := _fingerprint(test)) in self.seen:

@@ -53,10 +53,6 @@ def broken_rules(layers: Layers) -> Iterator[tuple[int, str]]:
 
 def reference_values(model: Model, layers: Layers, wanted: Sequence[str]) -> dict[str, Array]:
     """Raises BadInput, naming the layer, if the model has no defined result."""
-    with model.listing_inputs():
-        for name in model.graph.main.inputs:
-            if name not in model.inputs:
-                raise BadInput(f"no data is given for {name}: add --input {name}=FILE")
     for position, rule in broken_rules(layers):
         raise BadInput(f"{model.path}: {layers[position]} is illegal: {rule}")
     latest: list[Step] = []
