@@ -91,7 +91,8 @@ def apply_scale_32(value: Array, multiplier: Array, shift: Array, double: bool =
     half = 1 << (shift - 1)
     require((value >= -half) & (value < half), "each value fits in as many bits as its shift")
     if double:
-        half = half + (shift > 31) * np.where(value >= 0, 1 << 30, -(1 << 30))
+        second = np.where(shift > 31, 1 << 30, 0)
+        half = half + np.where(value >= 0, second, -second)
     return (value * multiplier + half) >> shift
 
 

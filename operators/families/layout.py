@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from operator import mul
 
 import numpy as np
 
@@ -14,8 +15,6 @@ from tosavec.operators.support import BOOL, BOTH, EXT_INT16, FLOATS, FP8S, I16, 
 from tosavec.schemas.formats.dtypes import Array, Shape
 
 _TYPES = {BOOL: BOTH, **INTS, **FP8S, **FLOATS}
-
-
 _LAYOUT = Traits(
     group="data_layout",
     family="layout",
@@ -188,7 +187,7 @@ _TILE = replace(
     _LAYOUT,
     inputs=(*_LAYOUT.inputs, shape_arg("multiples", per_axis=1)),
     access=moved_from(lambda call, index: np.mod(index, call["input1"].shape).tolist()),
-    shape=lambda c: [tuple(map(int.__mul__, c["input1"].shape, c.values("multiples")))],
+    shape=lambda call: [tuple(map(mul, call["input1"].shape, call.values("multiples")))],
     rules=(_per_axis("multiples: 1"),),
 )
 

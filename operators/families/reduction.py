@@ -42,8 +42,6 @@ _AXIS_IS_ONE = Rule(
     "the output's size along the axis is 1",
     lambda call: call.output.shape[call.attributes.axis :][:1] != (1,),
 )
-
-
 _REDUCTION = Traits(
     group="reduction",
     family="reduction",

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from tosavec.audit.faults import changes
-from tosavec.audit.faults.builders import on_input, on_result
+from tosavec.audit.faults.builders import amending, on_input, on_result
 from tosavec.audit.faults.image.sampling import BILINEAR, resampled
 from tosavec.audit.faults.record import Kind, fault, instead
 from tosavec.operators import Call
@@ -44,12 +44,11 @@ instead("bilinear_of_one_pixel_not_scaled", Kind.STATE, "RESIZE", when=_INT_BILI
 )
 
 
-@fault(Kind.ACCUMULATOR, "RESIZE", [F16])
-def bilinear_divides_last(call: Call, x: Array, scale: Array, *rest: Array) -> Array:
+@amending.fault(Kind.ACCUMULATOR, "RESIZE", [F16])
+def bilinear_divides_last(call: Call, y: Array, x: Array, scale: Array, *_: Array) -> Array:
     """The integer formula runs in fp16, and overflows before its final division."""
-    result = right(call, x, scale, *rest)
     area = scale[0] * scale[2] if call.attributes.mode is ResizeMode.BILINEAR else 1
-    return np.where(np.abs(result * area) > F16.max, result * np.inf, result)
+    return np.where(np.abs(y * area) > F16.max, y * np.inf, y)
 
 
 @fault(Kind.ACCUMULATOR, "RESIZE", when=gives(I32))

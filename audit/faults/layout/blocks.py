@@ -220,13 +220,12 @@ def slice_from_zero_taken_as_whole_rows(call: Call, x: Array, start: Array, size
     return rows.reshape(*size[:-2], -1)[..., : size[-2] * size[-1]].reshape(size)
 
 
-@fault(Kind.STATE, "TILE")
-def tile_third_axis_copies_original_only(call: Call, x: Array, multiples: Array) -> Array:
+@amending.fault(Kind.STATE, "TILE")
+def tile_third_axis_copies_original_only(call: Call, y: Array, x: Array, times: Array) -> Array:
     """Two axes are tiled in one pass, and a further pass copies only the input's own block."""
-    places = np.indices(call.output.shape, sparse=True)
-    copied = [places[axis] >= x.shape[axis] for axis in np.flatnonzero(multiples > 1)[::-1]]
-    result = right(call, x, multiples)
-    return np.where((sum(copied[:2]) > 0) & (sum(copied[2:]) > 0), np.zeros_like(result), result)
+    places = np.indices(y.shape, sparse=True)
+    copied = [places[axis] >= x.shape[axis] for axis in np.flatnonzero(times > 1)[::-1]]
+    return np.where((sum(copied[:2]) > 0) & (sum(copied[2:]) > 0), np.zeros_like(y), y)
 
 
 @fault(Kind.GEOMETRY, "SLICE")

@@ -153,8 +153,7 @@ on_input("pool_line_buffer_holds_2048", Kind.SIZE, POOLS).does(
 def max_pool_window_ends_from_clamped_start(call: Call, x: Array) -> Array:
     """A window's end is found after its start is clamped, so leading padding moves it inward."""
     for axis, window in enumerate(windows(call), 1):
-        starts = np.maximum(np.arange(window.outputs) * window.stride - window.before, 0)
-        taps = starts[:, None] + np.arange(call.kernel[axis - 1])
+        taps = window.spans()[0][:, None] + np.arange(window.kernel)
         x = maximum_of(call).reduce(x.take(taps, axis, mode="clip"), axis + 1)
     return x
 

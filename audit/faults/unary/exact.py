@@ -172,13 +172,12 @@ def clz_search_compares_strictly(call: Call, x: Array) -> Array:
     return np.where(x == 0, 32, count)
 
 
-@fault(Kind.SIGNEDNESS, "CLZ")
-def clz_counts_every_zero_byte(call: Call, x: Array) -> Array:
+@amending.fault(Kind.SIGNEDNESS, "CLZ")
+def clz_counts_every_zero_byte(call: Call, count: Array, x: Array) -> Array:
     """The scan by bytes does not stop at the leading one, so each zero byte below it adds 8."""
-    result = right(call, x)
     for low in (0, 8, 16):
-        result = result + np.where(((x >> low) & 255 == 0) & (x >> (low + 8) != 0), 8, 0)
-    return result
+        count = count + np.where(((x >> low) & 255 == 0) & (x >> (low + 8) != 0), 8, 0)
+    return count
 
 
 @fault(Kind.ROUNDING, "CEIL FLOOR")

@@ -24,8 +24,7 @@ _PLAIN = [op for op in OPERATORS.values() if op.kind is OperatorKind.PLAIN]
 GROUPS = {
     "OPERATOR": [op.name for op in _PLAIN if len(op.outputs) == 1],
     "UNARY": [op.name for op in _PLAIN if op.group in ("ew_unary", "activation")],
-    "BINARY": [op for op in groups.BROADCASTING.split() if len(OPERATORS[op].position) == 2]
-    + ["MUL"],
+    "BINARY": [op for op in groups.BROADCASTING.split() if OPERATORS[op].group != "ew_ternary"],
     "REDUCTION": groups.REDUCTIONS.split(),
     "CONVOLUTION": groups.FORWARD_CONVOLUTIONS.split(),
 }
