@@ -52,7 +52,7 @@ class Layers(Sequence[Layer]):
     """Each comes after those that it reads. Sets of them are given by their positions."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+        self.graph, self._outputs = graph, set(graph.main.outputs)
         try:
             nodes = in_order(graph.main)
             operators = (node for node in nodes if not node.is_constant)
@@ -103,11 +103,11 @@ class Layers(Sequence[Layer]):
 
     def leaving(self, positions: Collection[int]) -> list[str]:
         """What those layers give to the rest of the model, or to nobody."""
-        inside, outputs = set(positions), set(self.graph.main.outputs)
+        inside = set(positions)
         return [
             name
             for name in self.written(positions)
-            if name in outputs or name not in self.readers or self.readers[name] - inside
+            if name in self._outputs or name not in self.readers or self.readers[name] - inside
         ]
 
     def cut(

@@ -144,11 +144,17 @@ class _Block:
 
     def __init__(self, state: _Run, block: Block, depth: int, is_loop_body: bool) -> None:
         self.state, self.block, self.depth = state, block, depth
-        self.inputs = self.tensors(block.inputs)
-        self.outputs = self.tensors(block.outputs)
         self.is_loop_body = is_loop_body
         self.checked: set[Call] = set()
         self.last: list[Value] = []
+
+    @cached_property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return self.tensors(self.block.inputs)
+
+    @cached_property
+    def outputs(self) -> tuple[Tensor, ...]:
+        return self.tensors(self.block.outputs)
 
     def tensors(self, names: Sequence[str]) -> tuple[Tensor, ...]:
         try:
