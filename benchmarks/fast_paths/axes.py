@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks.fast_paths.paths import (
     channels,
     cleared,
+    has_wide_sums,
     row_length,
     tail,
     taken,
@@ -15,7 +16,6 @@ from benchmarks.fast_paths.paths import (
     within,
 )
 from tosavec.audit.faults.builders import right_or_zeros
-from tosavec.audit.faults.convolution.builders import has_wide_sums
 from tosavec.audit.faults.mistakes import is_innermost
 from tosavec.audit.faults.record import Kind, fault, instead
 from tosavec.operators import Call

@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks.fast_paths.paths import (
     channels,
     cleared,
+    has_wide_sums,
     has_window,
     last,
     row_length,
@@ -17,7 +18,6 @@ from benchmarks.fast_paths.paths import (
     with_window,
     within,
 )
-from tosavec.audit.faults.convolution.builders import has_wide_sums
 from tosavec.audit.faults.record import Kind, fault, instead
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, F32, I8, I16

@@ -15,8 +15,8 @@ from benchmarks.fast_paths.paths import (
 from tosavec.audit.faults.record import Kind, instead
 from tosavec.operators.families.unary import maximum_of
 from tosavec.operators.support import I8, I16, I32
-from tosavec.verify.variants.groups import FLOATS, gives
-from tosavec.verify.variants.record import right
+from tosavec.verify.variants.groups import FLOATS
+from tosavec.verify.variants.record import gives, right
 
 instead("requantizing_table_lacks_last_entry", Kind.SIZE, "RESCALE", [I8]).does(
     "One scale, over 256 elements: a table is built, and its loop stops before the byte 127.",

@@ -20,8 +20,8 @@ from tosavec.audit.faults.record import Kind, instead
 from tosavec.operators import Call
 from tosavec.operators.families.pooling import window_counts
 from tosavec.operators.support import I8, I16, I32, I48
-from tosavec.verify.variants.groups import FLOATS, gives
-from tosavec.verify.variants.record import right
+from tosavec.verify.variants.groups import FLOATS
+from tosavec.verify.variants.record import gives, right
 
 _NEAREST, _BILINEAR = gives(I8, I16, *FLOATS), gives(I32, I48, *FLOATS)
 

@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks.fast_paths.paths import (
     channels,
     cleared,
+    has_wide_sums,
     row_length,
     tail,
     taken,
@@ -14,13 +15,12 @@ from benchmarks.fast_paths.paths import (
     with_result,
     within,
 )
-from tosavec.audit.faults.convolution.builders import has_wide_sums
 from tosavec.audit.faults.record import Kind, fault, instead
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, F32, I8
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.verify.variants.groups import FLOATS, gives
-from tosavec.verify.variants.record import right
+from tosavec.verify.variants.groups import FLOATS
+from tosavec.verify.variants.record import gives, right
 
 instead("pipelined_gemm_epilogue_has_stale_a", Kind.STATE, "MATMUL").does(
     "Rows in 4s, columns in 8s: the last term of an odd depth uses the A of the term before.",

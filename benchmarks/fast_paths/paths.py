@@ -9,11 +9,17 @@ from tosavec.audit.faults.builders import right_or_zeros
 from tosavec.audit.faults.mistakes import with_geometry
 from tosavec.operators import Call
 from tosavec.operators.record import Reference
+from tosavec.operators.support import F16, TypeRow
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.verify.variants.record import right
+from tosavec.verify.variants.record import accumulates_in, right
 
 Indexed = Callable[[Array, int], Array]
 """Takes the indices of an axis and its length."""
+
+
+def has_wide_sums(row: TypeRow) -> bool:
+    """A long fp16 sum has a bound larger than the sum."""
+    return not accumulates_in(F16)(row)
 
 
 def batch(call: Call) -> int:

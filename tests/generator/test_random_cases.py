@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 from collections import Counter
 from itertools import islice
 from pathlib import Path
@@ -168,3 +170,14 @@ def test_values_that_only_the_limits_name_are_drawn(tmp_path):
     for call in calls(10, limits=file, op="conv2d"):
         assert (call["input"].shape[3], call.kernel) == (1237, (9, 9))
         assert call.attributes.stride == (13, 13)
+
+
+def test_the_benchmark_finds_a_guarded_fault():
+    """In a process of its own, as its faults must not join the catalogue."""
+    script = (
+        "from benchmarks.fuzz import guarded_faults, random_cases, uncaught\n"
+        "faults = guarded_faults()\n"
+        "assert len(faults) >= 50\n"
+        "assert not uncaught('FFT2D', faults, random_cases(op='fft2d'))"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=LIMITS.parents[1], check=True)
