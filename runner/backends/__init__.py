@@ -31,6 +31,8 @@ BUNDLED = {
     "onnxruntime": "OnnxRuntime",
     "openvino": "OpenVino",
     "xla": "Xla",
+    "vulkan": "Vulkan",
+    "vela": "Vela",
 }
 """Each name is that of a module in this package and, but for the first, of an extra."""
 
