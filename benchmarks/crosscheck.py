@@ -20,7 +20,7 @@ from typing import Any
 import jsonschema
 from referencing import Registry, Resource
 
-from tosavec.runner.backends.refmodel import ENVIRONMENT, arm_program
+from tosavec.lowering.arm import ENVIRONMENT, arm_program
 from tosavec.runner.outputs import read_outputs
 from tosavec.runner.sources import Stored, select
 from tosavec.runner.workers.executor import LocalPool

@@ -26,8 +26,8 @@ from threadpoolctl import threadpool_limits
 from tosavec import verify
 from tosavec.generator import select_cases
 from tosavec.generator.case import Planned
+from tosavec.lowering.arm import ENVIRONMENT, arm_program
 from tosavec.runner.backends.builtin import compute
-from tosavec.runner.backends.refmodel import ENVIRONMENT, arm_program
 from tosavec.runner.sources import Stored, select
 from tosavec.runner.verify_files import Verifier
 from tosavec.runner.workers.work import cores, keep_freed_memory

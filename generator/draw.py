@@ -49,7 +49,10 @@ class Draw:
     def integers(self, shape: Shape, low: Array | int, high: Array | int) -> Array:
         """int64 values from low to high inclusive, for spans of up to 48 bits."""
         raw = (self._bits.random_raw(math.prod(shape)) >> np.uint64(1)).view(np.int64)
-        return low + raw.reshape(shape) % (high - low + 1)
+        raw, count = raw.reshape(shape), high - low + 1
+        if isinstance(count, int) and count > 0 and count.bit_count() == 1:
+            return low + (raw & (count - 1))  # the same, without dividing
+        return low + raw % count
 
     def within(self, dtype: DType, shape: Shape, low: Array | int, high: Array | int) -> Array:
         """The same for a span that may be as wide as the type."""

@@ -33,7 +33,7 @@ def keep(test: Test, folder: Path, answer: list[Array] | Exception, result: Resu
             write_file(folder / REJECTED_FILE, f"{answer}\n".encode(errors="replace"))
         elif isinstance(answer, list) and not test.negative:
             write_outputs(test, folder, answer)
-        ran, kept = data_checksum(test, test.folder), _checksum(answer_files(test, folder))
+        ran, kept = data_checksum(test), _checksum(answer_files(test, folder))
         write_file(
             folder / RECEIPT_FILE, to_json(Receipt(ran, kept, result.status, result.message))
         )
@@ -49,7 +49,7 @@ def read_receipt(test: Test, folder: Path, answers: Sequence[Path]) -> Receipt |
         return None
     receipt = read_record(folder / RECEIPT_FILE, Receipt)
     has_outputs = any(path.name != REJECTED_FILE for path in answers)
-    is_for_test = receipt.test == data_checksum(test, test.folder)
+    is_for_test = receipt.test == data_checksum(test)
     if (is_for_test and has_outputs) or receipt.answer != _checksum(answers):
         return None
     if not is_for_test:

@@ -14,9 +14,10 @@ from msgspec import structs
 
 from tosavec.generator.authenticity import check_data, marked_if_edited
 from tosavec.generator.case import Case, Planned
-from tosavec.generator.output.extras import EXPECTED_FOLDER, check_forms, write_extras
+from tosavec.generator.output.extras import EXPECTED_FOLDER, write_extras
 from tosavec.generator.output.lazy import LAZY_GRAPH_FILE, completed, is_lazy, write_data
 from tosavec.generator.planning import Plan
+from tosavec.lowering.forms import check_form
 from tosavec.schemas import TOOL_VERSION
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.files import locked, nearest_existing, remove_drafts, write_file
@@ -57,8 +58,8 @@ def write_suite(
     manifest = Manifest(
         **structs.asdict(plan.provenance), expected=expected, emit=emit, tests=tests
     )
-    if not lazy:
-        check_forms(emit)
+    for form in () if lazy else emit:
+        check_form(form)
     with contextlib.ExitStack() as stack:
         with blaming(out):
             out.mkdir(parents=True, exist_ok=True)
@@ -162,11 +163,10 @@ class _Writer:
     def generate(self, case: Planned) -> Checksums:
         test, folder = case.lazy() if self.lazy else case.load(), self.root / case.path
         with blaming(folder):
-            folder.mkdir(parents=True, exist_ok=True)
             if not test.lazy:
                 write_extras(test, folder, self.expected, self.emit)
-            write_test(test, folder)
-            return {} if test.lazy else {folder.name: stored_checksum(test, folder)}
+            checksum = write_test(test, folder)
+        return {} if test.lazy else {folder.name: checksum}
 
     def materialize(self, path: str, unchecked: Container[str] = ()) -> Checksums:
         """`unchecked` has the names of the tests that lack a checksum."""
@@ -212,7 +212,8 @@ def materialize_suite(path: Path, for_each: ForEach = _in_turn) -> int:
 def _materialize_in(home: Path, root: Path, tests: Sequence[str], for_each: ForEach) -> None:
     manifest = read_manifest(home / SUITE_FILE)
     if manifest.emit and any(is_lazy(root / test) for test in tests):
-        check_forms(manifest.emit)
+        for form in manifest.emit:
+            check_form(form)
     unchecked = set[str]()
     if manifest.tool_version == TOOL_VERSION:  # an older suite stays as its version wrote it
         unchecked = set(map(folder_name, manifest.tests)) - manifest.checksums.keys()

@@ -19,11 +19,10 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
-from tosavec.runner.backends import install_hint
 from tosavec.runner.workers.pool import Pool
 from tosavec.runner.workers.work import Limits, Lost, Stopped, batches, cores
 from tosavec.schemas import TOOL_VERSION
-from tosavec.schemas.errors import BadInput
+from tosavec.schemas.errors import BadInput, install_hint
 
 T = TypeVar("T")
 R = TypeVar("R")

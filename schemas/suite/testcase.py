@@ -120,31 +120,40 @@ def checksum_of(values: Array, start: int = 0) -> int:
     return zlib.crc32(values.ravel().view("u1").data, start)
 
 
-def data_checksum(test: Test, folder: Path | None) -> int:
+def data_checksum(test: Test) -> int:
     """Of the graph and the inputs. The graph's file, if there is one, saves encoding it again."""
-    graph = (
-        (folder / test.descriptor.tosa_file).read_bytes() if folder else encode_graph(test.graph)
-    )
-    checksum = zlib.crc32(graph)
-    for values in test.inputs.values():
-        checksum = checksum_of(values, checksum)
-    return checksum
+    if test.folder:
+        return _checksum((test.folder / test.descriptor.tosa_file).read_bytes(), test)
+    return _checksum(encode_graph(test.graph), test)
 
 
 def stored_checksum(test: Test, folder: Path) -> int:
     """Of all of a complete test of ours. It differs between versions, as their tolerances may."""
-    records = (folder / DESCRIPTOR_FILE).read_bytes() + (folder / RECIPE_FILE).read_bytes()
-    return zlib.crc32(records + TOOL_VERSION.encode(), data_checksum(test, folder))
+    names = test.descriptor.tosa_file, DESCRIPTOR_FILE, RECIPE_FILE
+    graph, descriptor, recipe = ((folder / name).read_bytes() for name in names)
+    return _checksum(graph, test, descriptor + recipe)
 
 
-def write_test(test: Test, folder: Path) -> None:
-    """The recipe says that the data is complete, and desc.json makes a test, so they come last."""
+def _checksum(graph: bytes, test: Test, records: bytes = b"") -> int:
+    checksum = zlib.crc32(graph)
+    for values in test.inputs.values():
+        checksum = checksum_of(values, checksum)
+    return zlib.crc32(records + TOOL_VERSION.encode(), checksum) if records else checksum
+
+
+def write_test(test: Test, folder: Path) -> int:
+    """Returns its `stored_checksum`.
+
+    The recipe says that the data is complete, and desc.json makes a test, so they come last.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    descriptor, tensors = test.descriptor, test.graph.main.tensors
-    write_file(folder / descriptor.tosa_file, encode_graph(test.graph))
-    for name, file in zip(descriptor.ifm_name, descriptor.ifm_file, strict=True):
+    graph = encode_graph(test.graph)
+    descriptor, recipe = to_json(test.descriptor), to_json(test.recipe)
+    write_file(folder / test.descriptor.tosa_file, graph)
+    for name, file in zip(test.descriptor.ifm_name, test.descriptor.ifm_file, strict=True):
         if name in test.inputs:
-            write_tensor(folder / file, tensors[name].dtype, test.inputs[name])
+            write_tensor(folder / file, test.graph.main.tensors[name].dtype, test.inputs[name])
     if test.recipe:
-        write_file(folder / RECIPE_FILE, to_json(test.recipe))
-    write_file(folder / DESCRIPTOR_FILE, to_json(descriptor))
+        write_file(folder / RECIPE_FILE, recipe)
+    write_file(folder / DESCRIPTOR_FILE, descriptor)
+    return _checksum(graph, test, descriptor + recipe)

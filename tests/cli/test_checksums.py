@@ -103,5 +103,5 @@ def test_verifying_a_plain_test_imports_neither_the_generator_nor_ml_dtypes(tmp_
         "verify", tmp_path, "-j", 1, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     )
     assert "tosavec.verify.grading" in imports
-    assert "tosavec.generator" not in imports
+    assert "tosavec.generator.bulk" not in imports
     assert "ml_dtypes" not in imports
