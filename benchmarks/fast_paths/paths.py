@@ -73,9 +73,7 @@ def with_result(change: Callable[[Array], Array]) -> Reference:
 
 def with_window(call: Call, *operands: Array, **attributes: Any) -> Any:
     """The result with another kernel or leading padding, in the output's own shape."""
-    return right(
-        with_geometry(call, attributes.get("kernel", call.kernel), **attributes), *operands
-    )
+    return right(with_geometry(call, **attributes), *operands)
 
 
 def taken(source: Indexed, axis: int) -> Callable[[Array], Array]:
