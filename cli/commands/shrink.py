@@ -47,8 +47,8 @@ _LONGEST_ENTRY = 8000
     show_default=True,
     help="The most runs of the implementation.",
 )
-@limit_options
 @selection_options
+@limit_options
 @generation_options
 def shrink(
     test: Path | None,

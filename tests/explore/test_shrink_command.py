@@ -132,3 +132,16 @@ def test_an_earlier_result_is_replaced_and_other_files_stay(tmp_path):
     assert values(load_test(out)) == [[77]]
     assert (out / "notes.txt").read_text() == "mine"
     assert not (out / "input-1.npy").exists()
+
+
+def test_a_shrunk_test_stays_within_the_limits(tmp_path):
+    limits = tmp_path / "limits.json"
+    limits.write_text('{"constants": ["weight", "bias"], "arguments": {"ic": {"min": 2}}}')
+    case = select_cases(
+        op="conv2d", dtype="fp32", tier="smoke", limits=limits, test_type="positive"
+    )[0]
+    words = ("--fault", "fp32_multiplied_as_bf16", "--limits", limits, "--out", tmp_path / "bug")
+    done = command("shrink", case.name, *words)
+    assert done.exit_code == 0, done.output
+    shrunk = load_test(tmp_path / "bug")
+    assert [array.shape for array in shrunk.inputs.values()] == [(1, 1, 1, 2)]
