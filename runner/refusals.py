@@ -61,13 +61,13 @@ def _unproven(test: Test) -> Unsupported:
 def check_control_ran(test: Test, others: Sequence[Stored], results: Path | None) -> None:
     """The same for output files. One of the `others` stands in for the twin."""
     twins = [_features(twin.lazy()) for twin in _twins(test)]
-    controls = [
-        (other, (results or other.root) / other.path)
-        for other, features in _valid_tests(tuple(others))
-        if any(wanted <= features for wanted in twins)
-    ]
-    if any(_has_outputs(*control) for control in controls):
-        return
+    controls = []
+    for other in others:
+        if any(wanted <= _features_if_valid(other) for wanted in twins):
+            folder = (results or other.root) / other.path
+            if _has_outputs(other, folder):
+                return
+            controls.append((other, folder))
     if any((folder / REJECTED_FILE).exists() for _, folder in controls):
         raise _unproven(test)
     which = f"such as {controls[0][0].name}" if controls else "and the suite holds none"
@@ -77,13 +77,11 @@ def check_control_ran(test: Test, others: Sequence[Stored], results: Path | None
 
 
 @cache
-def _valid_tests(tests: tuple[Stored, ...]) -> list[tuple[Stored, set[object]]]:
-    found = []
-    for stored in tests:
-        with suppress(BadInput):  # it gets an error of its own
-            if not (test := read_outline(stored.folder)).negative:
-                found.append((stored, _features(test)))
-    return found
+def _features_if_valid(stored: Stored) -> set[object]:
+    with suppress(BadInput):  # it gets an error of its own
+        if not (test := read_outline(stored.folder)).negative:
+            return _features(test)
+    return set()
 
 
 def _has_outputs(control: Stored, folder: Path) -> bool:
