@@ -9,10 +9,10 @@ import numpy as np
 from tosavec.lowering.plain.lines import Lines, Value
 from tosavec.schemas.formats.dtypes import Array
 
-TEXT_FILE = "test.txt"
-HEADER_FILE = "test.h"
+TEXT_FILE = "plain.txt"
+HEADER_FILE = "plain.h"
 PLAIN_NAMES = (
-    r"test\.(txt|h)|((set|call|block|node|input|output)\d+\.)+"
+    r"plain\.(txt|h)|((set|call|block|node|input|output)\d+\.)+"
     r"(\w+\.)?(data|reference|low|high|flags)\.hex"
 )
 

@@ -39,7 +39,7 @@ def plain(tmp_path):
     def written(test):
         write_plain(test, tmp_path, Path.write_bytes)
         assert all(re.fullmatch(PLAIN_NAMES, file.name) for file in tmp_path.iterdir())
-        lines = [line.partition(" ") for line in (tmp_path / "test.txt").read_text().splitlines()]
+        lines = [line.partition(" ") for line in (tmp_path / "plain.txt").read_text().splitlines()]
         keys = {key: value for key, _, value in lines}
         assert len(keys) == len(lines)
         for key in filter(lambda key: key.endswith(".data"), keys):
