@@ -18,21 +18,11 @@ def lines(audit: Audit, verbose: bool) -> Iterator[str]:
         if rewrite.caught_by:
             yield f"caught {rewrite.name} with {rewrite.caught_by}"
     missed = [fault for fault in audit.faults if fault.missed]
-    yield from _section(
-        "Faults that survive", [_survivor(fault, verbose) for fault in missed], most
-    )
+    yield from section("Faults that survive", [_survivor(fault, verbose) for fault in missed], most)
     survivors = [f"{r.name}: {r.summary}" for r in audit.rewrites if not r.caught_by]
-    yield from _section("Unsound rewrites that survive", survivors, most)
-    for title, notes in (
-        ("Tests that fail a legal variant", audit.unfair),
-        ("Tests that accept spoiled output", audit.lenient),
-        ("Tests that are undecided", audit.undecided),
-        ("Type rows without a test", audit.untested_rows),
-        ("ERROR_IF rules without a test", audit.untested_rules),
-        ("Negative tests that break a second rule", audit.blunt),
-        ("Tests that could not be audited", audit.errors),
-    ):
-        yield from _section(title, _by_subject(notes), most)
+    yield from section("Unsound rewrites that survive", survivors, most)
+    for title, entries in note_sections(audit).items():
+        yield from section(title, entries, most)
     if audit.faults:
         yield from _fault_table(audit)
     if audit.rewrites:
@@ -44,7 +34,20 @@ def lines(audit: Audit, verbose: bool) -> Iterator[str]:
     )
 
 
-def _section(title: str, entries: Sequence[str], most: int | None) -> Iterator[str]:
+def note_sections(audit: Audit) -> dict[str, list[str]]:
+    sections = (
+        ("Tests that fail a legal variant", audit.unfair),
+        ("Tests that accept spoiled output", audit.lenient),
+        ("Tests that are undecided", audit.undecided),
+        ("Type rows without a test", audit.untested_rows),
+        ("ERROR_IF rules without a test", audit.untested_rules),
+        ("Negative tests that break a second rule", audit.blunt),
+        ("Tests that could not be audited", audit.errors),
+    )
+    return {title: _by_subject(notes) for title, notes in sections}
+
+
+def section(title: str, entries: Sequence[str], most: int | None) -> Iterator[str]:
     if entries:
         yield f"{title}:"
         yield from (f"  {entry}" for entry in entries[:most])

@@ -33,6 +33,7 @@ from tosavec.schemas.selection import Selection
     "-v", "--verbose", is_flag=True, help="Name a test for each caught fault; cut no list."
 )
 @click.option("--json", type=FILE, help="Write the findings as JSON.")
+@click.option("--html", type=FILE, help="Write the findings as one self-contained page.")
 @click.option("--no-variants", is_flag=True, help="Skip the legal variants, the slowest part.")
 @selection_options
 @jobs_option
@@ -44,6 +45,7 @@ def audit(
     verbose: bool,
     no_variants: bool,
     json: Path | None,
+    html: Path | None,
     selection: Selection,
     jobs: int | None,
     generation: Generation,
@@ -57,6 +59,7 @@ def audit(
     from tosavec.audit.auditor import audit_suite
     from tosavec.audit.examination import Chosen
     from tosavec.report.audit import lines
+    from tosavec.report.suites.pages import audit_page
     from tosavec.report.text import visible
     from tosavec.runner.workers.executor import LocalPool
     from tosavec.runner.workers.work import cores
@@ -73,8 +76,9 @@ def audit(
         rewrites=[name for name in names if name in rewrites],
         variants=() if no_variants else variants.keys() & names,
     )
-    if json:
-        check_writable(json)
+    for flag, path in (("--json", json), ("--html", html)):
+        if path:
+            check_writable(path, flag)
     tests, _ = generation.tests(suite, selection)
     found = audit_suite(
         tests,
@@ -85,6 +89,8 @@ def audit(
     )
     if json:
         write_file(json, to_json(found).decode())
+    if html:
+        write_file(html, audit_page(found, str(suite) if suite else None, selection.flags()))
     for line in lines(found, verbose):
         click.echo(visible(line))
     if not found.passed:

@@ -1,12 +1,12 @@
-"""The coverage page."""
+"""The page of operators."""
 
 from pathlib import Path
 
-from tosavec.generator.coverage import page
+from tosavec.generator.coverage.operators import page
 
 
 def test_the_page_is_current():
-    stored = Path(__file__).parents[2] / "docs" / "coverage.md"
+    stored = Path(__file__).parents[2] / "docs" / "operators.md"
     assert stored.read_text() == page(), "run make generated"
 
 

@@ -1,4 +1,4 @@
-"""Prints docs/coverage.md, from the operator records."""
+"""The text of docs/operators.md, from the operator records."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -13,12 +13,12 @@ _SHARED = ("WrongInputList", "WrongOutputList", "WrongType", "WrongRank")
 _VERSION = DEFAULT_SPEC.version
 _ROWS = sum(len(operator.rows) for operator in OPERATORS.values())
 _INTRODUCTION = f"""\
-# Coverage
+# Operators
 
 This page is generated from the operator records by `make generated`. TOSA {_VERSION} has
 {len(OPERATORS)} operators and {_ROWS} type rows. The smoke tier tests every row but CUSTOM's.
 The standard tier tests every ERROR_IF below, and wrong operand counts, types and ranks too.
-`tosavec audit` checks both.
+`tosavec audit` checks both, and [`tosavec coverage`](coverage.md) counts what else is tested.
 
 - CUSTOM has no defined result. It is read and written, and grading it is an `error`.
 - CONST_SHAPE is tested through the operators that take a shape.
@@ -59,7 +59,3 @@ def _row(operator: Operator) -> str:
 def _name(support: Support) -> str:
     text = " and ".join(support.extensions) or " or ".join(support.profiles)
     return text.replace("tosa-", "")
-
-
-if __name__ == "__main__":
-    print(page(), end="")

@@ -1,0 +1,5 @@
+"""Prints docs/operators.md."""
+
+from tosavec.generator.coverage.operators import page
+
+print(page(), end="")

@@ -1,0 +1,1 @@
+"""Reports on a suite itself: its audit and its coverage."""
