@@ -20,7 +20,8 @@ from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Tensor
 from tosavec.schemas.profiles import DEFAULT_TIER
 from tosavec.schemas.suite.testcase import Recipe
-from tosavec.verify.tolerances import builtin_tolerance
+from tosavec.verify.grading import Judge
+from tosavec.verify.tolerances import builtin_tolerance, is_direct, ksb
 
 
 def call_cases(
@@ -51,13 +52,17 @@ def call_cases(
     origin = Origin(
         operator, operator.group, DEFAULT_TIER, builtin_tolerance(operator), seed, call.spec
     )
-    is_mended = not fixed and not any(arg.role is Role.TABLE for arg in operator.inputs)
+    needs_trial = fixed or _is_loose(call) or any(arg.role is Role.TABLE for arg in operator.inputs)
     for recipe in sharpest_recipes(operator, call.dtype):
-        own = [*words, recipe, *([naming.constants_word(call, positions)] if positions else [])]
+        if recipe == "non_finite" and not is_direct(call):
+            continue  # one infinite input would take the bound of every result with it
+        own = [*words, recipe]
+        if positions:
+            own.append(naming.constants_word(call, positions))
         if leaves_infinite_sums_free(call, Recipe(recipe, 0)):
             own.append("freeinf")
         case = origin.case([*own, label], support_of(call), graph, recipe, fixed)
-        if is_mended or _is_legal(case):
+        if not needs_trial or _is_sound(case, _is_loose(call)):
             yield case
 
 
@@ -91,11 +96,23 @@ def _call_words(call: Call) -> Iterator[str]:
     return naming.call_words(replace(call, inputs=tuple(short)), row)
 
 
-def _is_legal(case: Case) -> bool:
-    """A recipe cannot mend a value of the model's, which may need inputs of a narrower range."""
+def _is_loose(call: Call) -> bool:
+    """Whether the bound of a sum comes near the size that terms of random signs give it."""
+    if not (call.operator.dot and call.dtype.is_float):
+        return False
+    return bool(ksb(call) * call.dot_length**0.5 * 32 > 2**call.output.dtype.fraction_bits)
+
+
+def _is_sound(case: Case, is_loose: bool) -> bool:
+    """A recipe cannot mend a value of the model's, and a loose bound may let any result pass."""
     try:
         test = case.load()
-        evaluate(test.graph, test.inputs)
+        results = list(evaluate(test.graph, test.inputs).values())
     except (BadInput, IllegalGraph, Unpredictable):
         return False
-    return True
+    if not is_loose:
+        return True
+    spoiled = [list(map(np.zeros_like, results)), list(map(np.negative, results))]
+    if results[0].size > 1:
+        spoiled.append([np.roll(result, 1) for result in results])
+    return not any(map(Judge(test).accepts, spoiled))
