@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from tosavec.generator.building.draft import Composite, Draft, literal
 from tosavec.generator.building.windows import GEOMETRY, OUTPUT_SIZES
@@ -15,23 +16,33 @@ from tosavec.generator.families import family_of
 from tosavec.generator.limits.fit import allowed_for, broken_arguments, bytes_of, nearest
 from tosavec.generator.limits.measures import arguments_of, is_dimension
 from tosavec.generator.profiles.arguments import stem
-from tosavec.operators import Call
+from tosavec.operators import OPERATORS, Call
 from tosavec.operators.rules import first_broken
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Tensor
+from tosavec.schemas.selection import Selection
 
 Built = Call | Composite
 Changes = dict[str, Any]
 """New values of arguments and dimensions. None takes an argument away."""
 
 _ROUNDS = 40
+_PARAMETERS = sorted({a.name.lower() for op in OPERATORS.values() for a in op.inputs if a.constant})
 _INPUT_AXES = {"id": "d", "ih": "y", "iw": "x"}
 _SIZING = (*GEOMETRY, "padding", "multiples", "count")
 """The arguments that make tensors larger, dimensions aside."""
 _SPELLED_OUT = ("start", "size", "shape", "shape2", "shape3")
 """These lists suit only the shape that they were written for."""
+
+
+def device_to_adapt_to(selection: Selection) -> Device | None:
+    """A test of run-time parameters is worth having with constant ones too."""
+    device = selection.limits
+    if not device or selection.allows_dynamic:
+        return device
+    return structs.replace(device, constants=(*device.constants, *_PARAMETERS))
 
 
 def built_for(device: Device | None, draft: Draft) -> tuple[Draft, Built] | None:

@@ -11,6 +11,8 @@ from tosavec.generator.cases.factors import argument_names, sharpest_recipes
 from tosavec.generator.cases.origin import Origin, rows_of
 from tosavec.generator.cases.positive import positive_cases
 from tosavec.generator.cases.shapes import dimension_names, legal_ranks
+from tosavec.generator.data.dot_product import is_float_dot_product
+from tosavec.generator.families.binary import BROADCASTS
 from tosavec.generator.limits.fit import allowed_for, has_types
 from tosavec.generator.limits.measures import is_dimension
 from tosavec.generator.profiles.arguments import argument
@@ -48,11 +50,15 @@ def edge_cases(origin: Origin, device: Device, selection: Selection) -> Iterator
             *_crossed(device, operator, rank, is_plain),
             *_one_at_a_time(device, operator, rank),
         ]
-        if device.max_rank == ranks[-1] != rank:
-            sets.append((DEFAULT_TIER, {"target_rank": (ranks[-1],), "tensor_dim_range": (2, 4)}))
+        if device.max_rank == ranks[-1]:
+            sets.append((DEFAULT_TIER, _of_highest_rank(operator, ranks[-1])))
+        if device.max_dim:
+            sets.append((DEFAULT_TIER, _of_many_elements(operator, rank)))
         if device.max_bytes and row is rows[0]:
             sets += _filling(device.max_bytes, row.dtype.storage.itemsize, rank)
-        recipes = sharpest_recipes(operator, row.dtype)
+        # Appendix A's data would make the output grow, and a long sum of others has a wide bound.
+        is_float_sum = is_float_dot_product(operator, row.dtype)
+        recipes = ["sparse"] if is_float_sum else sharpest_recipes(operator, row.dtype)
         for tier, options in sets:
             if selection.includes_tier(tier):
                 args = GeneratorArgs(**{"target_rank": (rank,), "data": recipes[:1], **options})
@@ -116,14 +122,34 @@ def _one_at_a_time(device: Device, operator: Operator, rank: int) -> Iterator[tu
         sizes = [value for value in _telling_values(name, allowed) if _is_large(name, value)]
         is_open = allowed is None or (isinstance(allowed, Range) and allowed.max is None)
         if device.max_dim and is_dimension(name) and is_open:
-            sizes += [device.max_dim]
+            sizes += [device.max_dim - 1, device.max_dim]  # one of them leaves any vector a tail
         for size in sizes:
             tier = next((tier for tier, most in _LONGEST.items() if size <= most), None)
             arguments: Options = {name: (size,)}
-            if "layer" in others and is_dimension(name):
-                arguments["layer"] = ("same3",)  # the input and the output both reach the limit
+            if is_dimension(name):
+                arguments |= _keeping_the_size(operator)
             if tier:
                 yield tier, {"arguments": arguments, "tensor_dim_range": (1, 3), "combine": "cycle"}
+
+
+def _keeping_the_size(operator: Operator) -> Options:
+    """So that the input and the output both reach a limit."""
+    return {"layer": ("same3",)} if "layer" in argument_names(operator) else {}
+
+
+def _of_highest_rank(operator: Operator, rank: int) -> Options:
+    """With equal dimensions, the sizes of two operands do not tell how they broadcast."""
+    arguments = {"broadcast": tuple(BROADCASTS)} if "broadcast" in argument_names(operator) else {}
+    options = {"target_rank": (rank,), "tensor_dim_range": (3, 3), "combine": "each"}
+    return options | {"arguments": arguments}
+
+
+def _of_many_elements(operator: Operator, rank: int) -> Options:
+    """Long dimensions were what took a test past 16-bit counts. This does, with odd sizes."""
+    side = math.ceil((1 << 16) ** (1 / max(1, rank - 1))) // 2 * 2 + 1
+    shape = (1, *[side] * (rank - 1))
+    options = {"target_shape": (shape,), "target_rank": (), "combine": "cycle"}
+    return options | {"arguments": _keeping_the_size(operator)}
 
 
 def _filling(most: int, element: int, rank: int) -> Iterator[tuple[str, Options]]:

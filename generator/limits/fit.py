@@ -24,17 +24,26 @@ def misfit(device: Device, graph: Graph, dynamic: bool = False) -> str:
 
     With `dynamic`, zero points and the like may arrive at run time.
     """
-    return next(_misfits(device, graph, dynamic), "")
+    return next((text for _, text in _misfits(device, graph, dynamic)), "")
 
 
-def _misfits(device: Device, graph: Graph, dynamic: bool) -> Iterator[str]:
+def misfits(device: Device, graph: Graph, dynamic: bool = False) -> list[str]:
+    """As `misfit`, for each limit that the graph breaks."""
+    first: dict[str, str] = {}
+    for limit, text in _misfits(device, graph, dynamic):
+        first.setdefault(limit, text)
+    return list(first.values())
+
+
+def _misfits(device: Device, graph: Graph, dynamic: bool) -> Iterator[tuple[str, str]]:
+    """Each limit's key or argument, and how it is broken."""
     for block in graph.blocks.values():
         alone = replace(graph, blocks={block.name: block, **graph.blocks})
         constants = {name for node in block.nodes if node.is_constant for name in node.outputs}
         parameters = set()
         for node in block.nodes:
             if device.ops and not node.is_constant and block.role(node) not in device.ops:
-                yield f"{block.role(node)} is not among its ops"
+                yield "ops", f"{block.role(node)} is not among its ops"
             with suppress(IllegalGraph):  # a negative test may name what does not exist
                 call = bind(alone, node)
                 for arg, tensor in call.arguments:
@@ -42,16 +51,16 @@ def _misfits(device: Device, graph: Graph, dynamic: bool) -> Iterator[str]:
                         arg.constant and not dynamic
                     )
                     if is_needed and tensor.name not in constants:
-                        yield f"{arg.name} of {node.op} is not a constant"
+                        yield "constants", f"{arg.name} of {node.op} is not a constant"
                     if arg.constant:
                         parameters.add(tensor.name)
                 for name, value, _ in broken_arguments(device, call):
-                    yield f"{name} of {node.op} is {_shown(value)}"
+                    yield stem(name), f"{name} of {node.op} is {_shown(value)}"
         for tensor in block.tensors.values():
             if tensor.name not in parameters and tensor.dtype is not DType.SHAPE:
                 yield from _tensor_misfits(device, tensor)
     if device.max_bytes and (size := bytes_of(graph.tensors)) > device.max_bytes:
-        yield f"its tensors take {size:,} bytes, more than max_bytes"
+        yield "max_bytes", f"its tensors take {size:,} bytes, more than max_bytes"
 
 
 def _shown(value: Any) -> str:
@@ -62,21 +71,20 @@ def _shown(value: Any) -> str:
     return str(list(value) if isinstance(value, tuple) else value)
 
 
-def _tensor_misfits(device: Device, tensor: Tensor) -> Iterator[str]:
+def _tensor_misfits(device: Device, tensor: Tensor) -> Iterator[tuple[str, str]]:
     if device.dtypes and tensor.dtype not in device.dtypes:
-        yield f"{tensor.dtype} is not among its dtypes"
+        yield "dtypes", f"{tensor.dtype} is not among its dtypes"
     if device.max_rank and tensor.rank > device.max_rank:
-        yield f"{tensor} has a rank above max_rank"
+        yield "max_rank", f"{tensor} has a rank above max_rank"
     if device.max_dim and max(tensor.shape, default=1) > device.max_dim:
-        yield f"{tensor} has a dimension above max_dim"
+        yield "max_dim", f"{tensor} has a dimension above max_dim"
 
 
 def has_types(device: Device, operator: Operator, row: TypeRow) -> bool:
     """Whether it has those of the row's tensors, parameters aside."""
-    args = (arg for arg in operator.inputs + operator.outputs if not arg.constant)
-    types = {
-        a.type if isinstance(a.type, DType) else row.types.get(a.type, row.dtype) for a in args
-    }
+    names = [arg.type for arg in operator.inputs + operator.outputs if not arg.constant]
+    types = {row.types[name] for name in names if name in row.types} or set(row.types.values())
+    types |= {name for name in names if isinstance(name, DType)}
     return not device.dtypes or types.issubset(device.dtypes)
 
 

@@ -1,6 +1,5 @@
 """From profiles and a selection to the cases of a suite."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from msgspec import structs
 
 from tosavec.generator.case import Planned
 from tosavec.generator.graphs.case import GraphCase
+from tosavec.generator.limits.adapt import device_to_adapt_to
 from tosavec.generator.limits.edges import edge_cases
 from tosavec.generator.limits.fit import misfit
 from tosavec.generator.limits.graphs import adapted_case
@@ -81,7 +81,7 @@ def plan(
             parts = list(_from_profiles(profiles, selection, seed, is_builtin))  # to suggest a name
         cause = selection.nothing_selected(name for part in parts for name in part.cases)
         raise BadInput("\n".join([str(cause), *findings.notes()]))
-    for op in sorted(set(selection.op) - {case.op for case in chosen}):
+    for op in sorted(_without_a_test(selection.op, chosen)):
         Place(findings, "").skip("selected operators that have no test", op.lower())
     provenance = Provenance(
         seed=seed,
@@ -90,6 +90,14 @@ def plan(
         builtin_ops_info=is_builtin,
     )
     return Plan(selection.take_shard(chosen), provenance, findings.notes(in_full))
+
+
+def _without_a_test(ops: Iterable[str], cases: Sequence[Planned]) -> set[str]:
+    left = set(ops) - {case.op for case in cases}
+    for case in cases:
+        if left and case.op == GRAPH:
+            left -= set(case.facts.operators)
+    return left
 
 
 def iter_cases(
@@ -149,7 +157,7 @@ def _from_profiles(
     origins = defaultdict(list)
     groups: list[CheckedGroup] = []
     for entry in profiles.entries:
-        origin = replace(origin_of(entry, seed), device=selection.limits)
+        origin = replace(origin_of(entry, seed), device=device_to_adapt_to(selection))
         origins[_first_word(entry.operator)].append((entry, origin))
         levels = (entry.spec.level.name, selection.level)
         for group in (trusted_groups if is_trusted else checked_groups)(entry, origin):
@@ -196,7 +204,9 @@ def _from_flags(
     groups = []
     for entry in entries:
         spec, place = entry.spec.at_level(selection.level), Place(own, "", (entry.operator.name,))
-        origin = replace(origin_of(entry, seed), tier=TIERS[0], spec=spec, device=selection.limits)
+        origin = replace(
+            origin_of(entry, seed), tier=TIERS[0], spec=spec, device=device_to_adapt_to(selection)
+        )
         if options := arm.from_flags(
             OptionSet(entry.operator, args, place, spec), not selection.op
         ):
