@@ -8,7 +8,9 @@ from operator import itemgetter
 
 from tosavec.audit.examination import Chosen, Findings, examine
 from tosavec.audit.faults import CATALOGUE, Fault
+from tosavec.audit.limited import within_limits
 from tosavec.audit.rewrites import REWRITES
+from tosavec.generator.limits.fit import has_types
 from tosavec.generator.negative import error_rules
 from tosavec.operators import OPERATORS, IllegalGraph
 from tosavec.operators.record import OperatorKind
@@ -28,6 +30,7 @@ Answer = tuple[object, Findings | Lost]
 Progress = Callable[[Iterator[Answer], int], Iterable[Answer]]
 
 GRAPHS_IN_A_GROUP = 200
+_ALL = Selection()
 
 
 def audit_suite(
@@ -50,13 +53,17 @@ def audit_suite(
     if selection.test_type == "negative":
         rows, variants = [], []  # only positive tests can catch a fault or cover a row
     faults = [_finding(CATALOGUE[name], rows, found) for name in sorted(chosen.faults)]
+    if selection.limits and found.graph_operators:
+        for op, row in _selected_rows(selection):  # the device has them, even if no graph does
+            found.graph_operators.add(op)
+            found.graph_types.add(row.dtype)
     rewrites = tuple(_rewrite_findings(chosen, found))
-    if replace(selection, tier=None, kind=None, test_type="both", level=None) != Selection():
+    if replace(selection, tier=None, kind=None, test_type="both", level=None, limits=None) != _ALL:
         # The test that catches one may hold other operators and types than the rewrite's own.
         rewrites = tuple(finding for finding in rewrites if finding.caught_by)
     counted = {finding.name for finding in rewrites}
     uncounted = [name for name in chosen.rewrites if name not in counted]
-    return Audit(
+    audit = Audit(
         tests=len(sources),
         faults=tuple(finding for finding in faults if finding.rows),
         rewrites=rewrites,
@@ -72,6 +79,9 @@ def audit_suite(
         blunt=tuple(sorted(found.blunt)),
         errors=tuple(sorted(found.errors)),
     )
+    if selection.limits:
+        return within_limits(audit, [op for op, _ in rows], selection, executor)
+    return audit
 
 
 def _examine_groups(chosen: Chosen, groups: Sequence[Sequence[Source]]) -> Iterator[Findings]:
@@ -109,9 +119,9 @@ def _selected_rows(selection: Selection) -> list[tuple[str, TypeRow]]:
 
 
 def _selected_rules(selection: Selection, rows: list[tuple[str, TypeRow]]) -> list[Note]:
-    """A rule is tested in one or two rows, which a choice of types or profiles may leave out."""
+    """A rule is tested in one or two rows, which limits or a choice of types may leave out."""
     is_narrowed = selection.dtype or selection.profile or selection.extension is not None
-    if is_narrowed or selection.test_type == "positive":
+    if is_narrowed or selection.limits or selection.test_type == "positive":
         return []
     return [Note(op, rule.name) for op in dict(rows) for rule in error_rules(OPERATORS[op])]
 
@@ -120,8 +130,9 @@ def _selects(selection: Selection, op: str, row: TypeRow) -> bool:
     data = tuple(t for name, t in row.types.items() if name not in ("acc_t", "index_t", "resize_t"))
     needs = row.support
     facts = Facts("", op, data or tuple(DType), needs.profiles, needs.extensions, False, "smoke")
-    of_rows = Selection(selection.profile, selection.extension, selection.op, selection.dtype)
-    return of_rows.matches(facts)
+    of_rows = replace(selection, k=(), test_type="both", kind=None)
+    is_on_device = not selection.limits or has_types(selection.limits, OPERATORS[op], row)
+    return is_on_device and of_rows.matches(facts)
 
 
 def _finding(fault: Fault, rows: list[tuple[str, TypeRow]], found: Findings) -> FaultFinding:

@@ -9,6 +9,7 @@ import numpy as np
 from tosavec.audit.faults import Fault, faults_of
 from tosavec.audit.rewrites import REWRITES
 from tosavec.audit.validators import slips_through
+from tosavec.generator.case import Planned
 from tosavec.operators import OPERATORS, Call, IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import Patch, bind, evaluate
 from tosavec.operators.facts import operators_of
@@ -19,7 +20,7 @@ from tosavec.runner.backends import Crashed
 from tosavec.runner.backends.builtin import compute
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.schemas.graph import NO_ATTRIBUTES
+from tosavec.schemas.graph import NO_ATTRIBUTES, Graph
 from tosavec.schemas.results.audit import Note
 from tosavec.schemas.selection import GRAPH
 from tosavec.schemas.suite.testcase import Test
@@ -90,12 +91,15 @@ class _Trial:
             raise BadInput(f"the reference itself fails it: {grade(test, right)}")
 
     def fails(self, run: Outputs) -> bool:
+        return self.differs_and_fails(run)[1]
+
+    def differs_and_fails(self, run: Outputs) -> tuple[bool, bool]:
         try:
             outputs = run(self.test) or self.right
         except (Crashed, Unpredictable, BadInput):  # it led the graph astray, or into a long loop
-            return True
+            return True, True
         is_same = all(a.tobytes() == b.tobytes() for a, b in zip(outputs, self.right, strict=True))
-        return not is_same and not self.judge.accepts(outputs)
+        return not is_same, not is_same and not self.judge.accepts(outputs)
 
     def accepted_spoils(self) -> Iterator[Note]:
         for how, spoil in SPOILERS.items():
@@ -118,7 +122,7 @@ class _Trial:
 
 
 def _examine_operator(test: Test, chosen: Chosen, found: Findings) -> None:
-    trial, calls = _Trial(test, compute(test)), _subjects(test)
+    trial, calls = _Trial(test, compute(test)), _subjects(test.op, test.graph)
     found.lenient.update(trial.accepted_spoils())
     found.unfair.update(trial.failed_variants(chosen, calls))
     for op, row in _rows_of(calls):
@@ -131,6 +135,23 @@ def _examine_operator(test: Test, chosen: Chosen, found: Findings) -> None:
                 found.caught[key] = test.name
 
 
+def rows_in(case: Planned) -> set[Row]:
+    return {(op, str(row)) for op, row in _rows_of(_subjects(case.op, case.graph))}
+
+
+def tried_on(
+    case: Planned, faults: Sequence[tuple[Fault, Row]]
+) -> Iterator[tuple[Fault, Row, bool, bool]]:
+    """Each that is planted in a row of the test: whether it changes a result, and fails it."""
+    rows = rows_in(case)
+    if planted := [(fault, row) for fault, row in faults if row in rows]:
+        test = case.load()
+        trial = _Trial(test, compute(test))
+        for fault, row in planted:
+            patched = partial(compute, patch=_only(row[0], fault))
+            yield fault, row, *trial.differs_and_fails(patched)
+
+
 def _examine_graph(test: Test, chosen: Chosen, found: Findings) -> None:
     ops, types = set(operators_of(test.graph)), {t.dtype for t in test.graph.main.tensors.values()}
     found.graph_operators |= ops
@@ -141,7 +162,7 @@ def _examine_graph(test: Test, chosen: Chosen, found: Findings) -> None:
         return
     trial = _Trial(test, right)
     found.lenient.update(trial.accepted_spoils())
-    found.unfair.update(trial.failed_variants(chosen, _calls(test)))
+    found.unfair.update(trial.failed_variants(chosen, _calls(test.graph)))
     for name, variant in SEQUENCE_VARIANTS.items():
         if name in chosen.variants and trial.fails(variant.outputs):
             found.unfair.add(Note(test.name, name))
@@ -166,8 +187,8 @@ def _examine_negative(test: Test, found: Findings) -> None:
         raise BadInput("it is a negative test, but its graph is valid")
 
 
-def _calls(test: Test) -> list[Call]:
-    return [bind(test.graph, node) for node in test.graph.main.nodes]
+def _calls(graph: Graph) -> list[Call]:
+    return [bind(graph, node) for node in graph.main.nodes]
 
 
 def _rows_of(calls: Sequence[Call]) -> set[tuple[str, TypeRow | None]]:
@@ -179,11 +200,11 @@ _DECLARATION = next(op for op in _OF_VARIABLES.values() if op.outputs[0].is_list
 """It has no node: a variable's tensor stands for it."""
 
 
-def _subjects(test: Test) -> list[Call]:
+def _subjects(op: str, graph: Graph) -> list[Call]:
     """The calls that the test is about: its operator's, and what only they can exercise."""
-    names = _OF_VARIABLES if test.op in _OF_VARIABLES else [test.op]
-    subjects = [c for c in _calls(test) if c.operator.name in names or not c.operator.family]
-    variables = [tensor for tensor in test.graph.main.tensors.values() if tensor.variable]
+    names = _OF_VARIABLES if op in _OF_VARIABLES else [op]
+    subjects = [c for c in _calls(graph) if c.operator.name in names or not c.operator.family]
+    variables = [tensor for tensor in graph.main.tensors.values() if tensor.variable]
     return subjects + [Call(_DECLARATION, NO_ATTRIBUTES, (), (tensor,)) for tensor in variables]
 
 

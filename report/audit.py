@@ -36,6 +36,8 @@ def lines(audit: Audit, verbose: bool) -> Iterator[str]:
 
 def note_sections(audit: Audit) -> dict[str, list[str]]:
     sections = (
+        ("Survivors that another test within the limits catches", audit.witnesses),
+        ("Faults and type rows that the device cannot have", audit.beyond_limits),
         ("Tests that fail a legal variant", audit.unfair),
         ("Tests that accept spoiled output", audit.lenient),
         ("Tests that are undecided", audit.undecided),

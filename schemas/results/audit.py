@@ -68,6 +68,10 @@ class Audit(Struct, frozen=True, kw_only=True):
     """Negative tests that a validator refuses even without the check of their rule."""
     errors: tuple[Note, ...]
     """Tests that could not be audited."""
+    beyond_limits: tuple[Note, ...] = ()
+    """Faults and type rows that the limits rule out, with the evidence. They do not count."""
+    witnesses: tuple[Note, ...] = ()
+    """Faults that survive, each with another test that catches it within the limits."""
 
     @property
     def passed(self) -> bool:
