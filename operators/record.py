@@ -140,8 +140,11 @@ class Trend(Enum):
 class Subgraph(Protocol):
     """A block that a control-flow operator names."""
 
-    inputs: tuple[Tensor, ...]
-    outputs: tuple[Tensor, ...]
+    @property
+    def inputs(self) -> tuple[Tensor, ...]: ...
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]: ...
 
     @property
     def calls(self) -> Sequence[Call]: ...
