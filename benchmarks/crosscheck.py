@@ -86,7 +86,7 @@ def _problem(source: Stored, test: Test, scratch: Path) -> tuple[str, str]:
 def _batch(sources: Sequence[Stored]) -> Iterator[tuple[str, str]]:
     for source in sources:
         with tempfile.TemporaryDirectory() as scratch:
-            yield _problem(source, source.load(), Path(scratch))
+            yield _problem(source, source.load().first_invocation, Path(scratch))
 
 
 def main(suite: Path, *patterns: str) -> int:

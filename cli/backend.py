@@ -4,26 +4,38 @@ import os
 import shlex
 
 from tosavec.cli.options import grouped, option
-from tosavec.runner.backends import BUNDLED, BackendSpec
+from tosavec.runner.backends import BUNDLED, ONLY_COMPILE, BackendSpec
 from tosavec.schemas.errors import BadInput
 
-IMPLEMENTATION_FLAGS = ("backend", "backend_option", "command", "fault", "timeout", "memory")
+NAMING_FLAGS = ("backend", "command", "server", "fault")
+IMPLEMENTATION_FLAGS = (*NAMING_FLAGS, "backend_option", "compile_only", "timeout", "memory")
 """Those that repeat a failure. The limits are among them, as the failure may be to break one."""
 
 
 def _spec(
-    backend: str | None, backend_option: tuple[str, ...], command: str | None, fault: str | None
+    backend: str | None,
+    backend_option: tuple[str, ...],
+    command: str | None,
+    server: str | None,
+    fault: str | None,
+    compile_only: bool,
 ) -> BackendSpec:
-    if fault and (command is not None or (backend or "builtin").lower() != "builtin"):
+    flag, program = ("--command", command) if server is None else ("--server", server)
+    if command is not None and server is not None:
+        raise BadInput("give --command or --server, and not both")
+    if fault and (program is not None or (backend or "builtin").lower() != "builtin"):
         raise BadInput("--fault plants a fault in the builtin backend only")
-    if command is not None:
+    if program is not None:
         if backend or backend_option:
-            raise BadInput("--command takes the place of --backend and --backend-option")
-        return BackendSpec("command", command=_words(command))
+            raise BadInput(f"{flag} takes the place of --backend and --backend-option")
+        words = _words(flag, program)
+        return BackendSpec(flag.lstrip("-"), (), words, server is not None, compile_only)
     if backend == "":
         raise BadInput("--backend is empty")  # an unset variable must not test our own reference
+    name = backend or "builtin"
     options = dict(map(_pair, backend_option)) | ({"fault": fault} if fault else {})
-    return BackendSpec(backend or "builtin", tuple(options.items()))
+    compile_only = compile_only or name.lower() in ONLY_COMPILE
+    return BackendSpec(name, tuple(options.items()), compile_only=compile_only)
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -33,13 +45,13 @@ def _pair(text: str) -> tuple[str, str]:
     return key.replace("-", "_"), value
 
 
-def _words(template: str) -> tuple[str, ...]:
+def _words(flag: str, template: str) -> tuple[str, ...]:
     try:
         words = shlex.split(template)
     except ValueError as error:
-        raise BadInput(f"--command {template}: {str(error).lower()}") from None
+        raise BadInput(f"{flag} {template}: {str(error).lower()}") from None
     if not words:
-        raise BadInput("--command is empty")
+        raise BadInput(f"{flag} is empty")
     return os.path.expanduser(words[0]), *words[1:]
 
 
@@ -59,6 +71,17 @@ backend_options = grouped(
         help="An executable to run on each test, with {desc}, {graph}, {dir} and {out} filled in."
         " {mlir} and {onnx} are the graph in those forms."
         " Exit codes: 0 valid, 1 unpredictable, 2 illegal graph, 3 unsupported.",
+    ),
+    option(
+        "--server",
+        metavar="COMMAND",
+        help="A simulator that starts once. For each test it reads a line with two folders, the"
+        " test's and one for the outputs, and answers `tosavec: CODE`.",
+    ),
+    option(
+        "--compile-only",
+        is_flag=True,
+        help="The implementation only accepts or refuses each graph. It gives no claim.",
     ),
     option("--fault", metavar="NAME", help="Plant a fault in builtin; `audit --list` names them."),
 )

@@ -17,7 +17,14 @@ from tosavec.schemas.selection import Facts
 from tosavec.schemas.spec import LEVEL_NONE
 from tosavec.schemas.suite.compliance import Compliance, Tolerance
 from tosavec.schemas.suite.descriptor import Descriptor
-from tosavec.schemas.suite.testcase import EDITED_TAG, LEVEL_NONE_TAG, TIER_TAG, Recipe, Test
+from tosavec.schemas.suite.testcase import (
+    EDITED_TAG,
+    INVOCATIONS_TAG,
+    LEVEL_NONE_TAG,
+    TIER_TAG,
+    Recipe,
+    Test,
+)
 from tosavec.verify.tolerances import builtin_tolerance
 
 
@@ -53,6 +60,7 @@ class Case:
     recipe: Recipe
     tolerance: Tolerance
     broken: Broken | None = None
+    invocations: int = 1
 
     @property
     def path(self) -> str:
@@ -88,4 +96,6 @@ class Case:
             tags.append(EDITED_TAG)
         if self.graph.spec.level == LEVEL_NONE:
             tags.append(LEVEL_NONE_TAG)
+        if self.invocations > 1:
+            tags.append(f"{INVOCATIONS_TAG}{self.invocations}")
         return descriptor_of(self.graph, self.op, self.support, tags, compliance, self.broken)

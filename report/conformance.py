@@ -96,6 +96,8 @@ def _gap(selecting: Sequence[ShardSet]) -> str:
 
 def _objection(run: Run) -> str:
     """What rules out every claim of conformance."""
+    if any(test.compile_only for test in run.tests):
+        return "the graphs were only compiled"
     if any(test.edited_tolerance for test in run.tests):
         return "tolerances were edited"
     if has_limits(run):

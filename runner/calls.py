@@ -21,6 +21,7 @@ from tosavec.runner.backends.protocol import (
     Crashed,
     Overwrote,
     Rejected,
+    StatefulBackend,
 )
 from tosavec.runner.outputs import MissingOutput
 from tosavec.schemas.errors import BadInput, Unsupported
@@ -38,9 +39,17 @@ _MEANINGFUL = Rejected, Unsupported, Overwrote, MissingOutput, BadInput, Crashed
 def call(backend: Backend, test: Test) -> Answer:
     before = _checksums(test)
     try:
-        return _plain(test, before, backend.run(test))
+        return _plain(test, before, _run(backend, test))
     except (Exception, SystemExit) as error:  # a backend may raise anything
         return plain_error(error)
+
+
+def _run(backend: Backend, test: Test) -> object:
+    if test.invocations == 1:
+        return backend.run(test)
+    if not isinstance(backend, StatefulBackend):
+        raise Unsupported(f"it needs {test.invocations} invocations, and so run_invocations(test)")
+    return backend.run_invocations(test)
 
 
 def call_batch(backend: BatchBackend, tests: Sequence[Test]) -> list[Answer] | None:

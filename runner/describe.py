@@ -25,6 +25,8 @@ def describe(test: Test) -> Iterator[str]:
         subject = f"graph test of {len(test.graph.operations)} operators"
     yield f"{test.name}: {'negative' if test.negative else 'positive'} {subject}"
     yield f"needs: {' and '.join([' or '.join(facts.profiles), *facts.extensions])}"
+    if test.invocations > 1:
+        yield f"invoked {test.invocations} times, with the same inputs"
     if test.recipe:
         yield f"tier: {facts.tier}   data recipe: {test.recipe.name}"
     for block in test.graph.blocks.values():

@@ -11,15 +11,18 @@ from typing import Any, NamedTuple
 
 from tosavec.runner.backends import Backend, BackendSpec, BatchBackend, CannotStart
 from tosavec.runner.backends.command import Command
-from tosavec.runner.backends.protocol import CompilingBackend
-from tosavec.runner.calls import Answer, CompiledOnce, call, call_batch, writable
-from tosavec.runner.workers.work import LIMITS, Lost, Stopped
+from tosavec.runner.backends.compile_only import CompileOnly
+from tosavec.runner.backends.protocol import Closing, CompilingBackend
+from tosavec.runner.calls import Answer, CompiledOnce, call, call_batch, plain_error, writable
+from tosavec.runner.workers.work import LIMITS, START_UP, Lost, Stopped
 from tosavec.runner.workers.worker import Worker, die_at_once_with_parent, uninterrupted
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.suite.testcase import Test
 
 _QUICK = "builtin", "onnxruntime"
 """Their tests are so short that changing process for each would cost a fifth of a run."""
+_CLOSE = ()
+"""As a message: there are no more tests."""
 
 
 class Abilities(NamedTuple):
@@ -47,9 +50,11 @@ class Host:
         """None if several tests fail as a batch. Raises BadInput if the backend cannot start."""
         if not self._worker:
             self._start()
+        limits = LIMITS.get()
+        # A server does not say when it is ready, so its first test waits for that too.
+        timeout = limits.timeout + (limits.start_up if self.spec.is_server and self.is_fresh else 0)
         self.is_fresh = False
-        lent = list(map(writable, tests))
-        reply: list[Answer] | Lost | None = self._ask(lent, LIMITS.get().timeout)
+        reply: list[Answer] | Lost | None = self._ask(list(map(writable, tests)), timeout)
         for answer in reply if isinstance(reply, list) else ():
             if isinstance(answer, CannotStart):
                 raise BadInput(str(answer))
@@ -94,8 +99,10 @@ class Host:
 
 
 def _end(worker: Worker) -> None:
-    Worker.dismiss(worker)
-    worker.end()
+    worker.send(_CLOSE, START_UP)
+    if not isinstance(worker.receive(), Lost):
+        Worker.dismiss(worker)
+        worker.end()
 
 
 @dataclass
@@ -107,12 +114,22 @@ class _Server:
     backend: Backend | None = None
 
     def __call__(self, tests: Sequence[Test]) -> Iterator[object]:
-        if self.backend is None:
+        if tests == _CLOSE:
+            yield self._close()
+        elif self.backend is None:
             yield self._start()
-        elif len(tests) > 1 and isinstance(self.backend, BatchBackend):
+        elif len(tests) > 1 and isinstance(self.backend, BatchBackend) and _are_plain(tests):
             yield call_batch(self.backend, tests)
         else:
             yield [call(self.backend, test) for test in tests]
+
+    def _close(self) -> bool:
+        if self.backend is not None and isinstance(backend := self.spec.create(), Closing):
+            try:
+                backend.close()
+            except Exception as error:  # every test has its result by now
+                print(f"{self.spec.name}: close() failed: {plain_error(error)}")
+        return True
 
     def _start(self) -> Abilities | str:
         die_at_once_with_parent()
@@ -123,4 +140,9 @@ class _Server:
         if self.compiles_once and isinstance(backend, CompilingBackend):
             self.backend = CompiledOnce(backend)
         takes_batches = isinstance(backend, BatchBackend) or self.spec.name.lower() in _QUICK
-        return Abilities(takes_batches, isinstance(backend, Command))
+        inner = backend.backend if isinstance(backend, CompileOnly) else backend
+        return Abilities(takes_batches, isinstance(inner, Command))
+
+
+def _are_plain(tests: Sequence[Test]) -> bool:
+    return all(test.invocations == 1 for test in tests)

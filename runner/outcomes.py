@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from tosavec.operators import OPERATORS
 from tosavec.operators.facts import facts_of
 from tosavec.operators.record import Role
-from tosavec.runner.backends.protocol import Overwrote
-from tosavec.runner.calls import plain_error
+from tosavec.runner.backends.protocol import Overwrote, Rejected
+from tosavec.runner.calls import Answer, plain_error
 from tosavec.runner.describe import graph_in_brief
 from tosavec.runner.expectations import op_in_name
 from tosavec.runner.outputs import MissingOutput
@@ -96,6 +96,20 @@ def raised(source: Source, test: Test | None, error: BaseException) -> Result:
     if isinstance(error, Overwrote):
         return result(source, test, Status.FAIL, f"the implementation overwrote its input {error}")
     return result(source, test, Status.ERROR, str(plain_error(error)))
+
+
+def of_answer(source: Source, test: Test, answer: Answer, compile_only: bool = False) -> Result:
+    if isinstance(answer, Rejected):
+        record = rejected(source, test, str(answer))
+    elif isinstance(answer, Exception):
+        record = raised(source, test, answer)
+    elif test.negative:
+        record = accepted(source, test)
+    elif compile_only:
+        record = result(source, test, Status.PASS)
+    else:
+        record = graded(source, test, answer)
+    return structs.replace(record, compile_only=True) if compile_only else record
 
 
 def rejected(source: Source, test: Test, reason: str = "") -> Result:

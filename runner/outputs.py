@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tosavec.operators.facts import is_unsigned
-from tosavec.schemas.errors import BadInput
+from tosavec.schemas.errors import BadInput, Unsupported
 from tosavec.schemas.files import write_file
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.npy import conform, read_tensor, write_tensor
@@ -28,14 +28,16 @@ def output_files(folder: Path, file: str) -> list[Path]:
 
 def answer_files(test: Test, folder: Path) -> list[Path]:
     """Those of the test's outputs, or of its refusal, that lie in the folder."""
-    names = (*test.descriptor.ofm_file, REJECTED_FILE)
+    names = (*test.output_files, REJECTED_FILE)
     return [path for name in names for path in output_files(folder, name)]
 
 
 def read_outputs(test: Test, folder: Path) -> list[Array]:
     outputs = []
-    for file, tensor in zip(test.descriptor.ofm_file, test.outputs, strict=True):
+    for file, tensor in zip(test.output_files, test.outputs, strict=True):
         paths = output_files(folder, file)
+        if not paths and file not in test.descriptor.ofm_file:
+            raise Unsupported(f"it needs {test.invocations} invocations, but {file} is missing")
         if not paths:
             raise MissingOutput(f"{folder / file}: no such file")
         if len(paths) > 1:
@@ -68,7 +70,7 @@ def _own_files(folder: Path | None) -> set[Path]:
 
 def write_outputs(test: Test, folder: Path, outputs: Sequence[Array]) -> None:
     """They have been graded, and so have the right shapes and types."""
-    for file, tensor, output in zip(test.descriptor.ofm_file, test.outputs, outputs, strict=True):
+    for file, tensor, output in zip(test.output_files, test.outputs, outputs, strict=True):
         stored = conform(output, tensor, is_unsigned(test.graph, tensor.name))
         path = folder / file
         if path.parent != folder:

@@ -86,7 +86,7 @@ def _features_if_valid(stored: Stored) -> set[object]:
 
 def _has_outputs(control: Stored, folder: Path) -> bool:
     with suppress(BadInput):
-        return bool(read_outputs(read_outline(control.folder), folder))
+        return bool(read_outputs(read_outline(control.folder).first_invocation, folder))
     return False
 
 

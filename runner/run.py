@@ -61,6 +61,10 @@ class Runner:
     suspects: int = SUSPECTS
     """How many earlier tests may be run again, to find the cause of a crash."""
 
+    def __post_init__(self) -> None:
+        if self.results and self.backend.compile_only:
+            raise BadInput("--results keeps outputs, and a run that only compiles has none")
+
     def run_all(self, sources: Iterable[Source], executor: Executor) -> Generator[Result]:
         """A result for each source, in any order. Raises BadInput if the backend cannot start.
 
@@ -91,15 +95,17 @@ class Runner:
         test = _load(attempt)
         if isinstance(test, Result):
             return test
-        return _judge(attempt, test, device.run(test), device)[0]
+        return _judge(attempt, test, device.run(test), device, self.backend.compile_only)[0]
 
 
-def _judge(attempt: _Attempt, test: Test, answer: Answer, device: Device) -> tuple[Result, str]:
+def _judge(
+    attempt: _Attempt, test: Test, answer: Answer, device: Device, compile_only: bool
+) -> tuple[Result, str]:
     """The result, and why the answer could not be kept, if it could not."""
     try:
         if isinstance(answer, Rejected) and test.negative:
             answer = problem_with_twin(test, device) or answer
-        result = _result(attempt.source, test, answer)
+        result = outcomes.of_answer(attempt.source, test, answer, compile_only)
     except Exception as error:  # whatever is wrong with one test, the others are graded
         return outcomes.raised(attempt.source, test, error), ""
     if attempt.folder and result.status is not Status.MISSING:
@@ -108,16 +114,6 @@ def _judge(attempt: _Attempt, test: Test, answer: Answer, device: Device) -> tup
         except BadInput as error:
             return result, str(error)
     return result, ""
-
-
-def _result(source: Source, test: Test, answer: Answer) -> Result:
-    if isinstance(answer, Rejected):
-        return outcomes.rejected(source, test, str(answer))
-    if isinstance(answer, Exception):
-        return outcomes.raised(source, test, answer)
-    if test.negative:
-        return outcomes.accepted(source, test)
-    return outcomes.graded(source, test, answer)
 
 
 def _load(attempt: _Attempt) -> Test | Result:
@@ -145,6 +141,7 @@ class _Session:
 
     def __init__(self, runner: Runner) -> None:
         self.implementation = Implementation[_Attempt](runner.backend, suspects=runner.suspects)
+        self.compile_only = runner.backend.compile_only
 
     def __call__(self, attempts: Sequence[_Attempt]) -> Iterator[_Report]:
         takes_batches = self.implementation.host.start().takes_batches
@@ -157,7 +154,10 @@ class _Session:
         answers = iter(self.implementation.run_batch(tests))
         for test, attempt in loaded:
             if isinstance(test, Test):
-                result, unkept = _judge(attempt, test, next(answers), self.implementation)
+                answer = next(answers)
+                result, unkept = _judge(
+                    attempt, test, answer, self.implementation, self.compile_only
+                )
             else:
                 result, unkept = test, ""
             yield _Report(result, list(self._charges(attempt)), unkept)

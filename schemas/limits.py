@@ -11,3 +11,5 @@ MAX_LOOP_ELEMENTS = 1 << 31
 """Elements that those iterations compute."""
 MAX_PRODUCTS = 1 << 38
 """Multiplications in one convolution or matrix product."""
+MAX_INVOCATIONS = 16
+"""Of one test's graph."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 from msgspec import structs
 
-from tosavec.cli.backend import IMPLEMENTATION_FLAGS, backend_options
+from tosavec.cli.backend import IMPLEMENTATION_FLAGS, NAMING_FLAGS, backend_options
 from tosavec.cli.execution import Limits, interrupt_on_sigterm, limit_options
 from tosavec.cli.model import Inputs, input_options
 from tosavec.cli.options import PATH, typed_words
@@ -103,8 +103,8 @@ def check(
     flags = list(typed_words(IMPLEMENTATION_FLAGS.__contains__))
     if dumps and flags:
         raise BadInput(f"--dumps takes the place of an implementation, and so of {flags[0]}")
-    if not dumps and not any(typed_words({"backend", "command", "fault"}.__contains__)):
-        raise click.UsageError("name what to check, with --backend, --command or --dumps")
+    if not dumps and not any(typed_words(NAMING_FLAGS.__contains__)):
+        raise click.UsageError("name what to check, with --backend, --command, --server or --dumps")
     read = read_model(model)
     for name, path in reports.items():
         if path:

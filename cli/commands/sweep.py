@@ -65,6 +65,8 @@ def sweep(
     from tosavec.explore.sweep import Sweeper, subjects
     from tosavec.report import sweep as report
 
+    if backend.compile_only:
+        raise BadInput(f"a sweep grades values, and {backend} gives none")
     chosen, outputs = Selection.of(op=op, dtype=dtype, shard=shard), Selection.of(dtype=to).dtype
     if not chosen.op or not chosen.dtype:
         raise BadInput("--op and --dtype each need a name")

@@ -51,8 +51,9 @@ class Hosted:
 
 
 class Bench:
-    def __init__(self, subject: Subject, device: Device) -> None:
+    def __init__(self, subject: Subject, device: Device, compile_only: bool = False) -> None:
         self.subject, self.device, self.runs = subject, device, 0
+        self.compile_only = compile_only
         # No run is much larger than the model, so a time limit that suits that suits them all.
         self.most_layers = max(len(subject.layers), _FEW_LAYERS)
         self.most_work = max(_work(subject.whole.test), _LITTLE_WORK)
@@ -62,7 +63,7 @@ class Bench:
     def run(self, test: Test) -> Answer:
         self.runs += 1
         answer = self.device.run(test)
-        if isinstance(answer, Exception):
+        if isinstance(answer, Exception) or self.compile_only:
             return answer
         try:
             if len(answer) != len(test.outputs):
@@ -119,9 +120,7 @@ def side_by_side(tests: Sequence[Test]) -> Test:
         main = test.graph.main
         new = {name: f"piece{number}-{index}" for index, name in enumerate(main.tensors)}
         tensors |= {new[name]: replace(t, name=new[name]) for name, t in main.tensors.items()}
-        for node in main.nodes:
-            reads, writes = (tuple(new[n] for n in names) for names in (node.inputs, node.outputs))
-            nodes.append(replace(node, inputs=reads, outputs=writes))
+        nodes += [node.renamed(new) for node in main.nodes]
         inputs |= {new[name]: value for name, value in test.inputs.items()}
         outputs += [new[name] for name in test.descriptor.ofm_name]
         blocks |= {name: block for name, block in test.graph.blocks.items() if block is not main}

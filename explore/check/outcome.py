@@ -39,7 +39,7 @@ def check_implementation(
     subject = Subject(model)
     ledger, is_finished = Ledger(subject), False
     with closing(Hosted(runner.backend, runner.timeout, memory)) as device:
-        bench = Bench(subject, device)
+        bench = Bench(subject, device, runner.backend.compile_only)
         with suppress(KeyboardInterrupt):
             Search(bench, ledger, on_progress).run()
             is_finished = True

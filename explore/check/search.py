@@ -44,7 +44,10 @@ class Search:
             raise BadInput(f"the model does not run within the limits: {answer}")
         if isinstance(answer, Exception):
             self.find_what_stops_it(answer)
-        else:
+        if self.bench.compile_only:
+            self.ledger.notes.append("the model was only compiled, so no value was checked")
+            return
+        if not isinstance(answer, Exception):
             self.ledger.drifts = self.yardstick.drifts(whole.named(answer))
         for words, step in (
             ("every tensor exposed", self.each_layer),
@@ -69,8 +72,8 @@ class Search:
         return self.subject.judge(piece, self.bench.run(piece.test))
 
     def find_what_stops_it(self, error: Exception) -> None:
-        if isinstance(error, Crashed):  # one layer's wrong values may break a REQUIRE of the next
-            self.each_layer_by_itself()
+        if isinstance(error, Crashed) and not self.bench.compile_only:
+            self.each_layer_by_itself()  # one's wrong values may break a REQUIRE of the next
         for _ in range(_MOST_HUNTS):
             if not self.innocent:
                 return

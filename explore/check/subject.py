@@ -11,7 +11,6 @@ from tosavec.explore.shrink.trials import InMemory
 from tosavec.generator.models import Layers, Model
 from tosavec.generator.models.values import reference_values
 from tosavec.runner import outcomes
-from tosavec.runner.backends import Rejected
 from tosavec.runner.calls import Answer
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array
@@ -67,10 +66,8 @@ class Subject:
     def judge(self, piece: Piece, answer: Answer) -> Result:
         """As `run` would, but that a piece with no bound is undecided."""
         test, source = piece.test, InMemory(piece.test)
-        if isinstance(answer, Rejected):
-            return outcomes.rejected(source, test, str(answer))
         if isinstance(answer, Exception):
-            return outcomes.raised(source, test, answer)
+            return outcomes.of_answer(source, test, answer)
         if self._is_the_reference({**test.inputs, **piece.named(answer)}):
             return Result(test.name, test.op, Status.PASS)
         try:

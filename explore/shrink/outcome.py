@@ -15,6 +15,7 @@ from tosavec.explore.shrink.whole import Illegal
 from tosavec.generator.limits.fit import misfit
 from tosavec.operators import IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import trace
+from tosavec.operators.execution.invocations import unrolled
 from tosavec.runner.run import Runner
 from tosavec.runner.sources import Source
 from tosavec.schemas.device import Device
@@ -110,6 +111,7 @@ def _check_failure(test: Test, result: Result, runner: Runner) -> None:
         raise NotRun(f"{runner.backend} does not support {result.name}: {result.message}")
     if not result.failures and not test.negative:  # the error may be the test's own
         try:
+            test = unrolled(test)
             values = trace(test.graph, test.inputs, wanted=test.descriptor.ofm_name)
             grade(test, [value.array for value in values.values()])
         except (IllegalGraph, Unpredictable) as error:

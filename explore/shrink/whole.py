@@ -63,8 +63,10 @@ class Whole:
 
     def dimensions(self, wrong: Wrong | None) -> list[Dimension[Specimen]]:
         tensors = (t for block in self.graph.blocks.values() for t in block.tensors.values())
-        output = self.axes(self.graph.main.tensors[wrong.output]) if wrong else []
-        focus = dict(zip(output, wrong.index if wrong else (), strict=True))
+        focus = {}
+        if wrong and wrong.output in self.graph.main.tensors:  # not one of a later invocation
+            output = self.axes(self.graph.main.tensors[wrong.output])
+            focus = dict(zip(output, wrong.index, strict=True))
         return [
             Dimension(str(key), key[-1], partial(self._cut, key), focus.get(key))
             for key in dict.fromkeys(key for tensor in tensors for key in self.axes(tensor))

@@ -184,6 +184,7 @@ class Composite:
     """For its name, after the operator's."""
     fixed: Mapping[str, Tensor] = field(default_factory=dict)
     """The graph inputs that steer it, with their data."""
+    invocations: int = 1
 
 
 def axis_exists(setting: Setting, values: Mapping[str, Any]) -> bool:

@@ -79,7 +79,8 @@ def _graph_case(origin: Origin, draft: Draft, built: Composite) -> Case:
         raise BadInput("these arguments leave the graph with no output")
     words = [naming.shape_word(draft.shape), draft.dtype.short, *built.words, *_data_words(draft)]
     support, fixed = draft.row.support & _needs_of(built.graph), fixed_values(built.fixed)
-    return origin.case(words, support, built.graph, draft["data"], fixed, _spans(draft))
+    case = origin.case(words, support, built.graph, draft["data"], fixed, _spans(draft))
+    return replace(case, invocations=built.invocations)
 
 
 def _call_case(origin: Origin, draft: Draft, call: Call) -> Case:

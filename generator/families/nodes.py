@@ -5,20 +5,21 @@ from itertools import product
 
 from tosavec.generator.building.builder import Builder
 from tosavec.generator.building.changes import Breaking
-from tosavec.generator.building.draft import Composite, Draft, Ranges, Setting, full_of
+from tosavec.generator.building.draft import Composite, Draft, Ranges, Setting, full_of, literal
 from tosavec.generator.data.filling import ANY_VALUES
 from tosavec.generator.families.control_flow import in_branches
 from tosavec.generator.families.record import register
 from tosavec.generator.families.unary import UNARY
 from tosavec.operators.support import BOOL
 from tosavec.schemas.errors import BadInput
+from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Tensor
 
 _ACCESSES = {"VARIABLE": "r", "VARIABLE_WRITE": "wr", "VARIABLE_READ": "rwr"}
 
 
 def _variable_ranges(setting: Setting) -> Ranges:
-    return {"accesses": (_ACCESSES[setting.operator.name],), "count": (1, 2)}
+    return {"accesses": (_ACCESSES[setting.operator.name],), "count": (1, 2), "invocations": (1,)}
 
 
 def _variables(draft: Draft) -> Composite:
@@ -32,12 +33,33 @@ def _variables(draft: Draft) -> Composite:
     builder, like = Builder(), Tensor("", draft.dtype, draft.shape)
     variables = [builder.add("variable", like) for _ in range(draft.integer("count"))]
     words = [accesses, f"count{len(variables)}"]
+    if (invocations := draft.integer("invocations")) > 1:
+        graph = builder.graph([_shifted(builder, one) for one in variables], draft.spec)
+        return Composite(graph, (words[1], f"invoked{invocations}"), invocations=invocations)
     if accesses.strip("rb"):
         outputs = _ordered_accesses(builder, variables, accesses)
         words.append("ordered")
     else:
         outputs = _unchanging_accesses(builder, variables, accesses)
     return Composite(builder.graph(outputs, draft.spec), tuple(words))
+
+
+def _shifted(builder: Builder, variable: Tensor) -> Tensor:
+    """Read the variable, and write it back with a new last row in place of its first.
+
+    The write depends on the read, so their order is fixed. Only a later invocation sees it.
+    """
+    if not variable.rank or variable.shape[0] < 2:
+        raise BadInput("several invocations need a shape whose first dimension is 2 or more")
+    (old,), (rows, *rest) = builder.apply("IDENTITY", [variable]), variable.shape
+    start, size = (
+        builder.constant(literal("", DType.SHAPE, values))
+        for values in ((1, *[0] * len(rest)), (rows - 1, *rest))
+    )
+    kept = builder.apply("SLICE", [old, start, size], [Tensor("", old.dtype, (rows - 1, *rest))])
+    row = builder.input(Tensor("", old.dtype, (1, *rest)))
+    builder.node("IDENTITY", builder.apply("CONCAT", [*kept, row], [old]), [variable])
+    return old
 
 
 def _unchanging_accesses(builder: Builder, variables: list[Tensor], accesses: str) -> list[Tensor]:

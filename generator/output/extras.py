@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tosavec.lowering.forms import lowered
+from tosavec.operators.execution.invocations import unrolled
 from tosavec.schemas.errors import Unsupported
 from tosavec.schemas.files import write_file
 from tosavec.schemas.formats.dtypes import DType
@@ -25,10 +26,10 @@ def write_extras(test: Test, folder: Path, expected: bool, emit: Sequence[str]) 
 
 
 def _write_expected(test: Test, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     for suffix, outputs in zip(("", ".flushed"), expectations(test), strict=True):
-        for tensor, output in zip(test.outputs, outputs, strict=False):
+        for tensor, output in zip(unrolled(test).outputs, outputs, strict=False):
             stem = tensor.name + suffix
+            (folder / stem).parent.mkdir(parents=True, exist_ok=True)
             write_tensor(folder / f"{stem}.npy", tensor.dtype, output.reference)
             write_tensor(folder / f"{stem}.low.npy", tensor.dtype, output.low)
             write_tensor(folder / f"{stem}.high.npy", tensor.dtype, output.high)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tosavec.schemas.errors import BadInput, choose
-from tosavec.schemas.limits import MAX_ELEMENTS, MAX_ITERATIONS
+from tosavec.schemas.limits import MAX_ELEMENTS, MAX_INVOCATIONS, MAX_ITERATIONS
 from tosavec.schemas.ops_info.generator_args import Value
 from tosavec.schemas.spec import LEVEL_NONE
 
@@ -144,6 +144,10 @@ ARGUMENTS = {
     "side_effect": _switch("Whether the branches write to a variable."),
     "iterations": Argument("How often the body runs.", numbers=(0, MAX_ITERATIONS)),
     "count_up": _switch("Whether the counter rises to a limit, or falls to zero."),
+    "invocations": Argument(
+        "How often the graph runs. From 2, each reads the variables and then writes them.",
+        numbers=(1, MAX_INVOCATIONS),
+    ),
     "accesses": Argument(
         "Reads, writes and writes of zeros, as in wzr; or reads and write-backs, as in br.",
         form="letters",

@@ -81,9 +81,11 @@ def remarks(check: Check) -> Iterator[str]:
     yield from check.notes
     if check.interrupted:
         yield "interrupted: these are the results so far"
-    elif not check.findings and check.status is Status.UNDECIDED:
-        is_far = any(drift.is_far for drift in check.drifts)
-        yield "the drift did not come again in any piece" if is_far else "an output was not dumped"
+    elif check.status is Status.UNDECIDED and not check.findings:
+        if any(drift.is_far for drift in check.drifts):
+            yield "the drift did not come again in any piece"
+        elif not check.runs:
+            yield "an output was not dumped"
     if any(not (f.proof or f.notes) and f.status is not Status.UNDECIDED for f in check.findings):
         yield "--out DIR keeps each failure as a small test"
 

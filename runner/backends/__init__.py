@@ -8,9 +8,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from tosavec.runner.backends.protocol import Backend, BatchBackend, CannotStart, Crashed, Rejected
+from tosavec.runner.backends.protocol import (
+    Backend,
+    BatchBackend,
+    CannotStart,
+    Compiler,
+    Crashed,
+    Rejected,
+)
 from tosavec.schemas.errors import BadInput, Unsupported, choose, install_hint
+
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from tosavec.runner.backends.files import Files
+    from tosavec.schemas.suite.testcase import Test
 
 __all__ = [
     "Backend",
@@ -20,7 +34,7 @@ __all__ = [
     "Crashed",
     "Rejected",
     "Unsupported",
-    "install_hint",
+    "files_of",
 ]
 
 ENTRY_POINTS = "tosavec.backends"
@@ -35,6 +49,7 @@ BUNDLED = {
     "vela": "Vela",
 }
 """Each name is that of a module in this package and, but for the first, of an extra."""
+ONLY_COMPILE = ("vela",)
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,9 @@ class BackendSpec:
     options: tuple[tuple[str, str], ...] = ()
     command: tuple[str, ...] = ()
     """The words of an executable's template, which then stands in for the name."""
+    is_server: bool = False
+    """Whether that executable stays alive from test to test."""
+    compile_only: bool = False
 
     def create(self) -> Backend:
         """The backend, made once in each process. Raises BadInput.
@@ -54,21 +72,46 @@ class BackendSpec:
         return _create(self)
 
     def __str__(self) -> str:
-        if self.command:
-            return shlex.join(self.command)
-        return " ".join([self.name, *(f"{key}={value}" for key, value in self.options)])
+        options = (f"{key}={value}" for key, value in self.options)
+        text = shlex.join(self.command) or " ".join([self.name, *options])
+        return f"{text} (compile only)" if self.compile_only else text
+
+
+def files_of(test: "Test") -> "AbstractContextManager[Files]":
+    """A scratch copy of the test as files, with a folder for the outputs."""
+    from tosavec.runner.backends import files  # `tosavec --help` should not wait for NumPy
+
+    return files.files_of(test)
 
 
 @cache
 def _create(spec: BackendSpec) -> Backend:
-    if spec.command:
-        from tosavec.runner.backends.command import Command
+    backend = _program(spec) if spec.command else _instance(spec)
+    if spec.compile_only and isinstance(backend, Backend | Compiler):
+        from tosavec.runner.backends.compile_only import CompileOnly
 
-        return Command(spec.command)
+        return CompileOnly(backend)
+    if isinstance(backend, Backend):
+        return backend
+    hint = "; with compile(test), it needs --compile-only" if isinstance(backend, Compiler) else ""
+    raise BadInput(f"{spec.name} is not a backend: it has no method run(test){hint}")
+
+
+def _program(spec: BackendSpec) -> Backend:
+    from tosavec.runner.backends.command import Command
+    from tosavec.runner.backends.server import Server
+
+    try:
+        return Server(spec.command) if spec.is_server else Command(spec.command)
+    except CannotStart as error:
+        raise BadInput(str(error)) from None
+
+
+def _instance(spec: BackendSpec) -> object:
     try:
         factory = _factory(spec.name)
         _check_options(factory, dict(spec.options))
-        backend = factory(**dict(spec.options))
+        return factory(**dict(spec.options))
     except BadInput:
         raise
     except (Exception, SystemExit) as error:  # a backend may raise anything
@@ -76,9 +119,6 @@ def _create(spec: BackendSpec) -> Backend:
         if isinstance(error, ImportError) and spec.name.lower() in BUNDLED:
             cause = f"{error}; {install_hint(spec.name.lower())}"
         raise BadInput(f"the backend {spec.name} cannot start: {cause}") from None
-    if not isinstance(backend, Backend):
-        raise BadInput(f"{spec.name} is not a backend: it has no method run(test)")
-    return backend
 
 
 def _factory(name: str) -> Callable[..., object]:

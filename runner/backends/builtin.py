@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 
 from tosavec.operators.errors import BeyondLevel, IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import Patch, trace
+from tosavec.operators.execution.invocations import unrolled
 from tosavec.runner.backends.protocol import Crashed, Rejected
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.suite.testcase import Test
@@ -23,9 +24,13 @@ class Builtin:
     def run(self, test: Test) -> list[Array]:
         return self.compute(test)
 
+    def run_invocations(self, test: Test) -> list[Array]:
+        return self.compute(test)
+
 
 def compute(test: Test, patch: Patch | None = None) -> list[Array]:
     with as_a_backend():
+        test = unrolled(test)
         values = trace(test.graph, test.inputs, patch=patch, wanted=test.descriptor.ofm_name)
         return [values[name].array for name in test.descriptor.ofm_name]
 

@@ -73,18 +73,28 @@ class Iree:
     def run(self, test: Test) -> list[Array]:
         return self.compile_once(test)(test)
 
+    def run_invocations(self, test: Test) -> list[Array]:
+        invoke = self.compile_once(test)  # the loaded module holds the variables
+        return [output for _ in range(test.invocations) for output in invoke(test)]
+
+    def compile(self, test: Test) -> None:
+        self._binary(test)
+
     def compile_once(self, test: Test) -> Callable[[Test], list[Array]]:
+        binary = self._binary(test)
+        if test.negative:
+            return lambda test: []
+        self.uncompiled.discard(_kind(test))
+        return partial(self._invoke, self._load(binary), "test0")
+
+    def _binary(self, test: Test) -> bytes:
         try:
-            binary = self._compile(definitions(test, "test0"))
+            return self._compile(definitions(test, "test0"))
         except _NotCompiled as error:
             if test.negative:
                 raise (Crashed if error.is_silent else Rejected)(str(error)) from None
             self.uncompiled.add(_kind(test))
             raise Unsupported(f"IREE cannot compile it: {error}") from None
-        if test.negative:
-            return lambda test: []
-        self.uncompiled.discard(_kind(test))
-        return partial(self._invoke, self._load(binary), "test0")
 
     def run_batch(self, tests: Sequence[Test]) -> list[Answer]:
         """Valid graphs share a module. Only a compilation of its own can blame a test."""
@@ -147,14 +157,15 @@ class Iree:
         arguments = runtime.VmVariantList(len(test.inputs))
         for name in test.descriptor.ifm_name:
             arguments.push_ref(self._to_device(test.graph.main.tensors[name], test.inputs[name]))
-        results = runtime.VmVariantList(len(test.outputs))
+        outputs = test.first_invocation.outputs
+        results = runtime.VmVariantList(len(outputs))
         try:
             context.invoke(module.lookup_function(function), arguments, results)
         except (RuntimeError, ValueError) as error:
             raise Crashed(f"IREE's runtime failed: {error}") from None
         return [
             _from_device(tensor, results.get_as_object(index, runtime.HalBufferView))
-            for index, tensor in enumerate(test.outputs)
+            for index, tensor in enumerate(outputs)
         ]
 
     def _to_device(self, tensor: Tensor, stored: Array) -> Any:

@@ -47,3 +47,25 @@ class CompilingBackend(Backend, Protocol):
 
     def compile_once(self, test: Test) -> Callable[[Test], Sequence[ArrayLike]]:
         """What `run` would be for tests that differ from this one only in their inputs."""
+
+
+@runtime_checkable
+class StatefulBackend(Backend, Protocol):
+    """A backend that can invoke a graph again, and keeps its variables in between."""
+
+    def run_invocations(self, test: Test) -> Sequence[ArrayLike]:
+        """The outputs of the first of `test.invocations`, then those of the second, and so on."""
+
+
+@runtime_checkable
+class Compiler(Protocol):
+    """All that --compile-only needs."""
+
+    def compile(self, test: Test) -> None:
+        """Raises Rejected or Unsupported, as `run` would."""
+
+
+@runtime_checkable
+class Closing(Protocol):
+    def close(self) -> None:
+        """Called after the last test of its process, unless that crashes or is interrupted."""

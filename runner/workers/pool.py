@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from tosavec.runner.workers.work import LIMITS, Limits, Lost, Work
+from tosavec.runner.workers.work import LIMITS, START_UP, Limits, Lost, Work
 from tosavec.runner.workers.worker import Worker, ready, uninterrupted
 from tosavec.schemas.errors import BadInput
 
@@ -28,7 +28,7 @@ class Pool:
     def close(self) -> None:
         with uninterrupted():
             if not self._busy():
-                Worker.dismiss(*self.jobs)
+                Worker.dismiss(*self.jobs, seconds=START_UP + 5)  # their backends are closing
             while self.jobs:
                 self.jobs.popitem()[0].end()
 

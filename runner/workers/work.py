@@ -18,7 +18,7 @@ BATCH = 32
 """Items handed to a worker at a time: enough to hide the cost of handing them over."""
 GIB = 1 << 30
 START_UP = 30.0
-"""Seconds that an implementation may take to start, however short the timeout is."""
+"""Seconds that an implementation may take to start, however short the timeout is; or to close."""
 
 
 @dataclass(frozen=True)

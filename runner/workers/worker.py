@@ -138,13 +138,13 @@ class Worker:
         return []
 
     @staticmethod
-    def dismiss(*workers: Worker) -> None:
+    def dismiss(*workers: Worker, seconds: float = 1) -> None:
         """Give idle workers a moment to end by themselves, and so to write what they hold."""
         for worker in workers:
             with suppress(OSError):
                 worker.channel.socket.shutdown(socket.SHUT_WR)
         for worker in workers:
-            worker.process.join(1)
+            worker.process.join(seconds)
 
     def end(self) -> str:
         """Kill it and all that it started. Gives the end of its stderr."""

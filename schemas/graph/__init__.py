@@ -111,6 +111,11 @@ class Node:
     def is_constant(self) -> bool:
         return self.op in ("CONST", "CONST_SHAPE")
 
+    def renamed(self, new: Mapping[str, str]) -> Node:
+        """With other names for its tensors."""
+        inputs, outputs = ([new.get(n, n) for n in names] for names in (self.inputs, self.outputs))
+        return replace(self, inputs=tuple(inputs), outputs=tuple(outputs))
+
 
 @dataclass(frozen=True)
 class Block:

@@ -140,6 +140,8 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """For a pass: the largest share of its error bound that any element took."""
     edited_tolerance: bool = False
     """Whether the test's tolerance came from an ops_info that differs from the specification."""
+    compile_only: bool = False
+    """Whether the graph was only accepted or refused, and no output was graded."""
     failures: tuple[Failure, ...] = ()
     rerun: str = ""
     """For a test that did not pass: the shell command that repeats it."""

@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -17,6 +18,7 @@ from tosavec.schemas.formats.npy import write_tensor
 from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.graph.file import encode_graph, read_graph
 from tosavec.schemas.jsonfile import read_record, to_json
+from tosavec.schemas.limits import MAX_INVOCATIONS
 from tosavec.schemas.selection import GRAPH
 from tosavec.schemas.spec import LEVEL_NONE
 from tosavec.schemas.suite.descriptor import (
@@ -28,6 +30,9 @@ from tosavec.schemas.suite.descriptor import (
 TIER_TAG = "tosavec-"
 LEVEL_NONE_TAG = "tosavec-level-none"
 """The test goes past level 8K."""
+INVOCATIONS_TAG = "tosavec-invocations-"
+"""With a number after it: the graph is invoked so many times, and keeps its variables."""
+_INVOCATIONS = {f"{INVOCATIONS_TAG}{count}": count for count in range(2, MAX_INVOCATIONS + 1)}
 EDITED_TAG = "tosavec-edited-tolerance"
 GRAPH_FILE = "test.tosa"
 RECIPE_FILE = "recipe.json"
@@ -75,10 +80,28 @@ class Test:
     def lazy(self) -> bool:
         return bool(self.recipe and self.recipe.lazy)
 
+    @cached_property
+    def invocations(self) -> int:
+        """How often the graph is invoked, each time with the same inputs."""
+        return max((_INVOCATIONS.get(tag, 1) for tag in self.descriptor.tag), default=1)
+
+    @property
+    def first_invocation(self) -> "Test":
+        if self.invocations == 1:
+            return self
+        tags = tuple(tag for tag in self.descriptor.tag if tag not in _INVOCATIONS)
+        return replace(self, descriptor=structs.replace(self.descriptor, tag=tags))
+
     @property
     def outputs(self) -> tuple[Tensor, ...]:
-        """The graded tensors, in `ofm_name` order."""
-        return tuple(self.graph.main.tensors[name] for name in self.descriptor.ofm_name)
+        """The graded tensors, in `ofm_name` order, for one invocation after the other."""
+        names = self.descriptor.ofm_name * self.invocations
+        return tuple(self.graph.main.tensors[name] for name in names)
+
+    @property
+    def output_files(self) -> tuple[str, ...]:
+        numbers = range(1, self.invocations + 1)
+        return tuple(in_invocation(n, file) for n in numbers for file in self.descriptor.ofm_file)
 
     @property
     def op(self) -> str:
@@ -88,6 +111,11 @@ class Test:
         nodes = self.graph.main.nodes
         subjects = [node for node in nodes if not node.is_constant] or nodes[:1]
         return subjects[0].op if len(subjects) == 1 else GRAPH
+
+
+def in_invocation(number: int, name: str) -> str:
+    """What an output, or its file, is called in that invocation, counting from 1."""
+    return name if number == 1 else f"invocation-{number}/{name}"
 
 
 def folder_name_of(folder: Path) -> str:

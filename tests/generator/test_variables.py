@@ -36,7 +36,7 @@ def bytes_of(test):
 
 def test_every_order_gives_the_same_bytes(tests):
     rng = random.Random(0)
-    assert len(tests) == 52
+    assert len(tests) == 58
     for test in tests:
         listed = bytes_of(test)
         assert all(bytes_of(shuffled(test, rng)) == listed for _ in range(20)), test.name
@@ -45,7 +45,8 @@ def test_every_order_gives_the_same_bytes(tests):
 def test_arm_s_model_passes_them(tests):
     arm_tool("tosa_reference_model")
     model = BackendSpec("refmodel").create()
-    assert [test.name for test in tests if not grade(test, model.run(test))] == []
+    once = [test.first_invocation for test in tests]
+    assert [test.name for test in once if not grade(test, model.run(test))] == []
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,7 @@ def test_variables_without_control_flow_are_still_read_and_written():
         for case in cases
         for n in case.graph.main.nodes
     }
-    assert len(roles) == 2 * 3
+    assert len([role for role, _ in roles if role.startswith("VARIABLE")]) == 2 * 3
 
 
 def test_a_wrong_result_of_theirs_is_never_in_doubt():

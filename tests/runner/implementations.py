@@ -5,6 +5,7 @@ import faulthandler
 import mmap
 import os
 import platform
+import shutil
 import sys
 import time
 import warnings
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tosavec.runner.backends import Rejected, Unsupported
+from tosavec.runner.backends import Rejected, Unsupported, files_of
 
 
 def _segfault():
@@ -271,3 +272,32 @@ class NoList:
 
 class NoRun:
     pass
+
+
+class OnlyCompiles:
+    def compile(self, test):
+        if test.negative:
+            raise Rejected("no")
+
+
+class OnlyOnce:
+    def run(self, test):
+        return [np.zeros(tensor.shape, np.int8) for tensor in test.outputs]
+
+
+class ThroughFiles:
+    """Copies its input as a file, and notes at the end how many tests it ran."""
+
+    def __init__(self, log):
+        self.log, self.count = Path(log), 0
+
+    def run(self, test):
+        self.count += 1
+        with files_of(test) as files:
+            assert files.graph.stat().st_size
+            assert "tosa.identity" in files.mlir.read_text()
+            shutil.copy(files.dir / "in0.npy", files.out / "result-out0.npy")
+            return files.outputs()
+
+    def close(self):
+        self.log.write_text(f"{self.count} tests")

@@ -99,3 +99,10 @@ def test_returning_no_list_is_explained(tmp_path):
 def test_help_does_not_wait_for_numpy():
     script = "import sys, tosavec.cli.main; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_class_can_ask_for_files_and_is_closed_after_its_last_test(tmp_path):
+    log = tmp_path / "log"
+    done = tosavec("run", suite_of(tmp_path, "a", "b"), *backend("ThroughFiles", log=log))
+    assert done.statuses == {"a": "pass", "b": "pass"}
+    assert log.read_text() == "2 tests"

@@ -7,6 +7,7 @@ import numpy as np
 
 from tosavec.operators import OPERATORS, Call, IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import Value, trace
+from tosavec.operators.execution.invocations import unrolled
 from tosavec.operators.execution.step import Region, Step
 from tosavec.operators.families.conversion import as_read
 from tosavec.schemas.errors import BadInput
@@ -93,6 +94,7 @@ def oracles(test: Test, flush: bool = False) -> list[Oracle]:
     """One for each output, for an implementation that flushes all subnormal inputs or none."""
     if test.lazy:
         raise BadInput("the test is lazy and has no data yet; run `tosavec materialize` first")
+    test = unrolled(test)
     if is_sequence(test):
         outputs = outputs_of(test.graph, test.inputs, test.descriptor.ofm_name)
         return [SequenceOracle.of(output) for output in outputs]

@@ -1,0 +1,84 @@
+"""A test as files, for an implementation that reads and writes those."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from tosavec.lowering.forms import lowered
+from tosavec.runner.backends.protocol import Crashed, Overwrote, Rejected
+from tosavec.runner.outputs import read_outputs
+from tosavec.schemas.errors import BadInput, Unsupported
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.suite.descriptor import DESCRIPTOR_FILE
+from tosavec.schemas.suite.testcase import GRAPH_FILE, Test, write_test
+
+
+class Files:
+    """A scratch copy of a test. The paths are named as --command's placeholders are."""
+
+    def __init__(self, test: Test, scratch: Path) -> None:
+        self.dir, self.out = scratch / "test", scratch / "out"
+        self.desc, self.graph = self.dir / DESCRIPTOR_FILE, self.dir / GRAPH_FILE
+        self.out.mkdir()
+        self.test = _copy(test, self.dir)
+        given = (self.dir / file for file in (GRAPH_FILE, *self.test.descriptor.ifm_file))
+        self._given = {path: _content(path) for path in given}
+
+    @property
+    def mlir(self) -> Path:
+        return self._written("mlir")
+
+    @property
+    def onnx(self) -> Path:
+        return self._written("onnx")
+
+    def _written(self, form: str) -> Path:
+        """Raises Unsupported if the form cannot express the graph."""
+        path = self.dir / f"test.{form}"
+        if not path.exists():
+            path.write_bytes(lowered(self.test, form))
+        return path
+
+    def outputs(self) -> list[Array]:
+        """Read what the implementation wrote into `out`."""
+        for path, content in self._given.items():
+            if _content(path) != content:
+                raise Overwrote(path.name)
+        return [] if self.test.negative else read_outputs(self.test, self.out)
+
+
+@contextmanager
+def files_of(test: Test) -> Iterator[Files]:
+    """The files last until the block ends."""
+    with tempfile.TemporaryDirectory(prefix="tosavec-", ignore_cleanup_errors=True) as scratch:
+        try:
+            yield Files(test, Path(scratch))
+        except (Rejected, Unsupported, Crashed, BadInput) as error:
+            # The scratch folder is gone when the message is read, and differs in each run.
+            raise type(error)(str(error).replace(scratch + os.sep, "")) from None
+
+
+def _copy(test: Test, folder: Path) -> Test:
+    """The test in binary form, with every file inside `folder`."""
+    original = test.descriptor
+    inputs = tuple(f"input-{index}.npy" for index in range(len(original.ifm_file)))
+    if all(re.fullmatch(r"[\w.-]+\.npy", file) for file in original.ifm_file):
+        inputs = original.ifm_file
+    outputs = tuple(re.sub(r"\.json$", ".npy", file) for file in original.ofm_file)
+    descriptor = structs.replace(original, tosa_file=GRAPH_FILE, ifm_file=inputs, ofm_file=outputs)
+    copy = replace(test, descriptor=descriptor, recipe=None)
+    write_test(copy, folder)
+    if test.folder and not original.tosa_file.lower().endswith(".json"):
+        shutil.copyfile(test.folder / original.tosa_file, folder / GRAPH_FILE)
+    return copy
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None

@@ -1,0 +1,66 @@
+"""A simulator that starts once, and is told of each test by a line on its stdin."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tty
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from tosavec.runner.backends.command import PLACEHOLDERS, Program, check_code, check_program, start
+from tosavec.runner.backends.files import Files
+from tosavec.runner.backends.protocol import Crashed
+from tosavec.schemas.errors import BadInput
+
+_ANSWER = re.compile(r"tosavec:\s*(\S*)\s*(.*)")
+
+
+class Server(Program):
+    def __init__(self, words: Sequence[str]) -> None:
+        check_program("--server", words[0])
+        for placeholder in PLACEHOLDERS:
+            if any(placeholder in word for word in words):
+                raise BadInput(f"--server takes no {placeholder}: it reads each test from stdin")
+        # On a terminal, C and Python print each line at once, so an answer needs no flush.
+        ours, theirs = os.openpty()
+        tty.setraw(theirs)
+        self.process = start(words, stdin=subprocess.PIPE, stdout=theirs)
+        os.close(theirs)
+        self.stdout = os.fdopen(ours, errors="replace", newline="\n")
+
+    def work_on(self, files: Files) -> None:
+        assert self.process.stdin
+        with suppress(BrokenPipeError):  # what it said before it ended is still to be read
+            self.process.stdin.write(os.fsencode(f"{files.dir}\t{files.out}\n"))
+        code, message = next(self._answers(), None) or self._end_alike()
+        if not code.isdecimal():
+            raise Crashed(f"the server answered {code!r}, which is no exit code")
+        check_code(int(code), f"the server answered {code}", message)
+
+    def _answers(self) -> Iterator[tuple[str, str]]:
+        """Any other line goes to stderr, whose end is shown if the server dies or hangs."""
+        with suppress(OSError):  # this is how a terminal ends
+            for line in self.stdout:
+                if answer := _ANSWER.fullmatch(line.strip()):
+                    yield answer[1], answer[2]
+                else:
+                    sys.stderr.write(line)
+
+    def _end_alike(self) -> NoReturn:
+        """End this process as the server ended, so that the crash is handled as any backend's."""
+        code = self.process.wait()
+        if code < 0:
+            with suppress(OSError):  # SIGKILL has no handler
+                signal.signal(-code, signal.SIG_DFL)
+            signal.raise_signal(-code)
+        os._exit(code)
+
+    def close(self) -> None:
+        assert self.process.stdin
+        self.process.stdin.close()
+        for _ in self._answers():  # it cannot end while its last words are unread
+            pass
+        self.process.wait()
