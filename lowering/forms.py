@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from tosavec.schemas.errors import BadInput, install_hint
+from tosavec.schemas.errors import BadInput, Unsupported, install_hint
 from tosavec.schemas.suite.testcase import Test
 
 FORMS = ("mlir", "onnx")
@@ -19,6 +19,8 @@ def lowered(test: Test, form: str) -> bytes:
         from tosavec.lowering.mlir import to_mlir
 
         return to_mlir(test).encode()
+    if test.invocations > 1:
+        raise Unsupported("an ONNX model keeps no variables between invocations")
     from tosavec.lowering.onnx import to_onnx
 
     return to_onnx(test)

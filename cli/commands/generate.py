@@ -20,14 +20,16 @@ from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.selection import Selection
 
 T = TypeVar("T")
-FORMS = ("mlir", "onnx")
+FORMS = ("mlir", "onnx", "c", "hex")
 
 
 @click.command()
 @click.argument("out", type=PATH)
 @click.option("--lazy", is_flag=True, help="Write graphs and recipes, but no bulk data.")
 @click.option("--expected", is_flag=True, help="Add the allowed values of each output.")
-@click.option("--emit", multiple=True, metavar="mlir,onnx", help="Add these forms of each graph.")
+@click.option(
+    "--emit", multiple=True, metavar=",".join(FORMS), help="Add these forms of each test."
+)
 @selection_options
 @jobs_option
 @generation_options

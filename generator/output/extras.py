@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from tosavec.lowering.forms import lowered
+from tosavec.generator.output.plain import PLAIN_FORMS, write_plain_forms
+from tosavec.lowering.forms import FORMS, lowered
 from tosavec.operators.execution.invocations import unrolled
 from tosavec.schemas.errors import Unsupported
 from tosavec.schemas.files import write_file
@@ -14,20 +15,24 @@ from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.oracles.expected import expectations
 
 EXPECTED_FOLDER = "expected"
+_SET_NAMES = ("", ".flushed", ".flushed2")
 
 
 def write_extras(test: Test, folder: Path, expected: bool, emit: Sequence[str]) -> None:
     if expected and not test.negative:
         _write_expected(test, folder / EXPECTED_FOLDER)
-    for form in emit:
+    if emit:
         folder.mkdir(parents=True, exist_ok=True)
+    if set(emit) & set(PLAIN_FORMS):
+        write_plain_forms(test, folder, emit)
+    for form in set(emit) & set(FORMS):
         with contextlib.suppress(Unsupported):  # a test that the form cannot express has no file
             write_file(folder / f"test.{form}", lowered(test, form))
 
 
 def _write_expected(test: Test, folder: Path) -> None:
-    for suffix, outputs in zip(("", ".flushed"), expectations(test), strict=True):
-        for tensor, output in zip(unrolled(test).outputs, outputs, strict=False):
+    for suffix, outputs in zip(_SET_NAMES, expectations(test), strict=False):
+        for tensor, output in zip(unrolled(test).outputs, outputs, strict=True):
             stem = tensor.name + suffix
             (folder / stem).parent.mkdir(parents=True, exist_ok=True)
             write_tensor(folder / f"{stem}.npy", tensor.dtype, output.reference)

@@ -18,6 +18,7 @@ from tosavec.generator.output.extras import EXPECTED_FOLDER, write_extras
 from tosavec.generator.output.lazy import LAZY_GRAPH_FILE, completed, is_lazy, write_data
 from tosavec.generator.planning import Plan
 from tosavec.lowering.forms import check_form
+from tosavec.lowering.plain.files import PLAIN_NAMES
 from tosavec.schemas import TOOL_VERSION
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.files import locked, nearest_existing, remove_drafts, write_file
@@ -37,8 +38,10 @@ ForEach = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 """Calls a picklable function on each item, in any order and any process, for its answers."""
 Checksums = dict[str, int]
 
-_OURS = re.compile(r"desc\.json|recipe\.json|lazy\.tosa|test\.(tosa|mlir|onnx)|input-\d+\.npy")
-_OURS_EXPECTED = re.compile(r"result-\d+(\.flushed)?(\.low|\.high|\.flags)?\.npy")
+_OURS = re.compile(
+    rf"desc\.json|recipe\.json|lazy\.tosa|test\.(tosa|mlir|onnx)|input-\d+\.npy|{PLAIN_NAMES}"
+)
+_OURS_EXPECTED = re.compile(r"result-\d+(\.flushed2?)?(\.low|\.high|\.flags)?\.npy")
 
 
 def _in_turn(work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
@@ -130,9 +133,16 @@ def _refuse_stale_outputs(out: Path, old: Manifest, new: Manifest) -> None:
                 )
 
 
+def _places(folder: Path) -> list[Path]:
+    """Where we write a test's files, the innermost folders first."""
+    expected = folder / EXPECTED_FOLDER
+    return [*expected.glob("invocation-*/"), expected, folder]
+
+
 def _our_names(folder: Path) -> Iterator[Path]:
     """The files in a test's folder that have the names which we write."""
-    for place, pattern in ((folder, _OURS), (folder / EXPECTED_FOLDER, _OURS_EXPECTED)):
+    for place in _places(folder):
+        pattern = _OURS if place == folder else _OURS_EXPECTED
         with contextlib.suppress(FileNotFoundError):
             yield from (place / name for name in os.listdir(place) if pattern.fullmatch(name))
 
@@ -142,15 +152,14 @@ def _remove(out: Path, path: str) -> None:
     for file in list(_our_names(out / path)):
         file.unlink()
     _remove_drafts(out / path)
-    folders: Iterable[Path] = (Path(path, EXPECTED_FOLDER), Path(path), *Path(path).parents[:-1])
-    for folder in folders:
+    for folder in (*_places(out / path), *(out / above for above in Path(path).parents[:-1])):
         with contextlib.suppress(OSError):
-            (out / folder).rmdir()
+            folder.rmdir()
 
 
 def _remove_drafts(folder: Path) -> None:
-    remove_drafts(folder)
-    remove_drafts(folder / EXPECTED_FOLDER)
+    for place in _places(folder):
+        remove_drafts(place)
 
 
 @dataclass(frozen=True)

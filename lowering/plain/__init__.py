@@ -1,6 +1,5 @@
 """A test as `key value` lines and arrays of bits, for C models and Verilog benches."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from tosavec.lowering.plain.files import hex_files
@@ -8,7 +7,7 @@ from tosavec.lowering.plain.lines import lines_of
 from tosavec.schemas.suite.testcase import Test
 
 
-def write_plain(test: Test, folder: Path, write: Callable[[Path, bytes], object]) -> None:
+def write_plain(test: Test, folder: Path) -> None:
     """The files that an implementation needs to run the test: all but the allowed values."""
     for name, content in hex_files(lines_of(test)):
-        write(folder / name, content)
+        (folder / name).write_bytes(content)

@@ -12,7 +12,7 @@ from tosavec.schemas.formats.dtypes import Array
 TEXT_FILE = "plain.txt"
 HEADER_FILE = "plain.h"
 PLAIN_NAMES = (
-    r"plain\.(txt|h)|((set|call|block|node|input|output)\d+\.)+"
+    r"plain\.(txt|h)|((set|block|node|input|output)\d+\.)+"
     r"(\w+\.)?(data|reference|low|high|flags)\.hex"
 )
 

@@ -36,9 +36,11 @@ def lines_of(test: Test) -> Lines:
         "format": FORMAT,
         "name": word(test.name),
         "op": word(test.op),
+        "version": str(test.graph.spec.version),
         "level": test.graph.spec.level.name,
         "extensions": " ".join(map(word, needs.extensions_required)) if needs else "",
         "illegal": int(test.negative),
+        "invocations": test.invocations,
         "blocks": len(test.graph.blocks),
     }
     for number, block in enumerate(test.graph.blocks.values()):
@@ -63,11 +65,11 @@ class _Describer:
 
     def main(self) -> Lines:
         main, descriptor = self.test.graph.main, self.test.descriptor
-        outputs = descriptor.ofm_name
+        outputs = descriptor.ofm_name * self.test.invocations
         if not outputs or not main.tensors.keys() >= set(outputs):
             outputs = main.outputs  # a negative test need not name any
         lines = self.body(main, descriptor.ifm_name, outputs)
-        for number, file in enumerate(descriptor.ofm_file[: len(outputs)]):
+        for number, file in enumerate(self.test.output_files[: len(outputs)]):
             lines[f"output{number}.result"] = word(f"{os.path.splitext(file)[0]}.bin")
         return lines
 
@@ -131,6 +133,7 @@ class _Describer:
                 "tensor": len(self.tensors),
                 "name": word(tensor.variable or name),
                 "type": str(tensor.dtype),
+                "bytes": tensor.dtype.storage.itemsize,
                 "shape": tuple(map(int, tensor.shape)),
                 **self.source(block, tensor),
             }
@@ -147,7 +150,10 @@ class _Describer:
             source, data = "input" if is_input else "computed", None
         if is_input:
             data = self.test.inputs.get(tensor.name, data)
-        return {"source": source} if data is None else {"source": source, "data": np.asarray(data)}
+        if data is None:
+            return {"source": source}
+        # A view, so that the files do not depend on which tensors happen to share an array.
+        return {"source": source, "data": np.asarray(data).view()}
 
 
 def _roles(args: Sequence[Arg], count: int, counts: Counter[str]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from tosavec.generator.output import suite
 SOME = ("--op", "add,resize,rescale,const,cond_if,variable,table", "--tier", "smoke")
 
 
-@pytest.mark.parametrize("extra", [(), ("--expected", "--emit", "mlir")])
+@pytest.mark.parametrize("extra", [(), ("--expected", "--emit", "mlir,c,hex")])
 def test_a_materialized_suite_is_the_eager_one(tmp_path, extra):
     tosavec("generate", tmp_path / "eager", *SOME, *extra, "-j", 2)
     tosavec("generate", tmp_path / "lazy", *SOME, *extra, "--lazy", "-j", 1)
@@ -45,7 +45,7 @@ def test_list_names_the_folders_and_shards_share_them_out(tmp_path):
 
 
 def test_generating_again_removes_stale_tests_and_keeps_other_files(tmp_path):
-    tosavec("generate", tmp_path, "--op", "abs", "--tier", "smoke", "--expected")
+    tosavec("generate", tmp_path, "--op", "abs", "--tier", "smoke", "--expected", "--emit", "c,hex")
     mine = next(tmp_path.rglob("desc.json")).with_name("result-0.npy")
     mine.write_text("mine")
     (tmp_path / "notes.txt").write_text("mine")
@@ -53,6 +53,19 @@ def test_generating_again_removes_stale_tests_and_keeps_other_files(tmp_path):
     others = {name: data for name, data in files(tmp_path).items() if "/clz/" not in name}
     assert set(others) == {"suite.json", "notes.txt", str(mine.relative_to(tmp_path))}
     assert mine.read_text() == "mine"
+
+
+def test_every_invocation_has_allowed_values_and_they_go_with_the_test(tmp_path):
+    flags = ("--op", "variable_write", "-k", "*_i8_count1_invoked3_*", "--emit", "hex,mlir")
+    tosavec("generate", tmp_path, *flags, "--expected")
+    (folder,) = tmp_path.glob("*/*/*")
+    row = np.load(folder / "input-0.npy")
+    first, third = (np.load(folder / "expected" / n / "result-0.npy") for n in ("", "invocation-3"))
+    assert np.array_equal(third, np.concatenate([first[2:], row, row]))
+    in_hex = (folder / "set0.output2.reference.hex").read_text()
+    assert bytes.fromhex(in_hex) == third.tobytes()
+    tosavec("generate", tmp_path, "--op", "clz", "--tier", "smoke")
+    assert not (tmp_path / "variable").exists()
 
 
 def test_a_file_that_is_not_ours_is_never_overwritten(tmp_path):

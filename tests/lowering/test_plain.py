@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from math import inf
-from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
@@ -37,7 +36,7 @@ def plain(tmp_path):
     """A test's keys. One that names a file gives the file's lines."""
 
     def written(test):
-        write_plain(test, tmp_path, Path.write_bytes)
+        write_plain(test, tmp_path)
         assert all(re.fullmatch(PLAIN_NAMES, file.name) for file in tmp_path.iterdir())
         lines = [line.partition(" ") for line in (tmp_path / "plain.txt").read_text().splitlines()]
         keys = {key: value for key, _, value in lines}

@@ -111,14 +111,14 @@ def random_tests(rng):
 @with_rng(20)
 def test_expected_files_give_the_verifier_s_verdict(rng):
     for test in random_tests(rng):
-        plain, flushed = expected.expectations(test)
-        choices, dtype = plain + flushed, test.outputs[0].dtype
-        for edge in (rng.choice(choices).low, rng.choice(choices).high, plain[0].reference):
+        choices = [output for (output,) in expected.expectations(test)]
+        dtype = test.outputs[0].dtype
+        for edge in (rng.choice(choices).low, rng.choice(choices).high, choices[0].reference):
             got = near(rng, dtype, edge)
             assert grade(test, [got]).passed == any(bench_passes(one, got) for one in choices)
 
 
 def test_a_second_expectation_is_given_only_where_flushing_matters():
-    assert expected.expectations(elementwise("CEIL", F16, [0.5]))[1] == []
+    assert len(expected.expectations(elementwise("CEIL", F16, [0.5]))) == 1
     plain, flushed = expected.expectations(elementwise("CEIL", F16, [2**-20]))
     assert (plain[0].reference, flushed[0].reference) == (1, 0)

@@ -172,12 +172,11 @@ def test_a_range_that_reaches_an_undefined_input_is_undecided():
 
 def test_expectations_hold_the_carried_ends_and_flags():
     test = built(F16, lambda g: g("SUB", g("ADD", [2048, 1, inf], [0.5, 1, 1]), [2047, 2, inf]))
-    (output,), flushed_outputs = expected.expectations(test)
+    ((output,),) = expected.expectations(test)
     assert output.low.tolist()[:2] == [1, 0]
     assert output.high.tolist()[:2] == [1.5, 0]
     zeros = expected.PLUS_ZERO_ALLOWED | expected.MINUS_ZERO_ALLOWED
     assert output.flags.tolist() == [0, zeros, expected.NAN_REQUIRED | expected.NAN_ALLOWED]
-    assert flushed_outputs == []
 
 
 UNARY = "ABS NEGATE CEIL FLOOR EXP LOG RECIPROCAL RSQRT SIN COS ERF SIGMOID TANH REVERSE"

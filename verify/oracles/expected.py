@@ -1,5 +1,6 @@
 """Allowed values as plain tensors, for benches that have no Python."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +8,15 @@ import numpy as np
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.allowed import Allowed
-from tosavec.verify.oracles.oracle import Oracle, may_flush, oracles
+from tosavec.verify.oracles.oracle import Oracle, readings
+from tosavec.verify.ranges.outputs import Carried
 
 NAN_REQUIRED = 1
 NAN_ALLOWED = 2
 PLUS_ZERO_ALLOWED = 4
 MINUS_ZERO_ALLOWED = 8
+ONLY_ENDS = 16
+"""Nothing between the lowest and the highest value is allowed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +33,19 @@ class Expectation:
         return all(mine.tobytes() == theirs.tobytes() for mine, theirs in pairs)
 
 
-def expectations(test: Test) -> tuple[list[Expectation], list[Expectation]]:
-    """One for each output; and the same for flushed inputs, or none if that changes nothing."""
-    plain = [_expectation(oracle) for oracle in oracles(test)]
-    flushed = [_expectation(o) for o in oracles(test, flush=True)] if may_flush(test) else plain
-    return plain, [] if all(map(Expectation.same_as, plain, flushed)) else flushed
+def expectations(test: Test) -> list[list[Expectation]]:
+    """A set with one for each output, and another for each way of flushing that changes it."""
+    return distinct_sets(readings(test))
+
+
+def distinct_sets(choices: Iterable[Sequence[Oracle]]) -> list[list[Expectation]]:
+    """A test passes if all its outputs meet one of the sets."""
+    sets: list[list[Expectation]] = []
+    for oracles in choices:
+        new = list(map(_expectation, oracles))
+        if not any(all(map(Expectation.same_as, new, known)) for known in sets):
+            sets.append(new)
+    return sets
 
 
 def _expectation(oracle: Oracle) -> Expectation:
@@ -52,9 +64,11 @@ def _expectation(oracle: Oracle) -> Expectation:
 
 
 def _flags(allowed: Allowed) -> Array:
+    only_ends = isinstance(allowed, Carried) and allowed.ends_only & (allowed.low < allowed.high)
     return np.asarray(
         allowed.nan_required * NAN_REQUIRED
         + allowed.nan_allowed * NAN_ALLOWED
         + allowed.zero_allowed(False) * PLUS_ZERO_ALLOWED
         + allowed.zero_allowed(True) * MINUS_ZERO_ALLOWED
+        + only_ends * ONLY_ENDS
     )

@@ -1,0 +1,74 @@
+"""A test's plain form with its allowed values, so that a bench can grade itself."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tosavec.lowering.plain.files import HEADER_FILE, header, hex_files
+from tosavec.lowering.plain.lines import Lines, lines_of, under
+from tosavec.operators.execution.races import racing_variable
+from tosavec.schemas.files import write_file
+from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.suite.compliance import Mode
+from tosavec.schemas.suite.testcase import Test
+from tosavec.verify.checks.statistics import Statistics
+from tosavec.verify.oracles.expected import ONLY_ENDS, Expectation, distinct_sets
+from tosavec.verify.oracles.oracle import Oracle, readings
+
+PLAIN_FORMS = ("c", "hex")
+
+
+def write_plain_forms(test: Test, folder: Path, forms: Collection[str]) -> None:
+    lines = lines_of(test) | _grading(test)
+    if "c" in forms:
+        write_file(folder / HEADER_FILE, *header(lines))
+    if "hex" in forms:
+        for name, content in hex_files(lines):
+            write_file(folder / name, content)
+
+
+def _grading(test: Test) -> Lines:
+    """`undecided` says why a bench that finds nothing wrong still cannot call the test passed."""
+    if test.negative:
+        return {"sets": 0, "undecided": "a refusal counts only if a valid graph like it runs"}
+    if racing_variable(test.graph):
+        return {"sets": 0, "undecided": "the result depends on the order of the operators"}
+    choices = list(readings(test))
+    sets = distinct_sets(choices)
+    lines: Lines = {"sets": len(sets)}
+    if reason := next(_reasons_for_no_pass(choices[0]), None):
+        lines["undecided"] = reason
+    for number, outputs in enumerate(sets):
+        for position, (tensor, output) in enumerate(zip(test.outputs, outputs, strict=True)):
+            lines |= under(f"set{number}.output{position}", _allowed(tensor.dtype, output))
+    return lines
+
+
+def _reasons_for_no_pass(oracles: Sequence[Oracle]) -> Iterator[str]:
+    for oracle in oracles:
+        if oracle.bluntness():
+            yield "the allowed values are too wide to tell a right result from a wrong one"
+        info = oracle.compliance.dot_product_info
+        if info and oracle.compliance.kind is Mode.DOT_PRODUCT:
+            assert info.abs_bound is not None  # only the tests of other tools lack it
+            count, error = oracle.tensor.size, float(info.abs_bound)
+            # The limits matter only if the worst errors that the elements may have would break one.
+            if Statistics(info, count, count * error, count * error**2).broken:
+                yield "the variance and the bias of a dot product's errors have limits too"
+
+
+def _allowed(dtype: DType, output: Expectation) -> Lines:
+    """Most integer outputs have one legal value, and then one array."""
+    reference = np.asarray(output.reference).view()  # its own file, even if it is an input
+
+    def shared(end: Array) -> Array:
+        return reference if np.array_equal(end.view(dtype.raw), reference.view(dtype.raw)) else end
+
+    lines: Lines = {"reference": reference, "low": shared(output.low), "high": shared(output.high)}
+    if dtype.is_float or (output.flags & ONLY_ENDS).any():
+        lines["flags"] = output.flags
+    if dtype.is_float:  # so that a checker needs no table of types
+        largest = dtype.store(np.array(np.inf if dtype.has_infinity else dtype.max))
+        lines |= {"sign": dtype.sign_bit, "largest": int(largest.view(dtype.raw))}
+    return lines
