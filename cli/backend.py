@@ -69,14 +69,15 @@ backend_options = grouped(
         "--command",
         metavar="TEMPLATE",
         help="An executable to run on each test, with {desc}, {graph}, {dir} and {out} filled in."
-        " {mlir} and {onnx} are the graph in those forms."
+        " {mlir} and {onnx} are the graph in those forms, and {plain} is a folder for C."
         " Exit codes: 0 valid, 1 unpredictable, 2 illegal graph, 3 unsupported.",
     ),
     option(
         "--server",
         metavar="COMMAND",
         help="A simulator that starts once. For each test it reads a line with two folders, the"
-        " test's and one for the outputs, and answers `tosavec: CODE`.",
+        " test's and one for the outputs, and answers `tosavec: CODE`."
+        " With the word {plain}, {mlir} or {onnx}, the test's folder has that form.",
     ),
     option(
         "--compile-only",

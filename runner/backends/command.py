@@ -17,7 +17,9 @@ from tosavec.schemas.errors import BadInput, Unsupported, suggest
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.suite.testcase import Test
 
-PLACEHOLDERS = tuple(f"{{{name}}}" for name in ("desc", "graph", "dir", "out", *FORMS))
+ON_REQUEST = (*FORMS, "plain")
+"""The forms of a test that are written only for a program that asks for them."""
+PLACEHOLDERS = tuple(f"{{{name}}}" for name in ("desc", "graph", "dir", "out", *ON_REQUEST))
 _PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
 _REFUSALS = {2: Rejected, 3: Unsupported}
 

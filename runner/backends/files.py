@@ -7,11 +7,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import structs
 
 from tosavec.lowering.forms import lowered
+from tosavec.lowering.plain import write_plain
 from tosavec.runner.backends.protocol import Crashed, Overwrote, Rejected
 from tosavec.runner.outputs import read_outputs
 from tosavec.schemas.errors import BadInput, Unsupported
@@ -38,6 +40,14 @@ class Files:
     @property
     def onnx(self) -> Path:
         return self._written("onnx")
+
+    @cached_property
+    def plain(self) -> Path:
+        """The test's folder, with its plain form in it."""
+        write_plain(self.test, self.dir)
+        for file in self.test.output_files[len(self.test.descriptor.ofm_file) :]:
+            (self.out / file).parent.mkdir(parents=True, exist_ok=True)  # C99 has no mkdir
+        return self.dir
 
     def _written(self, form: str) -> Path:
         """Raises Unsupported if the form cannot express the graph."""

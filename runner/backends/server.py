@@ -10,7 +10,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from tosavec.runner.backends.command import PLACEHOLDERS, Program, check_code, check_program, start
+from tosavec.lowering.forms import check_form
+from tosavec.runner.backends.command import (
+    ON_REQUEST,
+    PLACEHOLDERS,
+    Program,
+    check_code,
+    check_program,
+    start,
+)
 from tosavec.runner.backends.files import Files
 from tosavec.runner.backends.protocol import Crashed
 from tosavec.schemas.errors import BadInput
@@ -21,6 +29,12 @@ _ANSWER = re.compile(r"tosavec:\s*(\S*)\s*(.*)")
 class Server(Program):
     def __init__(self, words: Sequence[str]) -> None:
         check_program("--server", words[0])
+        # A word such as {plain} asks for that form in each test's folder, and is not passed on.
+        requests = {f"{{{form}}}": form for form in ON_REQUEST}
+        self.forms = [requests[word] for word in words if word in requests]
+        words = [word for word in words if word not in requests]
+        for form in self.forms:
+            check_form(form)
         for placeholder in PLACEHOLDERS:
             if any(placeholder in word for word in words):
                 raise BadInput(f"--server takes no {placeholder}: it reads each test from stdin")
@@ -33,6 +47,8 @@ class Server(Program):
 
     def work_on(self, files: Files) -> None:
         assert self.process.stdin
+        for form in self.forms:
+            getattr(files, form)  # which writes it
         with suppress(BrokenPipeError):  # what it said before it ended is still to be read
             self.process.stdin.write(os.fsencode(f"{files.dir}\t{files.out}\n"))
         code, message = next(self._answers(), None) or self._end_alike()

@@ -56,6 +56,15 @@ def test_what_an_answer_means(tmp_path, body, expected, words):
     assert words in result.get("message", "")
 
 
+def test_it_gets_the_forms_that_it_asks_for_and_no_argument(tmp_path):
+    flag, script = server(tmp_path, 'echo tosavec: 3 $# $(cd "$test"; ls plain.txt test.mlir) .')
+    suite = suite_of(tmp_path, "only")
+    answers = {"": "0 .", "{plain}": "0 plain.txt .", "x {mlir} {plain}": "1 plain.txt test.mlir ."}
+    for words, answer in answers.items():
+        done = tosavec("run", suite, flag, f"{script} {words}")
+        assert done.tests["only"]["message"].endswith(f": {answer}")
+
+
 def test_refusing_everything_passes_no_negative_test(tmp_path):
     suite = suite_of(tmp_path, only=illegal())
     assert tosavec("run", suite, *server(tmp_path, "echo tosavec: 2")).statuses == {
