@@ -33,10 +33,20 @@ def _lane(call: Call, index: Shape) -> Reads:
     return {0: [*index[:axis], np.arange(shape[axis]), *index[after:]]}
 
 
+def _looked_up(call: Call, index: Shape) -> Reads:
+    """A table with fewer entries than the input has values is read on both sides of one."""
+    x, table = call.inputs
+    assert x.data is not None
+    step = (1 << x.dtype.bits) // (table.size & ~1)
+    entry = (int(x.data[index]) - int(x.dtype.min)) // step
+    return {0: index, 1: [entry if step == 1 else np.array([entry, entry + 1])]}
+
+
 def _the_axis(call: Call, position: int) -> dict[int, int]:
     return {call.attributes.axis: call.inputs[position].shape[call.attributes.axis]}
 
 
 ELEMENTWISE = Access(_broadcast, elementwise=True)
 SAME_PLACE = moved_from(lambda call, index: index)
+LOOKED_UP = Access(_looked_up)
 ALONG_AXIS = Access(_lane, lanes=_the_axis)

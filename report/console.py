@@ -97,8 +97,14 @@ def _heading(cause: Cause) -> str:
     return heading if repeats_the_example else f"{heading}: {cause.title}"
 
 
+def message_of(test: Result) -> str:
+    """A log may be of any length. Of wrong values, the first output's text is never cut."""
+    room = _MESSAGE + 2 * sum(len(str(failure)) for failure in test.failures[:1])
+    return shortened(test.message.strip(), room)
+
+
 def _example(test: Result) -> Iterator[str]:
-    head, *rest = visible(shortened(test.message.strip(), _MESSAGE)).split("\n")
+    head, *rest = visible(message_of(test)).split("\n")
     status = style(test.status.upper(), "red" if test.status in _RED else "yellow", bold=True)
     edited = "   (edited tolerance)" if test.edited_tolerance else ""
     yield f"{status} {one_line(test.name)}   {head}{edited}"

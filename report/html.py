@@ -106,7 +106,7 @@ def _shrunk(test: Result) -> dict[str, str]:
 
 
 def _failure(failure: Failure) -> object:
-    hints = [hint.text for hint in worth_saying(failure.hints)]
+    hints = [hint.text for hint in worth_saying(failure.hints, failure.wrong)]
     return msgspec.to_builtins(failure) | {"hints": hints}
 
 

@@ -4,21 +4,20 @@ from collections.abc import Iterator
 
 from tosavec.operators import OPERATORS, IllegalGraph, Unpredictable
 from tosavec.operators.facts import facts_of, is_unsigned
-from tosavec.operators.families.conversion import as_read
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import Block, Graph, Node, Tensor
 from tosavec.schemas.selection import GRAPH
 from tosavec.schemas.suite.testcase import EDITED_TAG, Test
+from tosavec.verify.explain.values import SHOWN, Values
 from tosavec.verify.oracles.oracle import no_result, oracles
 
-SHOWN = 8
-"""Values shown from the start of each tensor."""
 _BRIEF_LINES = 40
 """The most that a result keeps of a graph, which may be a whole model."""
 
 
-def describe(test: Test) -> Iterator[str]:
+def describe(test: Test, most: int = SHOWN) -> Iterator[str]:
+    """A tensor of up to `most` values is shown whole."""
     facts = facts_of(test)
     subject = f"{facts.op} test"
     if facts.op == GRAPH:
@@ -31,13 +30,13 @@ def describe(test: Test) -> Iterator[str]:
         yield f"tier: {facts.tier}   data recipe: {test.recipe.name}"
     for block in test.graph.blocks.values():
         yield ""
-        yield from _block(test, block)
+        yield from _block(test, block, most)
     yield ""
     if test.negative:
         yield f"must be refused: {test.descriptor.expected_failure_desc or 'the graph is illegal'}"
         return
     try:
-        yield from _outputs(test)
+        yield from _outputs(test, most)
     except (IllegalGraph, Unpredictable) as error:
         yield f"cannot be graded: {no_result(error)}"
     except BadInput as error:
@@ -57,14 +56,14 @@ def graph_in_brief(test: Test) -> tuple[str, ...]:
     return tuple(lines)
 
 
-def _block(test: Test, block: Block) -> Iterator[str]:
+def _block(test: Test, block: Block, most: int) -> Iterator[str]:
     yield f"graph {block.name}({', '.join(block.inputs)}) -> {', '.join(block.outputs)}"
     inline = small_parameters(block) if test.op == GRAPH else set()
     for tensor in block.tensors.values():
         data = tensor.data
         if block is test.graph.main:
             data = test.inputs.get(tensor.name, data)
-        values = "" if data is None else f" = {shown_values(test.graph, tensor, data)}"
+        values = "" if data is None else f" = {shown_values(test.graph, tensor, data, most)}"
         if tensor.name in block.inputs:
             yield f"  input {tensor.name}: {tensor}{values}"
         elif data is not None and tensor.name not in inline:
@@ -111,19 +110,16 @@ def _declared(block: Block, name: str) -> str:
     return f"{name}: {block.tensors.get(name, 'undeclared')}"
 
 
-def _outputs(test: Test) -> Iterator[str]:
+def _outputs(test: Test, most: int) -> Iterator[str]:
     edited = ", edited: not the specification's" if EDITED_TAG in test.descriptor.tag else ""
     for oracle in oracles(test):
         tensor = oracle.tensor
-        expected = shown_values(test.graph, tensor, oracle.step.outputs[oracle.index])
+        expected = shown_values(test.graph, tensor, oracle.step.outputs[oracle.index], most)
         yield f"expected {tensor.name} = {expected}"
         yield f"  tolerance: {oracle.tolerance}{edited}"
         if why := oracle.bluntness():
             yield f"  undecided: {why}"
 
 
-def shown_values(graph: Graph, tensor: Tensor, stored: Array) -> str:
-    dtype = tensor.dtype
-    values = as_read(dtype, is_unsigned(graph, tensor.name), dtype.widen(stored.ravel()[:SHOWN]))
-    more = f", ... {stored.size} in all" if stored.size > SHOWN else ""
-    return f"[{', '.join(map(dtype.show, values))}{more}]"
+def shown_values(graph: Graph, tensor: Tensor, stored: Array, most: int = SHOWN) -> str:
+    return Values(tensor.dtype, stored, is_unsigned(graph, tensor.name)).text(most)

@@ -17,7 +17,8 @@ from tosavec.cli.options import PATH, Generation, generation_options, selection_
 from tosavec.cli.output.inputs import refuse_overwriting
 from tosavec.cli.output.terminal import echo
 from tosavec.cli.reports import failing_later, write_failures
-from tosavec.report.text import counted, listed, one_line, shortened
+from tosavec.report.console import message_of
+from tosavec.report.text import counted, listed, one_line
 from tosavec.runner.backends import BackendSpec
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.profiles import TIERS
@@ -121,18 +122,17 @@ class _Progress:
 
 
 def _failure(failing: Failing, name: str) -> str:
-    return f"{failing.result.status.upper()} {name}   {shortened(failing.result.message, 1000)}"
+    return f"{failing.result.status.upper()} {name}   {message_of(failing.result)}"
 
 
 def _summary(shrunk: Shrunk, out: Path | None) -> Iterator[str]:
     """Without `out`, the result could not be written, and these lines are all that is left."""
     from tosavec.explore.shrink import ENTRY_FILE
-    from tosavec.runner.describe import describe
 
     verb = "Shrunk" if shrunk.is_smaller else "Could not shrink it"
     yield f"\n{verb} in {counted(shrunk.runs, 'run')}. " + (f"Wrote {out}:" if out else "It is:")
-    lines = list(describe(shrunk.test))
-    yield from map(one_line, lines[lines.index("") :])
+    yield ""
+    yield from map(one_line, shrunk.described())
     yield "\n" + _failure(shrunk.smallest, str(out or "the shrunk test"))
     if out:
         flags = typed_words(lambda name: name in IMPLEMENTATION_FLAGS)

@@ -14,7 +14,6 @@ from tosavec.generator.bulk import subject_of
 from tosavec.generator.cases.naming import call_words, name_of
 from tosavec.generator.fuzz.stream import RandomCase, Stream, index_of
 from tosavec.operators.rules import type_row
-from tosavec.runner.describe import describe
 from tosavec.runner.run import Runner
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
@@ -69,8 +68,7 @@ class Findings:
         index = index_of(result.name)
         shrunk = self._shrunk(RandomCase(self.stream, index), result)
         name = _name(shrunk) + self.stream.suffix(index) if shrunk.is_smaller else result.name
-        lines = list(describe(shrunk.test))
-        lines = lines[lines.index("") + 1 :] + [f"note: {note}" for note in shrunk.notes]
+        lines = shrunk.described() + [f"note: {note}" for note in shrunk.notes]
         minimal = structs.replace(
             shrunk.smallest.result, name=name, path="", count=1, graph=tuple(filter(None, lines))
         )

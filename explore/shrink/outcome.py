@@ -16,6 +16,7 @@ from tosavec.generator.limits.fit import misfit
 from tosavec.operators import IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import trace
 from tosavec.operators.execution.invocations import unrolled
+from tosavec.runner.describe import describe
 from tosavec.runner.run import Runner
 from tosavec.runner.sources import Source
 from tosavec.schemas.device import Device
@@ -26,6 +27,7 @@ from tosavec.verify import grade
 from tosavec.verify.oracles.oracle import no_result
 
 MAX_RUNS = 200
+_SHOWN_WHOLE = 256
 _CONFIRMATIONS = 2
 """Runs kept back for the result, and for the test that its entry regenerates."""
 
@@ -60,6 +62,11 @@ class Shrunk:
     @property
     def is_smaller(self) -> bool:
         return self.test is not self.original.test
+
+    def described(self) -> list[str]:
+        """The graph, its data and its expected outputs. Any value that is left may matter."""
+        lines = list(describe(self.test, _SHOWN_WHOLE))
+        return lines[lines.index("") + 1 :]
 
     def noting(self, note: str) -> "Shrunk":
         return replace(self, notes=(*self.notes, note))

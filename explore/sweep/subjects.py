@@ -13,7 +13,7 @@ from tosavec.generator.cases.literal_values import attributes_of, tensor_of
 from tosavec.generator.cases.origin import check_call, support_of
 from tosavec.generator.numbers import number
 from tosavec.operators import OPERATORS, Call, Operator, Unpredictable
-from tosavec.operators.access import ELEMENTWISE, SAME_PLACE
+from tosavec.operators.access import ELEMENTWISE, LOOKED_UP
 from tosavec.operators.execution.step import Step
 from tosavec.operators.record import Arg
 from tosavec.operators.support import I32, TypeRow
@@ -132,7 +132,7 @@ def _arity(operator: Operator) -> int:
 
 def _rows(operator: Operator) -> list[TypeRow]:
     """Those with few enough inputs to try them all."""
-    if operator.moves_data or operator.access not in (ELEMENTWISE, SAME_PLACE):
+    if operator.moves_data or operator.access not in (ELEMENTWISE, LOOKED_UP):
         return []
     return [row for row in operator.rows if row.dtype.bits * _arity(operator) <= MAX_BITS]
 

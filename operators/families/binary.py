@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tosavec.operators.access import ELEMENTWISE, SAME_PLACE
+from tosavec.operators.access import ELEMENTWISE, LOOKED_UP
 from tosavec.operators.errors import checked, in_range, require
 from tosavec.operators.families.shorthand import data_arg, ufunc_operator
 from tosavec.operators.families.unary import maximum_of, minimum_of
@@ -167,7 +167,7 @@ _LOOKUP = replace(
     variables=("in_t", "table_t", "out_t"),
     family="lookup",
     shape=same_shape,
-    access=SAME_PLACE,
+    access=LOOKED_UP,
     rules=(_TABLE_SIZE,),
 )
 

@@ -124,7 +124,7 @@ _BIAS = Rule(
 
 
 def _reads(call: Call, index: Shape) -> Reads:
-    channel, taps = index[-1], [np.arange(size) for size in call.kernel]
+    channel, taps = index[-1], windows.taps_of(call, index)
     window, bias = windows.window_of(call, index), [channel % call["bias"].size]
     if is_depthwise(call):
         source, multiple = divmod(channel, call["weight"].shape[3])

@@ -92,6 +92,15 @@ def window_of(call: Call, index: Shape) -> list[Array]:
     return [np.setdiff1d(window.taps(at, at + 1), [window.size]) for window, at in places]
 
 
+def taps_of(call: Call, index: Shape) -> list[Array]:
+    """For each spatial axis, the kernel's taps that meet those of `window_of`, in their order."""
+    taps = []
+    for window, at in zip(windows(call), index[1:], strict=False):
+        (read,) = window.taps(at, at + 1)
+        taps.append(np.argsort(read)[: np.count_nonzero(read < window.size)])
+    return taps
+
+
 def image_interior(call: Call) -> list[Array]:
     """For an output of [N, ..., C]: all but the first and the last index of each spatial axis."""
     batch, *spatial, channels = (np.arange(size) for size in call.output.shape)

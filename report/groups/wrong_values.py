@@ -108,9 +108,10 @@ def _count_hints(tests: Sequence[Result]) -> Counter[Hint]:
     return Counter(hint for test in tests for hint in _hints(test))
 
 
-def _shared_hints(tests: Sequence[Result], by: float = 1) -> list[Hint]:
+def _shared_hints(tests: Sequence[Result], by: float = 1, wrong: int | None = None) -> list[Hint]:
     """The hints that at least that share of the tests show."""
-    return worth_saying([hint for hint, n in _count_hints(tests).items() if n >= by * len(tests)])
+    shared = [hint for hint, count in _count_hints(tests).items() if count >= by * len(tests)]
+    return worth_saying(shared, wrong)
 
 
 def _hints(test: Result) -> tuple[Hint, ...]:
@@ -165,13 +166,14 @@ def _titled(hint: Hint | None, tests: list[Result]) -> Group:
     if not hint and len(tests) >= 9:
         hint = _usual_hint(tests, share=1 / 3)
     tests.sort(key=lambda test: (bool(hint) and hint not in _hints(test), _size(test)))
-    if not hint:
+    showing = [test for test in tests if hint in _hints(test)]
+    wrong = sum(test.failures[0].wrong * test.count for test in showing)
+    if not hint or not worth_saying([hint], wrong):
         is_statistical = all(test.failures[0].statistic for test in tests)
         return _STATISTIC if is_statistical else "wrong values", tests
-    showing = sum(hint in _hints(test) for test in tests)
-    if showing < len(tests):
-        return f"{hint.text} (in {showing} of them)", tests
-    return "; ".join(hint.text for hint in _shared_hints(tests)[:2]), tests
+    if len(showing) < len(tests):
+        return f"{hint.text} (in {len(showing)} of them)", tests
+    return "; ".join(hint.text for hint in _shared_hints(tests, wrong=wrong)[:2]), tests
 
 
 def _size(test: Result) -> int:

@@ -18,6 +18,8 @@ from tosavec.schemas.suite.manifest import Provenance
 RESULTS_FORMAT = 1
 SCHEMA_FILE = Path(__file__).parents[1] / "results.schema.json"
 
+_LONGEST_OPERANDS = 100
+"""Characters. Beyond this, each operand of an element gets a line."""
 _INFINITE_SUM = (
     "the specification's text sets no limit on an infinite sum, but Arm's official conformance"
     " tests require the infinity here"
@@ -66,10 +68,13 @@ class Element(Struct, frozen=True, omit_defaults=True):
     """For the operands that give one value to this element."""
 
     def __str__(self) -> str:
-        operands = ", ".join(f"{name} = {value}" for name, value in self.operands.items())
-        cause = f"{operands} -> " if operands else ""
+        operands = [f"{name} = {value}" for name, value in self.operands.items()]
         allowed = f", allowed {self.allowed}" if self.allowed else ""
-        return f"at {list(self.index)}: {cause}got {self.got}, expected {self.expected}{allowed}"
+        place, result = f"at {list(self.index)}", f"got {self.got}, expected {self.expected}"
+        if len(operands) > 1 and len("".join(operands)) > _LONGEST_OPERANDS:
+            return "\n    ".join([f"{place}: {result}{allowed}, from", *operands])
+        cause = f"{', '.join(operands)} -> " if operands else ""
+        return f"{place}: {cause}{result}{allowed}"
 
 
 class Samples(Struct, frozen=True):
@@ -118,8 +123,8 @@ class Failure(Struct, frozen=True, omit_defaults=True):
         lines += [f"worst {element}" for element in self.worst[:1] if element != self.first]
         if self.mode == "FP_SPECIAL" and any("inf" in e.expected for e in self.worst):
             lines.append(f"note: {_INFINITE_SUM}")
-        if self.hints:
-            lines.append("hint: " + "; ".join(hint.text for hint in worth_saying(self.hints)))
+        if hints := worth_saying(self.hints, self.wrong):
+            lines.append("hint: " + "; ".join(hint.text for hint in hints))
         return "\n  ".join(lines)
 
 

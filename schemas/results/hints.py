@@ -58,9 +58,23 @@ _IMPLIES = {
     Hint.ONE_TOO_LOW: {Hint.OFF_BY_ONE, Hint.TOWARD_ZERO, Hint.AWAY_FROM_ZERO},
     Hint.ONE_TOO_HIGH: {Hint.OFF_BY_ONE, Hint.TOWARD_ZERO, Hint.AWAY_FROM_ZERO},
 }
+_FEW = 2
+_BEYOND_THE_VALUES = {
+    *(hint for hint in Hint if hint.endswith("_inputs")),
+    Hint.ZERO_SIGN,
+    Hint.BORDER,
+    Hint.LAST_ELEMENTS,
+    Hint.JUST_OUTSIDE,
+}
+"""What these say cannot be read off a wrong element and its expected value, or is easy to miss."""
 
 
-def worth_saying(hints: Collection[Hint]) -> list[Hint]:
-    """The few most telling of `hints`, without those that follow from another."""
+def worth_saying(hints: Collection[Hint], wrong: int | None = None) -> list[Hint]:
+    """The few most telling of `hints`, without those that follow from another.
+
+    Of one or two `wrong` elements, "always one too high" is no pattern and only repeats them.
+    """
+    if wrong is not None and wrong <= _FEW:
+        hints = _BEYOND_THE_VALUES.intersection(hints)
     implied = {weaker for hint in hints for weaker in _IMPLIES.get(hint, ())}
     return [hint for hint in Hint if hint in hints and hint not in implied][:3]

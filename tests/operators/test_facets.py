@@ -106,11 +106,11 @@ def influence(call, position, at):
     return changed
 
 
-def uses_all_that_it_reads(call, position):
-    """A maximum or a choice need not. A weight may be read only to be multiplied by padding."""
+def uses_all_that_it_reads(call):
+    """A maximum or a choice need not."""
     operator = call.operator
     if operator.dot:
-        return not (call.kernel and position == 1)
+        return True
     return operator.moves_data and not operator.elementwise
 
 
@@ -129,7 +129,7 @@ def test_an_input_element_changes_only_the_outputs_that_read_it(operator):
                 affected = {index for index in masks if changed[index]}
                 readers = {index for index, mask in masks.items() if mask[at]}
                 assert affected <= readers, (position, at)
-                if uses_all_that_it_reads(call, position):
+                if uses_all_that_it_reads(call):
                     assert affected == readers, (position, at)
                 changes += len(affected)
     assert changes

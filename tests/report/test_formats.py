@@ -38,7 +38,6 @@ def test_a_failure_reads_the_same_from_its_json_and_its_command_repeats_it(grade
     assert (
         "FAIL intdiv_floors   EXACT   1 of 2 elements wrong in out0\n"
         "  first at [1]: input1 = -8, input2 = 3 -> got -3, expected -2\n"
-        "  hint: always one too low\n"
         f"  again: {again}\n"
     ) in output
     assert tosavec("report", tmp_path / "r.json").output == output

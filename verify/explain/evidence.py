@@ -1,27 +1,23 @@
 """What a failure shows: the worst elements and their operands, hints, and numbers to draw."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tosavec.operators.execution.step import Region, Step
-from tosavec.operators.families.conversion import as_read
-from tosavec.schemas.formats.dtypes import Array, DType, Shape, unsigned
-from tosavec.schemas.graph import Tensor
+from tosavec.schemas.formats.dtypes import Array, unsigned
 from tosavec.schemas.results import Element, Failure
 from tosavec.schemas.results.hints import Hint
 from tosavec.verify.checks.allowed import Allowed
 from tosavec.verify.explain.hints import ValueHints, Wrong, input_hints, place_hints, spatial_axes
+from tosavec.verify.explain.operands import hex_of, operands_of
 from tosavec.verify.explain.pictures import counts_on, sample_rows, samples, spread, wrong_map
 from tosavec.verify.oracles.oracle import Oracle
 from tosavec.verify.ranges.outputs import Carried
 
 WORST = 5
 """How many wrong elements a failure keeps."""
-_SHOWN = 6
-"""How many values of one operand are shown."""
 
 
 class Evidence:
@@ -118,10 +114,12 @@ class Evidence:
         if shown == repr(float(expected)) and len(shown) > 11:
             shown = f"{expected:.9g}"
         operands, operands_hex = (
-            _operands(self.oracle.step, index) if self.oracle.is_alone else ({}, {})
+            operands_of(self.oracle.step, index, got, expected)
+            if self.oracle.is_alone
+            else ({}, {})
         )
         allowed_text = "" if is_only else " or ".join(choices)
-        in_hex = _hex(dtype, got), _hex(dtype, expected), operands_hex
+        in_hex = hex_of(dtype, got), hex_of(dtype, expected), operands_hex
         return Element(index, dtype.show(got), shown, allowed_text, operands, *in_hex)
 
 
@@ -130,13 +128,6 @@ def _largest(badness: Array) -> Array:
     least = np.partition(badness, -WORST)[-WORST] if badness.size > WORST else -np.inf
     above, level = np.flatnonzero(badness > least), np.flatnonzero(badness == least)
     return np.concatenate([above[np.argsort(-badness[above], kind="stable")], level])[:WORST]
-
-
-def _hex(dtype: DType, value: Array) -> str:
-    if value != value:
-        return ""
-    bits = int(dtype.store(value).view(dtype.raw)) & ((1 << dtype.bits) - 1)
-    return f"0x{bits:0{-(-dtype.bits // 4)}x}"
 
 
 def _badness(allowed: Allowed, got: Array) -> Array:
@@ -165,30 +156,3 @@ def _choices(allowed: Allowed) -> list[str]:
         if allowed.nan_allowed[0]:
             choices.append("nan")
     return choices
-
-
-def _operands(step: Step, index: Shape) -> tuple[dict[str, str], dict[str, str]]:
-    """The input values behind the output element at `index`, in decimal and in hex."""
-    call = step.call
-    call = replace(call, inputs=tuple(map(Tensor.holding, call.inputs, step.operands)))
-    shown, in_hex = {}, {}
-    for position, along_axes in call.reads(index).items():
-        arg, tensor = call.arguments[position]
-        if arg.optional and not step.operands[position].any():
-            continue
-        name, dtype = arg.name, tensor.dtype
-        values = step.operands[position][np.ix_(*map(np.atleast_1d, along_axes))]
-        wide = as_read(dtype, arg.is_unsigned(call.attributes), dtype.widen(values.ravel()))
-        shown[name] = _show(dtype, wide)
-        if wide.size == 1 and (text := _hex(dtype, wide[0])):
-            in_hex[name] = text
-    return shown, in_hex
-
-
-def _show(dtype: DType, values: Array) -> str:
-    if values.size == 1:
-        return dtype.show(values[0])
-    texts = [dtype.show(value) for value in values[:_SHOWN]]
-    if values.size > _SHOWN:
-        texts.append(f"... {values.size} in all")
-    return f"[{', '.join(texts)}]"
