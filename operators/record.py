@@ -8,7 +8,6 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from tosavec.operators.support import BOTH, Support, TypeRow, TypeTable
@@ -69,22 +68,6 @@ class Arg:
 
     def is_unsigned(self, attributes: Attributes) -> bool:
         return bool(self.unsigned_if and getattr(attributes, self.unsigned_if))
-
-
-def data_arg(name: str, type: str | DType = "in_out_t", dims: str = "", min_rank: int = 0) -> Arg:
-    return Arg(name, Role.DATA, type, dims, min_rank)
-
-
-def list_arg(name: str, type: str = "any", min_rank: int = 0) -> Arg:
-    return Arg(name, Role.DATA, type, min_rank=min_rank, is_list=True)
-
-
-def zero_point_arg(name: str, type: str = "in_out_t", unsigned_if: str = "") -> Arg:
-    return Arg(name, Role.ZERO_POINT, type, "1", optional=True, unsigned_if=unsigned_if)
-
-
-def shape_arg(name: str, length: str = "*", per_axis: int = 0) -> Arg:
-    return Arg(name, Role.SHAPE, DType.SHAPE, length, per_axis=per_axis)
 
 
 @dataclass(frozen=True)
@@ -362,8 +345,3 @@ def operator(traits: Traits, types: TypeTable, name: str = "") -> Callable[[Refe
         return reference
 
     return register
-
-
-def ufunc_operator(name: str, ufunc: np.ufunc, traits: Traits, types: TypeTable) -> None:
-    """Register an operator whose reference is one of NumPy's functions."""
-    operator(traits, types, name)(lambda call, *operands: ufunc(*operands))

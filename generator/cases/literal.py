@@ -18,7 +18,8 @@ from tosavec.generator.numbers import BITS, stored_values
 from tosavec.operators import Call, IllegalGraph, Operator, Unpredictable
 from tosavec.operators.execution.step import Step
 from tosavec.operators.families.conversion import as_read
-from tosavec.operators.record import Arg, OperatorKind, data_arg
+from tosavec.operators.families.shorthand import data_arg
+from tosavec.operators.record import Arg, OperatorKind
 from tosavec.operators.support import BOTH, EXT_DYNAMIC, TypeRow
 from tosavec.schemas.errors import BadInput, blaming, choose
 from tosavec.schemas.formats.dtypes import DType
