@@ -12,6 +12,7 @@ from tosavec.schemas.graph import MAIN, Block, Graph
 from tosavec.schemas.selection import GRAPH, Facts
 from tosavec.schemas.suite.descriptor import DESCRIPTOR_FILE, read_descriptor
 from tosavec.schemas.suite.testcase import Test, folder_name_of, present_file, read_outline
+from tosavec.verify.arm_lazy import absent_inputs, generated
 
 
 def read_facts(folder: Path, with_dtypes: bool) -> Facts:
@@ -23,26 +24,20 @@ def read_facts(folder: Path, with_dtypes: bool) -> Facts:
     return facts_of(Test(folder_name_of(folder), no_graph, descriptor, {}))
 
 
-_ARM_LAZY = (
-    "data is missing from this test of Arm's. If the suite is lazy, generate it again without"
-    " --lazy-data-generation, or write its data with `tosa_verif_run_tests -r -t SUITE`"
-)
-
-
 def read_test(folder: Path) -> Test:
-    """A test with its inputs, unless it is lazy."""
+    """A test with its inputs, unless it is a lazy one of ours."""
     test = read_outline(folder)
     if test.lazy:
         return test
     descriptor, main = test.descriptor, test.graph.main
-    paths = [folder / present_file(folder, file) for file in descriptor.ifm_file]
-    if descriptor.meta.data_gen and not all(map(Path.exists, paths)):
-        raise BadInput(f"{folder / DESCRIPTOR_FILE}: {_ARM_LAZY}")
-    inputs = {
-        name: read_tensor(path, main.tensors[name], is_unsigned(test.graph, name))
-        for name, path in zip(descriptor.ifm_name, paths, strict=True)
-    }
-    test = replace(test, inputs=inputs)
+    absent = absent_inputs(test, folder)
+    inputs = generated(test, folder, absent)
+    for name, file in zip(descriptor.ifm_name, descriptor.ifm_file, strict=True):
+        if name not in absent:
+            path = folder / present_file(folder, file)
+            inputs[name] = read_tensor(path, main.tensors[name], is_unsigned(test.graph, name))
+    inputs = {name: inputs[name] for name in descriptor.ifm_name}
+    test = replace(test, inputs=inputs, folder=None if absent else folder)
     return _with_constants(test, folder) if descriptor.meta.data_gen else test
 
 
@@ -53,13 +48,12 @@ def _with_constants(test: Test, folder: Path) -> Test:
     empty = {t.name: t for t in constants if t and (t.data is None or t.name in test.inputs)}
     if not empty:
         return test
-    if not empty.keys() <= test.inputs.keys():
-        raise BadInput(f"{folder / DESCRIPTOR_FILE}: {_ARM_LAZY}")
+    data = {**test.inputs, **generated(test, folder, empty.keys() - test.inputs.keys())}
     files = dict(zip(descriptor.ifm_name, descriptor.ifm_file, strict=True))
-    inputs = {name: data for name, data in test.inputs.items() if name not in empty}
+    inputs = {name: data[name] for name in test.inputs if name not in empty}
     main = replace(
         main,
-        tensors={**main.tensors, **{n: t.holding(test.inputs[n]) for n, t in empty.items()}},
+        tensors={**main.tensors, **{n: t.holding(data[n]) for n, t in empty.items()}},
         inputs=tuple(name for name in main.inputs if name not in empty),
     )
     descriptor = structs.replace(

@@ -32,6 +32,7 @@ from tosavec.schemas.suite.manifest import (
     read_manifest,
 )
 from tosavec.schemas.suite.testcase import read_outline, stored_checksum, write_test
+from tosavec.verify.arm_lazy import write_absent_inputs
 from tosavec.verify.loading import read_test
 
 ForEach = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
@@ -187,6 +188,7 @@ class _Writer:
                 complete = completed(test, folder)
                 write_extras(complete, folder, self.expected, self.emit)
                 write_data(test, complete, folder)
+            write_absent_inputs(test, folder)
             if (folder / LAZY_GRAPH_FILE).exists():
                 (folder / LAZY_GRAPH_FILE).unlink()
         if test.name in unchecked:

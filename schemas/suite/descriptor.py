@@ -62,6 +62,9 @@ class Descriptor(Record, frozen=True):
 
 def read_descriptor(path: Path) -> Descriptor:
     descriptor = read_record(path, Descriptor, _known_keys)
+    if descriptor.meta.data_gen and descriptor.ofm_file == descriptor.ifm_file == ("const-0.npy",):
+        # A lazy CONST test of Arm's. Its data must not be taken for an implementation's output.
+        descriptor = structs.replace(descriptor, ofm_file=("result-0.npy",))
     with blaming(path):
         _check(descriptor)
     return descriptor
@@ -92,14 +95,14 @@ def _check(descriptor: Descriptor) -> None:
     if not descriptor.ofm_name and not descriptor.expected_failure:
         raise BadInput("ofm_name is empty, so there is nothing to grade")
     own = (DESCRIPTOR_FILE, descriptor.tosa_file, *descriptor.ifm_file)
-    _check_files(own, descriptor.ofm_file, bool(descriptor.meta.data_gen))
+    _check_files(own, descriptor.ofm_file)
     for name in descriptor.ofm_name:
         if compliance := descriptor.compliance(name):
             _ = compliance.kind
 
 
 @lru_cache(maxsize=256)  # the tests of a suite share a few sets of names
-def _check_files(own: tuple[str, ...], ofm_file: tuple[str, ...], has_data_gen: bool) -> None:
+def _check_files(own: tuple[str, ...], ofm_file: tuple[str, ...]) -> None:
     for file in own + ofm_file:
         if re.search("[\0\ud800-\udfff]", file):
             raise BadInput(f"{file!r} holds a character that no file name has")
@@ -111,6 +114,4 @@ def _check_files(own: tuple[str, ...], ofm_file: tuple[str, ...], has_data_gen: 
     if len(set(outputs)) < len(outputs):
         raise BadInput("ofm_file names one file twice")
     if set(outputs) & set(map(PureWindowsPath, own)):
-        lazy = "; if the suite is lazy, generate it again without --lazy-data-generation"
-        hint = lazy if has_data_gen else ""  # Arm's lazy CONST tests do this
-        raise BadInput(f"ofm_file names one of the test's own files{hint}")
+        raise BadInput("ofm_file names one of the test's own files")
