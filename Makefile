@@ -6,7 +6,8 @@ TIER ?= standard
 BIN := .venv/bin
 # Arm's tools and the real backends, at the versions in constraints.txt. They hold NumPy at 2.1.
 PEERS := .venv-peers/bin
-BACKENDS := refmodel iree onnxruntime openvino xla
+BACKENDS := refmodel iree onnxruntime openvino xla vela vulkan
+EXTRAS := refmodel,iree,onnxruntime,openvino,xla,vela,vulkan,browser
 
 .PHONY: demo test crosscheck test-backends bench generated clean
 
@@ -34,6 +35,8 @@ crosscheck: .venv-peers/installed
 	$(PEERS)/python benchmarks/crosscheck.py out/crosscheck
 
 # The tests that `make test` skips for want of a backend run here, and all of them on NumPy 2.1.
+# So do the tests of the HTML pages, if chromium is on the PATH. Playwright downloads no browser.
+# vulkan needs a driver. Without one it says how to install lavapipe; or leave it out of BACKENDS.
 # OpenVINO's verdicts depend on the vector instructions that it picks.
 test-backends: .venv-peers/installed
 	$(PEERS)/pytest -q -n auto
@@ -66,6 +69,5 @@ clean:
 
 .venv-peers/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-peers
-	$(PEERS)/pip install -q -c constraints.txt -e '.[refmodel,iree,onnxruntime,openvino,xla]' \
-	    hypothesis pytest pytest-xdist
+	$(PEERS)/pip install -q -c constraints.txt -e '.[$(EXTRAS)]' hypothesis pytest pytest-xdist
 	touch $@

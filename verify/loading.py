@@ -6,7 +6,6 @@ from pathlib import Path
 from msgspec import structs
 
 from tosavec.operators.facts import facts_of, is_unsigned
-from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.npy import read_tensor
 from tosavec.schemas.graph import MAIN, Block, Graph
 from tosavec.schemas.selection import GRAPH, Facts
