@@ -1,9 +1,8 @@
-"""What a run shows about each profile and extension, and the closing line that says it."""
+"""What a run shows about each profile and extension."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from tosavec.report.coverage import ShardSet, shard_sets
+from tosavec.report.shards import ShardSet, shard_sets
 from tosavec.report.text import counted, one_line
 from tosavec.schemas.profiles import EXTENSIONS, PRO_INT, PROFILES
 from tosavec.schemas.results import Claim, Conformance, Result, Run, Status, level_of, summarise
@@ -11,12 +10,6 @@ from tosavec.schemas.results import Claim, Conformance, Result, Run, Status, lev
 _UNSOUND_RELEASES = ("0.1.0", "0.2.0")
 """Their suites have negative tests that an implementation passes without checking the rule."""
 _WRONG = (Status.FAIL, Status.FLAKY)
-_WORDS = {
-    Claim.CONFORMS: "conforms to",
-    Claim.DOES_NOT_CONFORM: "does not conform to",
-    Claim.NOT_SUPPORTED: "does not support",
-    Claim.UNDECIDED: "no claim for",
-}
 
 
 def conformance(run: Run) -> dict[str, Conformance]:
@@ -122,34 +115,6 @@ def has_limits(run: Run) -> bool:
 
 def tally(tests: Sequence[Result]) -> str:
     return ", ".join(f"{count} {status}" for status, count in summarise(tests).items() if count)
-
-
-def subject(run: Run) -> str:
-    """The implementation's name, with a warning where it could be taken for a product."""
-    name = one_line(run.implementation) or "the implementation"
-    if name.lower().split()[:1] == ["builtin"]:
-        return f"{name} (tosavec's own reference, not a product)"
-    return name
-
-
-def closing_line(run: Run) -> str:
-    alike = defaultdict[Conformance, list[str]](list)
-    for name, found in run.conformance.items():
-        alike[found].append(name)
-    clauses = []
-    for claim, words in _WORDS.items():
-        lists = [
-            ", ".join(names) + (f" ({found.reason})" if found.reason else "")
-            for found, names in alike.items()
-            if found.claim is claim
-        ]
-        if lists:
-            clauses.append(f"{words} {', '.join(lists)}")
-    if Conformance(Claim.NOT_TESTED) in alike:
-        clauses.append("the rest was not tested" if clauses else "no profile was tested")
-    within = ", within the limits that were set" if has_limits(run) else ""
-    clauses.append(f"all at level {run.level}{within}")
-    return one_line(f"TOSA {run.spec_version}, {subject(run)}: {'; '.join(clauses)}")
 
 
 def warnings(run: Run) -> list[str]:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from click import style
 
-from tosavec.report.conformance import closing_line, tally, warnings
+from tosavec.report import claims
+from tosavec.report.conformance import tally, warnings
 from tosavec.report.grid import grid
 from tosavec.report.groups.causes import Cause, causes
 from tosavec.report.merge import Comparison
@@ -30,13 +31,15 @@ def lines(run: Run, comparison: Comparison | None = None) -> Iterator[str]:
     yield from _causes(causes(run.tests))
     if comparison:
         yield from _changes(comparison)
+    if rows := list(claims.table(run)):
+        yield from (*rows, "")
     for warning in warnings(run):
         yield style(warning, "yellow", bold=True)
     total = f"{counted(_total(run.tests), 'test')}: {tally(run.tests) or 'nothing was graded'}"
     if _total(run.tests) == 1 and (used := run.tests[0].bound_used):
         total += f", using {used:.0%} of the error bound"
     yield style(total, "green" if run.passed else "red", bold=True)
-    yield closing_line(run)
+    yield claims.closing_line(run)
 
 
 def _total(tests: Iterable[Result]) -> int:

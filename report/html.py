@@ -5,12 +5,13 @@ from typing import Any
 
 import msgspec
 
-from tosavec.report.conformance import closing_line, subject, warnings
-from tosavec.report.coverage import spelled
+from tosavec.report.claims import subject, whole_sentence
+from tosavec.report.conformance import warnings
 from tosavec.report.grid import column, grid, row
 from tosavec.report.groups.causes import Cause, causes
 from tosavec.report.merge import Comparison
 from tosavec.report.pages import asset, page
+from tosavec.report.shards import spelled
 from tosavec.report.shrinking import shrink_command
 from tosavec.report.text import listed, one_line, shortened, visible
 from tosavec.schemas.results import Failure, Result, Run
@@ -35,7 +36,7 @@ def render(run: Run, comparison: Comparison | None = None) -> str:
         run=run,
         subject=subject(run),
         about=_about(run),
-        closing_line=closing_line(run),
+        closing_line=whole_sentence(run),
         warnings=warnings(run),
         comparison=comparison,
         data=_cleaned(data),

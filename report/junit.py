@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from tosavec.report.conformance import closing_line, incomplete, warnings
+from tosavec.report.claims import whole_sentence
+from tosavec.report.conformance import incomplete, warnings
 from tosavec.report.grid import row
 from tosavec.report.groups.graphs import pattern_name
 from tosavec.report.text import one_line, shortened, visible
@@ -23,7 +24,7 @@ _MESSAGE = 8000
 
 
 def render(run: Run) -> str:
-    about = {"implementation": run.implementation, "conformance": closing_line(run)}
+    about = {"implementation": run.implementation, "conformance": whole_sentence(run)}
     tests = list(run.tests)
     if gaps := incomplete(run):
         tests.append(Result("every_test_ran", "tosavec", Status.ERROR, "; ".join(gaps)))

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 
 from msgspec import structs
 
-from tosavec.report.coverage import shard_sets, without_shard
+from tosavec.report.shards import shard_sets, without_shard
 from tosavec.report.text import one_line
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.results import Flags, Result, Run, Status, summarise

@@ -65,7 +65,8 @@ def causes(tests: Iterable[Result]) -> list[Cause]:
     groups = alike_operators(wrong_alone, tests)
     found = [Cause(Status.FAIL, title, tuple(alike)) for title, alike in groups]
     found = _with_graphs(found, wrong_graphs, tests)
-    found += [Cause(status, title, tuple(alike)) for (status, title), alike in by_message.items()]
+    for (status, _), alike in by_message.items():
+        found.append(Cause(status, _TITLES.get(status) or _title(alike), tuple(alike)))
     return sorted(found, key=lambda c: (_ORDER.index(c.status), -len(c.tests), c.scope))
 
 
@@ -115,13 +116,23 @@ _PARTICULARS = re.compile(
 )
 
 
-def _gist(test: Result) -> str:
-    """The message's first line, without what differs from test to test."""
+def _title(alike: list[Result]) -> str:
+    """The example's own words, as its masked ones are hard to read."""
+    first, *others = map(_first_line, alike)
+    return one_line(first if set(others) <= {first} else f"messages like: {first}")
+
+
+def _first_line(test: Result) -> str:
     message = _EXPECTATION.sub("", test.message)
     line = shortened(message.strip().partition("\n")[0], 200)
     if test.negative and test.status is Status.FAIL:
         line = line.partition(":")[0]
+    return line or "no reason was given"
+
+
+def _gist(test: Result) -> str:
+    """The message's first line, without what differs from test to test."""
+    line = _first_line(test)
     for word in filter(None, (folder_name(test.name), *(test.operators or [test.op]))):
         line = re.sub(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", "*", line)
-    line = re.sub(r"\*(?:[, ]+\*)+", "*", _PARTICULARS.sub("*", line))
-    return one_line(line) or "no reason was given"
+    return re.sub(r"\*(?:[, ]+\*)+", "*", _PARTICULARS.sub("*", line))

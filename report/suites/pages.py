@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from tosavec.report import audit as audit_text
-from tosavec.report.coverage import spelled
 from tosavec.report.pages import asset, page
+from tosavec.report.shards import spelled
 from tosavec.report.suites import coverage as coverage_text
 from tosavec.report.text import listed
 from tosavec.schemas.profiles import TYPE_NAMES

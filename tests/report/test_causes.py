@@ -24,6 +24,12 @@ def test_three_bugs_make_three_groups():
     ]
 
 
+def test_one_or_two_wrong_elements_give_no_title():
+    tests = [failed("f", Hint.ONE_TOO_HIGH, Hint.GOT_ZERO) for _ in range(3)]
+    assert causes(tests[:2])[0].title == "wrong values"
+    assert causes(tests)[0].title.startswith("always one too high")
+
+
 def test_two_bugs_of_one_operator_stay_apart():
     nans = [failed("n", Hint.NAN_INPUTS, dtype="fp32")] * 9
     assert sizes(nans + [failed("i", Hint.ONE_TOO_LOW)] * 4) == [9, 4]
@@ -78,5 +84,5 @@ def test_messages_that_differ_only_in_particulars_are_one_group():
     assert [cause.title for cause in causes(tests)] == [
         "killed by signal 11",
         "killed by signal 9",
-        "no kernel for * on * in *",
+        "messages like: no kernel for ABS on int32 in /x/a_1/t.mlir",
     ]

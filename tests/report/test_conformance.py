@@ -18,9 +18,34 @@ def claims(run):
 
 def test_a_whole_passing_run_conforms(tmp_path):
     assert report(tmp_path, run_of(INT, FP, WIDE)).output.splitlines()[-1] == (
-        "TOSA 1.0.2, npu: conforms to tosa-pro-int, tosa-pro-fp, tosa-ext-int16;"
-        " the rest was not tested; all at level 8k"
+        "TOSA 1.0.2, npu: conforms to tosa-pro-int, tosa-pro-fp, 1 extension; all at level 8k"
     )
+
+
+def test_the_table_has_the_names_and_reasons_and_junit_the_whole_sentence(tmp_path):
+    others = [
+        result("b", "fail", dtype="bf16", extensions=(BF16,)),
+        result("e", "error", dtype="fp8e4m3", extensions=(E4M3,)),
+    ]
+    junit = tmp_path / "r.xml"
+    done = report(tmp_path, run_of(INT, FP, WIDE, *others), flags=["--junit", junit])
+    assert done.output.splitlines()[-9:] == [
+        "        conforms to tosa-pro-int",
+        "        conforms to tosa-pro-fp",
+        "        conforms to tosa-ext-int16",
+        "does not conform to tosa-ext-bf16      1 fail",
+        "       no claim for tosa-ext-fp8e4m3   1 error",
+        "       did not test the rest",
+        "",
+        "5 tests: 3 pass, 1 fail, 1 error",
+        "TOSA 1.0.2, npu: conforms to tosa-pro-int, tosa-pro-fp, 1 extension;"
+        " does not conform to 1 extension; no claim for 1 extension; all at level 8k",
+    ]
+    assert (
+        "TOSA 1.0.2, npu: conforms to tosa-pro-int, tosa-pro-fp, tosa-ext-int16;"
+        " does not conform to tosa-ext-bf16 (1 fail); no claim for tosa-ext-fp8e4m3 (1 error);"
+        " the rest was not tested; all at level 8k"
+    ) in junit.read_text()
 
 
 def test_one_profile_is_a_whole_selection_for_that_profile_only():

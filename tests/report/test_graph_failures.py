@@ -123,4 +123,4 @@ def test_the_table_ends_with_one_row_for_graphs(tmp_path):
 @pytest.mark.parametrize("kind", ["operator", "graph"])
 def test_one_kind_of_test_is_a_partial_selection(tmp_path, kind):
     output = report(tmp_path, run_of(*ALONE, select={"kind": kind})).output
-    assert "no claim for tosa-pro-int (the tests that ran passed, but --kind made" in output
+    assert "no claim for tosa-pro-int   the tests that ran passed, but --kind made" in output

@@ -92,4 +92,4 @@ def test_expectations_apply_to_merged_results(tmp_path):
     report(tmp_path, run, flags=[*flags, "--update-expect"])
     done = report(tmp_path, run, flags=flags)
     assert done.exit_code == 0
-    assert "does not conform to tosa-pro-int (1 xfail)" in done.output
+    assert "does not conform to tosa-pro-int   1 xfail" in done.output

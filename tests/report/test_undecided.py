@@ -29,14 +29,14 @@ def test_it_fails_the_run_and_leaves_the_claim_open(tmp_path):
     done = report(tmp_path, undecided_run())
     assert done.exit_code == 1
     assert f"UNDECIDED b   {WIDTH}" in done.output
-    assert "no claim for tosa-pro-int (1 undecided)" in done.output
+    assert "no claim for tosa-pro-int   1 undecided" in done.output
 
 
 def test_it_can_be_expected_and_still_leaves_the_claim_open(tmp_path):
     flags = ["--expect", tmp_path / "expected.json", "--update-expect"]
     done = report(tmp_path, undecided_run(), flags=flags)
     assert done.exit_code == 0
-    assert "no claim for tosa-pro-int (1 xfail)" in done.output
+    assert "no claim for tosa-pro-int   1 xfail" in done.output
     written = json.loads((tmp_path / "expected.json").read_text())
     assert written["expectations"] == [{"status": "undecided", "tests": ["b"]}]
 
