@@ -154,6 +154,12 @@ static inline void tv_put(void *data, int bytes, size_t index, uint64_t bits) {
     }
 }
 
+/* An element of an integer tensor of any width, such as a zero point. */
+static inline int64_t tv_value(const tv_tensor *tensor, size_t index) {
+    uint64_t sign = (uint64_t)1 << (8 * tensor->bytes - 1);
+    return (int64_t)((tv_get(tensor->data, tensor->bytes, index) ^ sign) - sign);
+}
+
 static inline char *tv_read_file(tv_test *test, const char *name) {
     const char *path = tv_format(test, "%s/%s", test->folder, name);
     FILE *file = fopen(path, "rb");
