@@ -44,12 +44,15 @@ def _applies_here(rule: Rule) -> bool:
 
 
 def _matches(pattern: str, name: str) -> bool:
-    """`greater_*` leaves GREATER_EQUAL alone, and `*_f32_*` takes a name that ends in the type."""
-    if op_in_name(pattern) not in ("", op_in_name(name)):
-        return False
+    """`*_f32_*` also takes a name that ends in the type."""
     if "/" not in pattern:
         name = folder_name(name)
     return fnmatchcase(name, pattern) or fnmatchcase(f"{name}_", pattern)
+
+
+def _literal(pattern: str) -> str:
+    """Text that every match holds. Looking for it is far quicker than matching."""
+    return max(re.split(r"[*?]", pattern.partition("[")[0]), key=len)
 
 
 class _Index:
@@ -60,16 +63,21 @@ class _Index:
             filter(_applies_here, rules), key=lambda r: (len(r.pattern), len(r.platform), r)
         )
         self.names = {rule.pattern: rule for rule in ordered}
-        self.patterns: dict[str, list[Rule]] = defaultdict(list)
+        self.patterns: dict[str, list[tuple[str, Rule]]] = defaultdict(list)
+        """By operator, so that `greater_*` leaves GREATER_EQUAL alone."""
         for rule in reversed(ordered):
             if glob.has_magic(rule.pattern):
-                self.patterns[op_in_name(rule.pattern)].append(rule)
+                self.patterns[op_in_name(rule.pattern)].append((_literal(rule.pattern), rule))
 
     def find(self, name: str) -> Rule | None:
-        candidates = (rule for op in (op_in_name(name), "") for rule in self.patterns[op])
-        matching = (rule for rule in candidates if _matches(rule.pattern, name))
-        exact = glob.escape(name)
-        return self.names.get(exact) or self.names.get(folder_name(exact)) or next(matching, None)
+        exact, padded = glob.escape(name), f"{name}_"
+        if named := self.names.get(exact) or self.names.get(folder_name(exact)):
+            return named
+        for op in (op_in_name(name), ""):
+            for literal, rule in self.patterns[op]:
+                if literal in padded and _matches(rule.pattern, name):
+                    return rule
+        return None
 
 
 def _allows(rule: Rule | None, status: Status) -> bool:
