@@ -57,6 +57,7 @@ def _words(flag: str, template: str) -> tuple[str, ...]:
 
 backend_options = grouped(
     "backend",
+    "The implementation",
     _spec,
     option(
         "--backend",

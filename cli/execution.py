@@ -84,6 +84,7 @@ def _discard_output_to_nobody() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
+_HEADING = "Running it"
 _LIMITS = (
     option(
         "--timeout",
@@ -101,9 +102,10 @@ _LIMITS = (
         " Default: 2 to 8, by the machine's size.",
     ),
 )
-limit_options = grouped("limits", Limits, *_LIMITS)
+limit_options = grouped("limits", _HEADING, Limits, *_LIMITS)
 execution_options = grouped(
     "execution",
+    _HEADING,
     Execution,
     *_LIMITS,
     option(

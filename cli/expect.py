@@ -57,6 +57,7 @@ def _expect(expect: Path | None, update_expect: bool) -> Expect:
 
 expect_options = grouped(
     "expect",
+    "Reports",
     _expect,
     option(
         "--expect",

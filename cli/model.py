@@ -45,6 +45,7 @@ class Inputs:
 
 input_options = grouped(
     "inputs",
+    "Inputs",
     Inputs,
     option(
         "--input",

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from tosavec.cli.help import GENERATOR_FLAGS, OWN, Option
 from tosavec.cli.output.terminal import echo
 from tosavec.generator.limits import selection_of
 from tosavec.schemas.errors import BadInput
@@ -25,16 +26,19 @@ if TYPE_CHECKING:
     from tosavec.runner.sources import Source
 
 T = TypeVar("T")
-Command = Callable[..., Any]
+Function = Callable[..., Any]
 PATH = click.Path(path_type=Path)
 
 
 def grouped(
-    name: str, build: Callable[..., object], *options: click.Option
-) -> Callable[[Command], Command]:
+    name: str, heading: str, build: Callable[..., object], *options: Option
+) -> Callable[[Function], Function]:
     """Add the options to a command, which gets what `build` makes of them as `name`."""
+    for one in options:
+        if one.heading == OWN:
+            one.heading = heading
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: Function) -> Function:
         @wraps(command)
         def gather(**values: Any) -> Any:
             own = {option.name: values.pop(option.name) for option in options if option.name}
@@ -49,16 +53,19 @@ def grouped(
     return decorate
 
 
-def option(*names: str, **details: Any) -> click.Option:
-    return click.Option(list(names), **details)
+def option(*names: str, heading: str = OWN, **details: Any) -> Option:
+    made = Option(list(names), **details)
+    made.heading = heading
+    return made
 
 
-def _list(flag: str, metavar: str, text: str) -> click.Option:
+def _list(flag: str, metavar: str, text: str) -> Option:
     return option(flag, multiple=True, metavar=metavar, help=text)
 
 
 selection_options = grouped(
     "selection",
+    "Which tests",
     selection_of,
     _list("--profile", "NAME", "tosa-pro-int or tosa-pro-fp; alone, it means no extension."),
     _list("--extension", "NAME", "An extension that tests may need, such as bf16; or all, none."),
@@ -156,6 +163,7 @@ def _generation(
 
 generation_options = grouped(
     "generation",
+    "Tests of your own",
     _generation,
     option("--ops-info", type=PATH, multiple=True, callback=_once,
            help="A profile, or a folder of them. Default: built in."),
@@ -164,7 +172,7 @@ generation_options = grouped(
     _list("--shape", "NAME=DIMS", "The shape of an input of MODEL that has unknown dimensions."),
     option("--seed", type=click.IntRange(min=0), help="Changes data, not names. Default: 0."),
     *(
-        option(*flag.spellings, flag.name, help=flag.help, **(
+        option(*flag.spellings, flag.name, help=flag.help, heading=GENERATOR_FLAGS, **(
             {"multiple": True, "metavar": flag.metavar} if flag.metavar else {"is_flag": True}
         ))
         for flag in FLAGS.values()

@@ -106,6 +106,7 @@ def _reports(baseline: Path | None, **files: Path | None) -> Reports:
 
 report_options = grouped(
     "reports",
+    "Reports",
     _reports,
     option("--json", type=FILE, help="Write the results as JSON."),
     option("--junit", type=FILE, help="Write the results as JUnit XML, for a CI server."),

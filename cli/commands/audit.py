@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from tosavec.cli.help import Command
 from tosavec.cli.options import (
     PATH,
     Generation,
@@ -19,7 +20,7 @@ from tosavec.schemas.jsonfile import to_json
 from tosavec.schemas.selection import Selection
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("suite", type=PATH, required=False)
 @click.option(
     "--fault",

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from tosavec.cli.backend import IMPLEMENTATION_FLAGS, NAMING_FLAGS, backend_options
 from tosavec.cli.execution import Limits, interrupt_on_sigterm, limit_options
+from tosavec.cli.help import Command
 from tosavec.cli.model import Inputs, input_options
 from tosavec.cli.options import PATH, typed_words
 from tosavec.cli.output.terminal import echo, print_lines
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-@click.command("eval")
+@click.command("eval", cls=Command)
 @click.argument("model", type=PATH)
 @input_options
 @click.option("--out", type=_FOLDER, required=True, help="The folder for the .npy files.")
@@ -57,7 +58,7 @@ def evaluate(model: Path, inputs: Inputs, out: Path, all_tensors: bool) -> None:
     echo(one_line(f"Wrote {counted(len(values), 'tensor')}, such as {example}"))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("model", type=PATH)
 @input_options
 @backend_options

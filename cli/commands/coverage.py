@@ -12,6 +12,7 @@ import click
 import msgspec
 from msgspec import structs
 
+from tosavec.cli.help import Command
 from tosavec.cli.options import (
     PATH,
     Generation,
@@ -39,7 +40,7 @@ _SINGLE = ("level", "kind", "limits")
 _ALL = Selection()
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("given", metavar="[SUITE]", type=PATH, required=False)
 @click.option("--suite", type=PATH, help="For results: their suite, if it has moved.")
 @click.option("-v", "--verbose", is_flag=True, help="A line for each type row; cut no list.")

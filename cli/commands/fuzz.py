@@ -17,6 +17,7 @@ from msgspec import structs
 from tosavec.cli.backend import backend_options
 from tosavec.cli.execution import Execution, execution_options, was_terminated
 from tosavec.cli.expect import Expect, expect_options
+from tosavec.cli.help import Command
 from tosavec.cli.options import jobs_option, selection_options, typed_words
 from tosavec.cli.output.terminal import echo
 from tosavec.cli.reports import Reports, failing_later, report_options, write_failures
@@ -44,7 +45,7 @@ def _seconds(context: click.Context, param: click.Parameter, text: str | None) -
     return float(match[1]) * _SECONDS[match[2]]
 
 
-@click.command()
+@click.command(cls=Command)
 @backend_options
 @click.option("--time", "seconds", callback=_seconds, metavar="T", help="How long: 90s, 10m, 8h.")
 @click.option("--tests", type=click.IntRange(1, sys.maxsize), metavar="N", help="How many tests.")

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from tosavec.cli.help import Command
 from tosavec.cli.options import (
     PATH,
     Generation,
@@ -23,7 +24,7 @@ T = TypeVar("T")
 FORMS = ("mlir", "onnx", "c", "hex")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("out", type=PATH)
 @click.option("--lazy", is_flag=True, help="Write graphs and recipes, but no bulk data.")
 @click.option("--expected", is_flag=True, help="Add the allowed values of each output.")
@@ -54,7 +55,7 @@ def generate(
     echo(f"{len(plan.cases)} {'lazy ' if lazy else ''}tests in {out}")
 
 
-@click.command("list")
+@click.command("list", cls=Command)
 @selection_options
 @generation_options
 def list_tests(selection: Selection, generation: Generation) -> None:
@@ -62,7 +63,7 @@ def list_tests(selection: Selection, generation: Generation) -> None:
     echo("\n".join(case.name for case in generation.plan(selection).cases))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("suite", type=PATH)
 @jobs_option
 def materialize(suite: Path, jobs: int | None) -> None:

@@ -10,6 +10,7 @@ import click
 from tosavec.cli.backend import backend_options
 from tosavec.cli.execution import Execution, execution_options
 from tosavec.cli.expect import Expect, expect_options
+from tosavec.cli.help import Command
 from tosavec.cli.options import (
     PATH,
     Generation,
@@ -26,7 +27,7 @@ from tosavec.schemas.results import Result, Status
 from tosavec.schemas.selection import Selection
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("suite", type=PATH, required=False)
 @backend_options
 @click.option(
@@ -87,7 +88,7 @@ def run(
     reports.finish(expect(done), _rerun)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("suite", type=PATH)
 @click.option(
     "--results",

@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 
 from tosavec.cli.expect import Expect, expect_options
+from tosavec.cli.help import Command
 from tosavec.cli.options import PATH
 from tosavec.cli.reports import Reports, report_options
 from tosavec.schemas.results import read_run
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("results", type=PATH, nargs=-1, required=True)
 @report_options
 @expect_options

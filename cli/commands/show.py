@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from tosavec.cli.help import Command
 from tosavec.cli.model import SHAPE_HELP
 from tosavec.cli.options import PATH
 from tosavec.cli.output.terminal import print_lines
@@ -13,7 +14,7 @@ from tosavec.schemas.suite.descriptor import DESCRIPTOR_FILE
 from tosavec.schemas.suite.manifest import SUITE_FILE
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("test", metavar="TEST|MODEL", type=PATH)
 @click.option("--shape", "shapes", multiple=True, metavar="NAME=SIZES", help=SHAPE_HELP)
 def show(test: Path, shapes: tuple[str, ...]) -> None:

@@ -13,6 +13,7 @@ import click
 
 from tosavec.cli.backend import IMPLEMENTATION_FLAGS, backend_options
 from tosavec.cli.execution import Limits, interrupt_on_sigterm, limit_options
+from tosavec.cli.help import Command
 from tosavec.cli.options import PATH, Generation, generation_options, selection_options, typed_words
 from tosavec.cli.output.inputs import refuse_overwriting
 from tosavec.cli.output.terminal import echo
@@ -32,7 +33,7 @@ _LONGEST_ENTRY = 8000
 """Characters. A longer entry is only written to its file."""
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("test", type=PATH, required=False)
 @backend_options
 @click.option(

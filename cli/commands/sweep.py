@@ -7,6 +7,7 @@ import click
 
 from tosavec.cli.backend import backend_options
 from tosavec.cli.execution import Execution, execution_options
+from tosavec.cli.help import Command
 from tosavec.cli.options import jobs_option, with_progress
 from tosavec.cli.output.terminal import print_lines
 from tosavec.cli.reports import FILE, check_writable, write_failures, write_file
@@ -18,7 +19,7 @@ from tosavec.schemas.results.sweep import DEFAULT_CHUNK
 from tosavec.schemas.selection import Selection
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--op", multiple=True, required=True, metavar="NAME", help="One or more operators.")
 @click.option("--dtype", multiple=True, required=True, metavar="TYPE", help="Their input types.")
 @click.option("--to", multiple=True, metavar="TYPE", help="Output types. Default: all.")

@@ -82,3 +82,12 @@ def test_a_report_spells_them_out_in_any_field(tmp_path):
     tests += [failed(f"{ODD}_{n}", op=ODD, dtype=ODD) for n in range(2)]
     run = saved(tmp_path / "r.json", run_of(*tests, implementation=ODD, suite_path=ODD))
     assert is_spelled_out(tosavec("report", run, "--baseline", run, code=1))
+
+
+def test_help_groups_the_flags_and_explains_generator_flags_once():
+    run, generate = (tosavec(name, "--help").output for name in ("run", "generate"))
+    implementation = run.partition("The implementation:")[2].partition("\n\n")[0]
+    assert "--server" in implementation
+    assert "--tier" not in implementation
+    assert "--target-shape," in run
+    assert "--target-shape DIMS" in generate
