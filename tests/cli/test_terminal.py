@@ -85,7 +85,7 @@ def test_a_report_spells_them_out_in_any_field(tmp_path):
 
 
 def test_help_groups_the_flags_and_explains_generator_flags_once():
-    run, generate = (tosavec(name, "--help").output for name in ("run", "generate"))
+    run, generate = (tosavec(name, "--help") for name in ("run", "generate"))
     implementation = run.partition("The implementation:")[2].partition("\n\n")[0]
     assert "--server" in implementation
     assert "--tier" not in implementation
