@@ -124,7 +124,9 @@ def _loaded(case: Case | GraphCase) -> Test:
 
 def _is_usable(case: Case | GraphCase, selection: Selection) -> bool:
     """Raises BadInput if no data suits it: a splat may break a REQUIRE, or a graph be dull."""
-    if selection != Selection() and not selection.matches(case.facts):
+    # Facts take time. The type row has been selected, but an attribute may need an extension.
+    is_open = isinstance(case, GraphCase) or selection.k or selection.extension is not None
+    if is_open and not selection.matches(case.facts):
         return False
     if selection.limits and misfit(selection.limits, case.graph, selection.allows_dynamic):
         return False
