@@ -14,7 +14,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 from importlib import import_module
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -59,33 +59,37 @@ def guarded_faults() -> list[Fault]:
     return [fault for name, fault in REGISTRY.items() if name not in others]
 
 
-def uncaught(op: str, faults: list[Fault], cases: Iterable[Planned]) -> set[tuple[str, object]]:
-    """The pairs of a fault and a type row. All of the operator's faults share its time."""
-    left = {(f.name, (op, str(row))) for f in faults for own, row in f.rows if own == op}
-    chosen, found = Chosen({name for name, _ in left}, (), ()), Findings()
-    start, tests = time.process_time(), 0
-    for tests, case in zip(count(1), cases, strict=False):  # noqa: B007
-        examine(case.load(), chosen, found)
-        if len(found.caught) == len(left) or time.process_time() - start > SECONDS:
+def first_catches(faults: Iterable[Fault], cases: Iterable[Planned]) -> dict[str, float]:
+    """By a fault's name, the CPU seconds until a test caught it. The faults share the time."""
+    left, seconds = {fault.name for fault in faults}, dict[str, float]()
+    start = time.process_time()
+    for case in cases:
+        found = Findings()
+        examine(case.load(), Chosen(left, (), ()), found)
+        spent = time.process_time() - start
+        if spent > SECONDS:
             break
-    print(f"  {op}: {tests} tests, {time.process_time() - start:.1f} s", flush=True)
-    return {*left.difference(found.caught)}
+        seconds |= {key[0]: spent for key in found.caught}
+        left -= seconds.keys()
+        if not left:
+            break
+    return seconds
 
 
-def report_faults() -> None:
-    faults = guarded_faults()
-    ops = sorted({op for fault in faults for op, _ in fault.rows})
-    sources = {
-        "the standard tier": lambda op: select_cases(op=op, kind="operator", test_type="positive"),
-        "random tests": lambda op: random_cases(op=op),
-    }
-    for name, cases in sources.items():
-        left = set().union(*(uncaught(op, faults, cases(op)) for op in ops))
-        rows = [sum(fault.name == own for own, _ in left) for fault in faults]
-        somewhere = sum(n < len(fault.rows) for fault, n in zip(faults, rows, strict=True))
-        print(f"{name}: of {len(faults)}, {somewhere} caught, {rows.count(0)} in every type row")
-        if name == "random tests":
-            print(*sorted(map(str, left)), sep="\n")
+def report_faults(faults: list[Fault]) -> None:
+    """A fault that is planted in several operators is tried in the first."""
+    by_operator = defaultdict(list)
+    for fault in faults:
+        by_operator[min(op for op, _ in fault.rows)].append(fault)
+    in_tier, at_random = dict[str, float](), dict[str, float]()
+    for op, own in sorted(by_operator.items()):
+        in_tier |= first_catches(own, select_cases(op=op, kind="operator", test_type="positive"))
+        at_random |= first_catches(own, random_cases(op=op))
+        for fault in own:
+            took = f"{at_random[fault.name]:.1f} s" if fault.name in at_random else "MISSED"
+            print(f"{took:>8}  {op} {fault.name}", flush=True)
+    print(f"of {len(faults)}, the standard tier catches {len(in_tier)}")
+    print(f"and random tests catch {len(at_random)}")
 
 
 def tests_a_second(*flags: str) -> float:
@@ -109,5 +113,9 @@ def report_speed() -> None:
 
 if __name__ == "__main__":
     threadpool_limits(1)
-    reports = {"guards": lambda: report_guards(guards()), "faults": report_faults}
-    (reports | {"speed": report_speed})[sys.argv[1]]()
+    reports = {
+        "guards": lambda: report_guards(guards()),
+        "faults": lambda: report_faults(guarded_faults()),
+        "speed": report_speed,
+    }
+    reports[sys.argv[1]]()

@@ -175,9 +175,10 @@ def test_values_that_only_the_limits_name_are_drawn(tmp_path):
 def test_the_benchmark_finds_a_guarded_fault():
     """In a process of its own, as its faults must not join the catalogue."""
     script = (
-        "from benchmarks.fuzz import guarded_faults, random_cases, uncaught\n"
+        "from benchmarks.fuzz import first_catches, guarded_faults, random_cases\n"
         "faults = guarded_faults()\n"
         "assert len(faults) >= 50\n"
-        "assert not uncaught('FFT2D', faults, random_cases(op='fft2d'))"
+        "own = [fault for fault in faults if 'FFT2D' in dict(fault.rows)]\n"
+        "assert len(first_catches(own, random_cases(op='fft2d'))) == len(own) > 0"
     )
     subprocess.run([sys.executable, "-c", script], cwd=LIMITS.parents[1], check=True)
