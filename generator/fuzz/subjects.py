@@ -50,7 +50,8 @@ def operators_in(selection: Selection) -> list[tuple[Operator, list[TypeRow]]]:
     for operator in OPERATORS.values() if selection.kind != "graph" else ():
         rows = rows_of(operator) if operator.family else ()
         if rows := tuple(row for row in rows if _is_selected(operator, row, selection)):
-            times = min(4, 1 + len(operator.attributes) // 2 + len(rows) // 12)
+            arguments = max(1, len(operator.inputs) + len(operator.attributes))
+            times = min(4, math.ceil(arguments / 2) + len(rows) // 12)
             found += [(operator, list(rows))] * times
     return found
 
