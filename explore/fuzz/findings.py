@@ -93,7 +93,8 @@ class Findings:
         notes: tuple[str, ...] = ()
         if self.max_runs:
             try:
-                shrunk = shrink(case, self.runner, self.max_runs, self.memory)
+                device = self.stream.selection.limits
+                shrunk = shrink(case, self.runner, self.max_runs, self.memory, device=device)
             except BadInput as error:  # it may be flaky, or need the tests before it
                 notes = (f"kept whole: {error}",)
             except KeyboardInterrupt:

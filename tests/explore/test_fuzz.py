@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.cli.commands import COMMAND, tosavec
+from tests.runner.test_server import server, starts
 from tosavec.explore.fuzz.tally import Tally
 from tosavec.schemas.results import Result, Status, read_run
 from tosavec.schemas.results.fuzz import share_tests
@@ -68,6 +69,32 @@ def test_graphs_with_one_miscompile_leave_its_minimal_graph(tmp_path):
     (folder,) = tmp_path.iterdir()
     assert folder.name.startswith("graph_negate_negate_i8_seed0_")
     assert [node.op for node in load_test(folder).graph.operations] == ["NEGATE", "NEGATE"]
+
+
+def test_a_failure_is_drawn_and_shrunk_inside_the_limits(tmp_path):
+    limits, out = tmp_path / "limits.json", tmp_path / "out"
+    limits.write_text(json.dumps({"ops": ["intdiv"], "max_rank": 2, "constants": ["input2"]}))
+    flags = *FLOORS, "--kind", "operator", "--limits", limits
+    fuzz(*flags, "--tests", 20, "--out", out, code=1)
+    (folder,) = out.iterdir()
+    assert len(load_test(folder).inputs) <= 1  # the divisor is still a constant
+
+
+def test_a_server_starts_once_for_the_search(tmp_path):
+    flags = server(tmp_path, "echo tosavec: 0")
+    output = fuzz(*flags, "--compile-only", "--op", "abs", "--tests", 20)
+    assert "20 tests: 20 pass" in output
+    assert "only compiled" in output
+    assert starts(tmp_path) == 1
+
+
+def test_a_graph_that_a_compiler_refuses_is_shrunk(tmp_path):
+    flags = *server(tmp_path, "echo tosavec: 2 no kernel"), "--compile-only"
+    output = fuzz(*flags, "--op", "clz", "--tests", 5, "--out", tmp_path / "out", code=1)
+    (folder,) = (tmp_path / "out").iterdir()
+    assert load_test(folder).outputs[0].size == 1
+    (again,) = commands_in(output)
+    assert "no kernel" in tosavec(*again, code=1)
 
 
 def test_a_time_ends_the_search():

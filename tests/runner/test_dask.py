@@ -77,6 +77,14 @@ def test_verdicts_are_the_same_when_a_worker_is_killed(cluster, tmp_path, words,
     assert remote[key] == local[key]
 
 
+def test_fuzz_counts_and_shrinks_as_it_does_locally(cluster, tmp_path):
+    flags = "fuzz", "--fault", "intdiv_floors", "--op", "intdiv,abs", "--tests", 40
+    local = report_of(tmp_path, *flags)
+    remote = report_of(tmp_path, *flags, "--scheduler", cluster.scheduler_address)
+    assert remote["summary"] == local["summary"]
+    assert sum("shrunk" in test for test in remote["tests"]) == 1
+
+
 @pytest.mark.parametrize(("deed", "message"), [("segfault", "SIGSEGV"), ("hang", "timed out")])
 def test_a_crash_or_a_hang_costs_one_test(cluster, tmp_path, deed, message):
     suite = suite_of(tmp_path, "a", "bad", "c")
