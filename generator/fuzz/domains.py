@@ -19,6 +19,7 @@ from tosavec.operators import Operator
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.limits import MAX_INVOCATIONS
 from tosavec.schemas.spec import DEFAULT_SPEC, LEVEL_8K, Spec
 
 Bands = Mapping[Any, float]
@@ -141,6 +142,7 @@ _BY_NAME: dict[str, Bands] = {
     "condition_rank": {0: 6, 1: 3, range(2, 7): 1},
     "side_effect": _switch(15),
     "iterations": {(0, 1, 2, 3): 70, range(4, 18): 28, (32, 33, 65): 2},
+    "invocations": {1: 70, (2, 3): 24, (4, 5, MAX_INVOCATIONS): 6},
     "accesses": {("r", "rr", "br", "rbr", "wr", "rwr", "zr", "wzr", "wwr", "wrwr", "zwrr"): 1},
 }
 _BY_FAMILY: dict[str, dict[str, Bands]] = {
