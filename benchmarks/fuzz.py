@@ -3,6 +3,9 @@
 python -m benchmarks.fuzz guards    the guards that 5,000 tests of an operator and type enter
 python -m benchmarks.fuzz faults    the guarded faults that two minutes on an operator catch
 python -m benchmarks.fuzz speed     tests for each second of CPU time
+python -m benchmarks.fuzz fair      the legal variants that 20,000 tests fail
+
+`guards` and `faults` take the held-back set. With `practice` after them, they take the first set.
 """
 
 import json
@@ -16,16 +19,21 @@ from collections.abc import Iterable
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
+from pkgutil import iter_modules
 
 from threadpoolctl import threadpool_limits
 
+from benchmarks.fast_paths.held_back.guards import guards as held_back_guards
 from benchmarks.guards import Guard, guards, missed
 from tosavec.audit.examination import Chosen, Findings, examine
+from tosavec.audit.faults import CATALOGUE
 from tosavec.audit.faults.record import REGISTRY, Fault
 from tosavec.generator import random_cases, select_cases
 from tosavec.generator.case import Planned
+from tosavec.verify.variants import VARIANTS
+from tosavec.verify.variants.sequences import SEQUENCE_VARIANTS
 
-TESTS, SECONDS, TIMED_TESTS = 5000, 120, 10_000
+TESTS, SECONDS, TIMED_TESTS, FAIR_TESTS = 5000, 120, 10_000, 20_000
 SMALL = {"max_bytes": 16_384}
 
 
@@ -51,11 +59,11 @@ def report_guards(wanted: list[Guard]) -> None:
     print(f"random tests enter {len(wanted) - len(left)}, and miss:", *left, sep="\n  ")
 
 
-def guarded_faults() -> list[Fault]:
+def guarded_faults(package: str) -> list[Fault]:
     """They are in no audit, as no fixed tier is meant to catch them all."""
-    others = set(REGISTRY)
-    for file in sorted(Path(__file__).parent.glob("fast_paths/[a-z]*.py")):
-        import_module(f"benchmarks.fast_paths.{file.stem}")
+    others = {*REGISTRY, *CATALOGUE}
+    for module in iter_modules(import_module(package).__path__):
+        import_module(f"{package}.{module.name}")
     return [fault for name, fault in REGISTRY.items() if name not in others]
 
 
@@ -92,6 +100,13 @@ def report_faults(faults: list[Fault]) -> None:
     print(f"and random tests catch {len(at_random)}")
 
 
+def report_fairness() -> None:
+    chosen, found = Chosen((), (), {*VARIANTS, *SEQUENCE_VARIANTS}), Findings()
+    for case in islice(random_cases(seed=1), FAIR_TESTS):
+        examine(case.load(), chosen, found)
+    print(*found.unfair, f"{len(found.unfair)} failures", sep="\n")
+
+
 def tests_a_second(*flags: str) -> float:
     """Of the whole command, start-up and its worker included."""
     command = [sys.executable, "-m", "tosavec.cli", "fuzz", "-j1", f"--tests={TIMED_TESTS}"]
@@ -113,9 +128,12 @@ def report_speed() -> None:
 
 if __name__ == "__main__":
     threadpool_limits(1)
+    is_practice = sys.argv[2:] == ["practice"]
+    package = "benchmarks.fast_paths" if is_practice else "benchmarks.fast_paths.held_back"
     reports = {
-        "guards": lambda: report_guards(guards()),
-        "faults": lambda: report_faults(guarded_faults()),
+        "guards": lambda: report_guards(guards() if is_practice else held_back_guards()),
+        "faults": lambda: report_faults(guarded_faults(package)),
+        "fair": report_fairness,
         "speed": report_speed,
     }
     reports[sys.argv[1]]()

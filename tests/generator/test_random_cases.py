@@ -172,13 +172,14 @@ def test_values_that_only_the_limits_name_are_drawn(tmp_path):
         assert call.attributes.stride == (13, 13)
 
 
-def test_the_benchmark_finds_a_guarded_fault():
+@pytest.mark.parametrize("package", ["benchmarks.fast_paths", "benchmarks.fast_paths.held_back"])
+def test_the_benchmark_finds_a_guarded_fault(package):
     """In a process of its own, as its faults must not join the catalogue."""
     script = (
         "from benchmarks.fuzz import first_catches, guarded_faults, random_cases\n"
-        "faults = guarded_faults()\n"
-        "assert len(faults) >= 50\n"
-        "own = [fault for fault in faults if 'FFT2D' in dict(fault.rows)]\n"
-        "assert len(first_catches(own, random_cases(op='fft2d'))) == len(own) > 0"
+        f"faults = guarded_faults({package!r})\n"
+        "assert len(faults) == 50\n"
+        "own = [fault for fault in faults if 'MATMUL' in dict(fault.rows)]\n"
+        "assert len(first_catches(own, random_cases(op='matmul'))) == len(own) > 0"
     )
     subprocess.run([sys.executable, "-c", script], cwd=LIMITS.parents[1], check=True)

@@ -1,0 +1,1 @@
+"""A second set of guards and faults, which the sampler was not tuned on."""
