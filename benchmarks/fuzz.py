@@ -33,7 +33,7 @@ from tosavec.generator.case import Planned
 from tosavec.verify.variants import VARIANTS
 from tosavec.verify.variants.sequences import SEQUENCE_VARIANTS
 
-TESTS, SECONDS, TIMED_TESTS, FAIR_TESTS = 5000, 120, 10_000, 20_000
+TESTS, SECONDS, FAIR_TESTS = 5000, 120, 20_000
 SMALL = {"max_bytes": 16_384}
 
 
@@ -107,23 +107,22 @@ def report_fairness() -> None:
     print(*found.unfair, f"{len(found.unfair)} failures", sep="\n")
 
 
-def tests_a_second(*flags: str) -> float:
+def tests_a_second(tests: int, *flags: str) -> float:
     """Of the whole command, start-up and its worker included."""
-    command = [sys.executable, "-m", "tosavec.cli", "fuzz", "-j1", f"--tests={TIMED_TESTS}"]
+    command = [sys.executable, "-m", "tosavec.cli", "fuzz", "-j1", f"--tests={tests}"]
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     subprocess.run([*command, *flags], check=True, capture_output=True)
-    return TIMED_TESTS / (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    return tests / (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
 
 
 def report_speed() -> None:
     with tempfile.TemporaryDirectory() as folder:
         limits = Path(folder, "small.json")
         limits.write_text(json.dumps(SMALL))
-        print(
-            f"small operator tests: {tests_a_second('--kind=operator', f'--limits={limits}'):.0f}"
-        )
-    print(f"operator tests: {tests_a_second('--kind=operator'):.0f}")
-    print(f"graphs: {tests_a_second('--kind=graph'):.0f}")
+        small = tests_a_second(10_000, "--kind=operator", f"--limits={limits}")
+    print(f"small operator tests: {small:.0f}")
+    print(f"operator tests: {tests_a_second(10_000, '--kind=operator'):.0f}")
+    print(f"graphs: {tests_a_second(1000, '--kind=graph'):.0f}")
 
 
 if __name__ == "__main__":
