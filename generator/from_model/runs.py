@@ -1,6 +1,7 @@
 """The runs of a model's layers that a compiler may fuse, as graph tests."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -68,7 +69,8 @@ def run_cases(
     spans = {tensor.name: _span(tensor, values.get(tensor.name, tensor.data)) for tensor in leaves}
     constants = {tensor.name for tensor in leaves if tensor.name in layers.constants}
     outputs = layers.leaving([layer.position for layer in run])
-    make = partial(sketch_of_calls, calls, constants, spans, outputs)
+    # A case travels to a worker, as a sketch can and a call cannot.
+    make = partial(copy, sketch_of_calls(calls, constants, spans, outputs))
     operators = tuple(layer.node.op for layer in run)
     words = ["graph", f"layer{run[0].position}", *operators, calls[0].dtype.short]
     case = GraphCase("_".join(words).lower(), "model", DEFAULT_TIER, seed, operators, make)
