@@ -10,6 +10,7 @@ import msgspec
 from msgspec import structs
 
 from tosavec.generator.limits.measures import UNMEASURED, is_dimension, measured_names
+from tosavec.generator.limits.sense import check_consistent
 from tosavec.generator.profiles.arguments import Argument, argument, stem
 from tosavec.operators import OPERATORS
 from tosavec.schemas.device import SCHEMA_FILE, Allowed, Device, Range, Value
@@ -64,6 +65,8 @@ def read_limits(path: Path) -> Device:
         arguments=arguments,
         boundaries=boundaries,
     )
+    place.findings.raise_mistakes()
+    check_consistent(device, place)
     place.findings.raise_mistakes()
     return device
 

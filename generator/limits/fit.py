@@ -81,11 +81,15 @@ def _tensor_misfits(device: Device, tensor: Tensor) -> Iterator[tuple[str, str]]
 
 
 def has_types(device: Device, operator: Operator, row: TypeRow) -> bool:
-    """Whether it has those of the row's tensors, parameters aside."""
+    return not lacking_types(device, operator, row)
+
+
+def lacking_types(device: Device, operator: Operator, row: TypeRow) -> set[DType]:
+    """Those of the row's tensors that the device does not have, parameters aside."""
     names = [arg.type for arg in operator.inputs + operator.outputs if not arg.constant]
     types = {row.types[name] for name in names if name in row.types} or set(row.types.values())
     types |= {name for name in names if isinstance(name, DType)}
-    return not device.dtypes or types.issubset(device.dtypes)
+    return types.difference(device.dtypes) if device.dtypes else set()
 
 
 def bytes_of(tensors: Sequence[Tensor]) -> int:

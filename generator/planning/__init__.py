@@ -14,6 +14,7 @@ from tosavec.generator.limits.adapt import device_to_adapt_to
 from tosavec.generator.limits.edges import edge_cases
 from tosavec.generator.limits.fit import misfit
 from tosavec.generator.limits.graphs import adapted_case
+from tosavec.generator.limits.sense import unused_limits
 from tosavec.generator.planning.collecting import Collected, collect_generated, collect_literal
 from tosavec.generator.planning.estimate import within_case_limit
 from tosavec.generator.planning.graphs import collect_graphs
@@ -26,7 +27,7 @@ from tosavec.generator.profiles.groups import (
     trusted_groups,
 )
 from tosavec.generator.profiles.options import NO_EFFECT, OptionSet
-from tosavec.operators import Operator
+from tosavec.operators import OPERATORS, Operator
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.ops_info import Group
 from tosavec.schemas.ops_info.findings import Findings, Place
@@ -75,13 +76,15 @@ def plan(
             [replace(e, record=structs.replace(e.record, **one_off)) for e in profiles.entries], []
         )
     findings.raise_mistakes()
+    for key in unused_limits(selection.limits) if selection.limits else ():
+        Place(findings, "").skip("limits that apply to none of the device's ops", key)
     chosen = list(_selected(parts, selection))
     if not chosen:
         if selection.k and args is None and not any(part.cases for part in parts):
             parts = list(_from_profiles(profiles, selection, seed, is_builtin))  # to suggest a name
         cause = selection.nothing_selected(name for part in parts for name in part.cases)
         raise BadInput("\n".join([str(cause), *findings.notes()]))
-    for op in sorted(_without_a_test(selection.op, chosen)):
+    for op in sorted(_without_a_test(_named_operators(selection), chosen)):
         Place(findings, "").skip("selected operators that have no test", op.lower())
     provenance = Provenance(
         seed=seed,
@@ -90,6 +93,14 @@ def plan(
         builtin_ops_info=is_builtin,
     )
     return Plan(selection.take_shard(chosen), provenance, findings.notes(in_full))
+
+
+def _named_operators(selection: Selection) -> Sequence[str]:
+    """Those of --op; or a device's, unless another flag may be why one has no test."""
+    device = selection.limits
+    if device and replace(selection, tier=None, shard=None) == Selection(limits=device):
+        return [op for op in device.ops if OPERATORS[op].family]
+    return selection.op
 
 
 def _without_a_test(ops: Iterable[str], cases: Sequence[Planned]) -> set[str]:
@@ -178,7 +189,7 @@ def _from_profiles(
             own = [group for group in groups if group.origin.operator is entry.operator]
             collect_generated(own, selection, part)
             if selection.limits and entry.record.generation and selection.test_type != "negative":
-                for case in edge_cases(origin, selection.limits, selection):
+                for case in edge_cases(origin, selection.limits, selection, entry.place):
                     part.add(case, entry.place)
         yield part
 
