@@ -9,7 +9,7 @@ PEERS := .venv-peers/bin
 BACKENDS := refmodel iree onnxruntime openvino xla vela vulkan
 EXTRAS := refmodel,iree,onnxruntime,openvino,xla,vela,vulkan,browser
 
-.PHONY: demo test crosscheck test-backends bench generated clean
+.PHONY: demo test test-examples crosscheck test-backends bench generated clean
 
 demo: .venv/installed
 	$(BIN)/tosavec generate out/demo/suite --tier smoke
@@ -29,6 +29,10 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n auto
+
+# The C model and the Verilog bench. Each must catch its planted bug. Needs gcc and Icarus Verilog.
+test-examples: .venv/installed
+	$(MAKE) -C examples TOSAVEC=$(abspath $(BIN))/tosavec
 
 crosscheck: .venv-peers/installed
 	$(PEERS)/tosavec generate out/crosscheck --tier $(TIER)
