@@ -8,7 +8,15 @@ from tosavec.runner.backends import BUNDLED, ONLY_COMPILE, BackendSpec
 from tosavec.schemas.errors import BadInput
 
 NAMING_FLAGS = ("backend", "command", "server", "fault")
-IMPLEMENTATION_FLAGS = (*NAMING_FLAGS, "backend_option", "compile_only", "timeout", "memory")
+IMPLEMENTATION_FLAGS = (
+    *NAMING_FLAGS,
+    "backend_option",
+    "compile_only",
+    "dynamic_shapes",
+    "dynamic_batch",
+    "timeout",
+    "memory",
+)
 """Those that repeat a failure. The limits are among them, as the failure may be to break one."""
 
 

@@ -5,7 +5,7 @@ and can spell an illegal graph: it is the compiler that has to refuse it.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from textwrap import indent
 from typing import Any
@@ -30,7 +30,11 @@ def to_mlir(test: Test) -> str:
 
 def definitions(test: Test, function: str) -> str:
     """The test's variables and function, to share a module with those of other tests."""
-    return "".join(f"{line}\n" for line in _Writer(test, function).definitions())
+    for tensor in test.graph.tensors:
+        if min(tensor.shape, default=0) < 0:
+            raise Unsupported(f"MLIR has no spelling for the shape {list(tensor.shape)}")
+    writer = _Writer(replace(test, graph=test.open_graph), function)
+    return "".join(f"{line}\n" for line in writer.definitions())
 
 
 def _string(text: str | bytes) -> str:
@@ -40,9 +44,8 @@ def _string(text: str | bytes) -> str:
 
 
 def _tensor_type(dtype: DType, shape: Sequence[int]) -> str:
-    if min(shape, default=0) < 0:
-        raise Unsupported(f"MLIR has no spelling for the shape {list(shape)}")
-    return f"tensor<{''.join(f'{size}x' for size in shape)}{dtype.mlir}>"
+    sizes = "".join("?x" if size < 0 else f"{size}x" for size in shape)
+    return f"tensor<{sizes}{dtype.mlir}>"
 
 
 def _type(tensor: Tensor) -> str:

@@ -19,6 +19,7 @@ from tosavec.runner.backends.protocol import (
     CannotStart,
     CompilingBackend,
     Crashed,
+    DynamicBackend,
     Overwrote,
     Rejected,
     StatefulBackend,
@@ -45,6 +46,8 @@ def call(backend: Backend, test: Test) -> Answer:
 
 
 def _run(backend: Backend, test: Test) -> object:
+    if test.sizes and isinstance(backend, DynamicBackend):
+        return backend.run_sizes(test)
     if test.invocations == 1:
         return backend.run(test)
     if not isinstance(backend, StatefulBackend):
@@ -79,7 +82,8 @@ def writable(test: Test) -> Test:
     """The test as a backend should get it: a kernel may refuse read-only data."""
     inputs = {name: _writable(array) for name, array in test.inputs.items()}
     blocks = {name: _writable_block(block) for name, block in test.graph.blocks.items()}
-    return replace(test, graph=replace(test.graph, blocks=blocks), inputs=inputs)
+    sizes = tuple(map(writable, test.sizes))
+    return replace(test, graph=replace(test.graph, blocks=blocks), inputs=inputs, sizes=sizes)
 
 
 def _writable_block(block: Block) -> Block:
@@ -100,7 +104,8 @@ def given_data(test: Test) -> Iterator[tuple[str, Array]]:
         for tensor in block.tensors.values():
             if tensor.data is not None and not tensor.variable:
                 yield tensor.name, tensor.data
-    yield from test.inputs.items()
+    for size in (test, *test.sizes):
+        yield from size.inputs.items()
 
 
 def _checksums(test: Test) -> list[tuple[str, Array, int]]:

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from multiprocessing.util import Finalize
 from typing import Any, NamedTuple
 
+from tosavec.lowering.forms import FORMS
 from tosavec.runner.backends import Backend, BackendSpec, BatchBackend, CannotStart
-from tosavec.runner.backends.command import Command
+from tosavec.runner.backends.command import Command, Program
 from tosavec.runner.backends.compile_only import CompileOnly
-from tosavec.runner.backends.protocol import Closing, CompilingBackend
+from tosavec.runner.backends.protocol import Closing, CompilingBackend, DynamicBackend
 from tosavec.runner.calls import Answer, CompiledOnce, call, call_batch, plain_error, writable
 from tosavec.runner.workers.work import LIMITS, START_UP, Lost, Stopped
 from tosavec.runner.workers.worker import Worker, die_at_once_with_parent, uninterrupted
@@ -29,6 +30,8 @@ class Abilities(NamedTuple):
     takes_batches: bool
     is_command: bool
     """Whether each test gets a new process anyway."""
+    runs_sizes: bool
+    """Whether it can leave dimensions unknown."""
 
 
 class Host:
@@ -141,8 +144,14 @@ class _Server:
             self.backend = CompiledOnce(backend)
         takes_batches = isinstance(backend, BatchBackend) or self.spec.name.lower() in _QUICK
         inner = backend.backend if isinstance(backend, CompileOnly) else backend
-        return Abilities(takes_batches, isinstance(inner, Command))
+        return Abilities(takes_batches, isinstance(inner, Command), _runs_sizes(backend))
+
+
+def _runs_sizes(backend: Backend) -> bool:
+    if isinstance(backend, Program):  # only these forms have unknown dimensions
+        return any(form in FORMS for form in backend.forms)
+    return isinstance(backend, DynamicBackend)
 
 
 def _are_plain(tests: Sequence[Test]) -> bool:
-    return all(test.invocations == 1 for test in tests)
+    return all(test.invocations == 1 and not test.sizes for test in tests)

@@ -107,8 +107,12 @@ def of_answer(source: Source, test: Test, answer: Answer, compile_only: bool = F
         record = accepted(source, test)
     elif compile_only:
         record = result(source, test, Status.PASS)
+    elif test.sizes:
+        record = _graded_at_each_size(source, test, answer)
     else:
         record = graded(source, test, answer)
+    if test.sizes:
+        record = _with_sizes(record, test)
     return structs.replace(record, compile_only=True) if compile_only else record
 
 
@@ -132,6 +136,40 @@ def graded(source: Source, test: Test, outputs: Sequence[ArrayLike]) -> Result:
         return result(source, test, Status.UNDECIDED, verdict.undecided)
     failed = result(source, test, Status.FAIL, str(verdict))
     return structs.replace(failed, failures=verdict.failures)
+
+
+def _graded_at_each_size(source: Source, test: Test, outputs: Sequence[ArrayLike]) -> Result:
+    """The first size that goes wrong; or else the one that comes nearest to its bound."""
+    count, records = len(test.outputs), []
+    if len(outputs) != count * len(test.sizes):
+        raise BadInput(f"expected {count} arrays for each of {len(test.sizes)} sizes, in one list")
+    for position, size in enumerate(test.sizes):
+        try:
+            records.append(graded(source, size, outputs[position * count :][:count]))
+        except BadInput as error:
+            records.append(raised(source, size, error))
+    wrong = [n for n, one in enumerate(records, 1) if one.status in (Status.FAIL, Status.ERROR)]
+    if not wrong:
+        return max(records, key=lambda one: (one.status is Status.UNDECIDED, one.bound_used or 0))
+    first, *later = wrong
+    others = f"also wrong: {', '.join(map(str, later))}" if later else "the others are right"
+    record = records[first - 1]
+    return structs.replace(
+        record, message=f"{record.message}\n  that was at size {first}; {others}"
+    )
+
+
+def _with_sizes(record: Result, test: Test) -> Result:
+    """A message ends with what was compiled, and what ran."""
+    if record.status is Status.PASS:
+        return structs.replace(record, dynamic=True)
+    tensors = test.open_graph.main.tensors
+    unknown = [tensors[name] for name in test.inputs if -1 in tensors[name].shape]
+    lines = [record.message, "compiled for " + ", ".join(map(str, unknown)).replace("-1", "?")]
+    for number, size in enumerate(test.sizes, 1):
+        shapes = (str(list(size.inputs[tensor.name].shape)) for tensor in unknown)
+        lines.append(f"size {number}: {', '.join(shapes)}")
+    return structs.replace(record, message="\n  ".join(lines), dynamic=True)
 
 
 def accepted(source: Source, test: Test) -> Result:

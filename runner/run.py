@@ -1,5 +1,7 @@
 """Runs tests on a backend and grades what comes back."""
 
+from __future__ import annotations
+
 import sys
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence, Sized
@@ -7,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from operator import length_hint
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
 
@@ -26,6 +28,9 @@ from tosavec.schemas.errors import BadInput
 from tosavec.schemas.files import Unwritable
 from tosavec.schemas.results import Result, Status
 from tosavec.schemas.suite.testcase import Test
+
+if TYPE_CHECKING:
+    from tosavec.generator.dynamic_shapes import DynamicShapes
 
 DEFAULT_TIMEOUT = 120.0
 _BATCH_ELEMENTS = 1 << 22
@@ -60,10 +65,18 @@ class Runner:
     repeat: int = 1
     suspects: int = SUSPECTS
     """How many earlier tests may be run again, to find the cause of a crash."""
+    dynamic: DynamicShapes | None = None
 
     def __post_init__(self) -> None:
         if self.results and self.backend.compile_only:
             raise BadInput("--results keeps outputs, and a run that only compiles has none")
+        if self.dynamic and (self.results or self.backend.compile_only):
+            other = "--results" if self.results else "a run that only compiles"
+            raise BadInput(f"{self.dynamic.flag} runs several sizes, so it cannot go with {other}")
+
+    def __str__(self) -> str:
+        """What is tested, for the reports."""
+        return f"{self.backend} ({self.dynamic})" if self.dynamic else str(self.backend)
 
     def run_all(self, sources: Iterable[Source], executor: Executor) -> Generator[Result]:
         """A result for each source, in any order. Raises BadInput if the backend cannot start.
@@ -92,7 +105,7 @@ class Runner:
     def run_one(self, source: Source) -> Result:
         """One run in this process, which nothing guards against the backend. It keeps nothing."""
         device, attempt = _InThisProcess(self.backend), _Attempt(source)
-        test = _load(attempt)
+        test = _load(attempt, self.dynamic)
         if isinstance(test, Result):
             return test
         return _judge(attempt, test, device.run(test), device, self.backend.compile_only)[0]
@@ -116,16 +129,16 @@ def _judge(
     return result, ""
 
 
-def _load(attempt: _Attempt) -> Test | Result:
+def _load(attempt: _Attempt, dynamic: DynamicShapes | None) -> Test | Result:
     """The test, with no outputs left from earlier runs; or the result of failing at that."""
     test = None
     try:
         test = attempt.source.load()
         if attempt.folder:
             clear_outputs(test, attempt.folder)
+        return dynamic.sized(test) if dynamic else test
     except Exception as error:
         return outcomes.raised(attempt.source, test, error)
-    return test
 
 
 @dataclass(frozen=True)
@@ -141,13 +154,20 @@ class _Session:
 
     def __init__(self, runner: Runner) -> None:
         self.implementation = Implementation[_Attempt](runner.backend, suspects=runner.suspects)
-        self.compile_only = runner.backend.compile_only
+        self.compile_only, self.dynamic = runner.backend.compile_only, runner.dynamic
 
     def __call__(self, attempts: Sequence[_Attempt]) -> Iterator[_Report]:
-        takes_batches = self.implementation.host.start().takes_batches
+        abilities = self.implementation.host.start()
+        if self.dynamic and not abilities.runs_sizes:
+            raise BadInput(
+                f"{self.dynamic.flag}: this implementation cannot leave dimensions unknown. iree,"
+                " onnxruntime and openvino can; so can a command or a server that takes {mlir} or"
+                " {onnx}, and a class with run_sizes(test)"
+            )
+        elements = _BATCH_ELEMENTS if abilities.takes_batches else 0
         waiting = deque(attempts)
         while waiting:
-            yield from self._run(_load_some(waiting, _BATCH_ELEMENTS if takes_batches else 0))
+            yield from self._run(_load_some(waiting, elements, self.dynamic))
 
     def _run(self, loaded: Sequence[tuple[Test | Result, _Attempt]]) -> Iterator[_Report]:
         tests = [(test, attempt) for test, attempt in loaded if isinstance(test, Test)]
@@ -168,12 +188,14 @@ class _Session:
             yield position, structs.replace(outcomes.found(source, Lost(message)), status=status)
 
 
-def _load_some(waiting: deque[_Attempt], elements: int) -> list[tuple[Test | Result, _Attempt]]:
+def _load_some(
+    waiting: deque[_Attempt], elements: int, dynamic: DynamicShapes | None
+) -> list[tuple[Test | Result, _Attempt]]:
     """At least one, and more until their tensors have so many elements."""
     loaded: list[tuple[Test | Result, _Attempt]] = []
     while waiting and (elements > 0 or not loaded):
         attempt = waiting.popleft()
-        test = _load(attempt)
+        test = _load(attempt, dynamic)
         loaded.append((test, attempt))
         if isinstance(test, Test):
             elements -= sum(abs(tensor.size) for tensor in test.graph.main.tensors.values())

@@ -15,6 +15,7 @@ import click
 from msgspec import structs
 
 from tosavec.cli.backend import backend_options
+from tosavec.cli.dynamic import Unknowns, dynamic_options
 from tosavec.cli.execution import Execution, execution_options, was_terminated
 from tosavec.cli.expect import Expect, expect_options
 from tosavec.cli.help import Command
@@ -47,6 +48,7 @@ def _seconds(context: click.Context, param: click.Parameter, text: str | None) -
 
 @click.command(cls=Command)
 @backend_options
+@dynamic_options
 @click.option("--time", "seconds", callback=_seconds, metavar="T", help="How long: 90s, 10m, 8h.")
 @click.option("--tests", type=click.IntRange(1, sys.maxsize), metavar="N", help="How many tests.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Which stream. Default: 0.")
@@ -76,6 +78,7 @@ def _seconds(context: click.Context, param: click.Parameter, text: str | None) -
 @jobs_option
 def fuzz(
     backend: BackendSpec,
+    unknowns: Unknowns,
     seconds: float | None,
     tests: int | None,
     seed: int,
@@ -104,7 +107,8 @@ def fuzz(
         raise click.UsageError("say how long to run, as in --time 10m or --tests 1000")
     if out:
         check_folder(out)
-    stream, runner = Stream(selection, seed), Runner(backend, timeout=execution.timeout)
+    stream = Stream(selection, seed)
+    runner = Runner(backend, timeout=execution.timeout, dynamic=unknowns.within(selection))
     known, interrupted = expect.old or NONE_KNOWN, False
     search = Search(stream.cases(start), runner, known)
     try:
@@ -126,13 +130,14 @@ def fuzz(
         done = list(map(findings.judged_again, done))
     flags = selection.flags() | {"seed": (str(seed),), "start": (str(start),)}
     run = Run(
-        implementation=str(backend),
+        implementation=str(runner),
         level=level_of(flags),
         selection=flags | {"tests": (str(search.begun),)},
         interrupted=interrupted,
         summary=summarise(done),
         tests=tuple(sorted(map(_with_rerun_of_minimal, done), key=lambda test: test.name)),
     )
+    unknowns.say_how_many(run.tests)
     reports.finish(run, _replay)
 
 

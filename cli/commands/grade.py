@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from tosavec.cli.backend import backend_options
+from tosavec.cli.dynamic import Unknowns, dynamic_options
 from tosavec.cli.execution import Execution, execution_options
 from tosavec.cli.expect import Expect, expect_options
 from tosavec.cli.help import Command
@@ -30,6 +31,7 @@ from tosavec.schemas.selection import Selection
 @click.command(cls=Command)
 @click.argument("suite", type=PATH, required=False)
 @backend_options
+@dynamic_options
 @click.option(
     "--results",
     type=click.Path(file_okay=False, path_type=Path),
@@ -51,6 +53,7 @@ from tosavec.schemas.selection import Selection
 def run(
     suite: Path | None,
     backend: BackendSpec,
+    unknowns: Unknowns,
     results: Path | None,
     execution: Execution,
     repeat: int,
@@ -75,16 +78,17 @@ def run(
     if results:
         check_folder(results)
         results.mkdir(parents=True, exist_ok=True)
-    runner = Runner(backend, results, execution.timeout, repeat)
+    runner = Runner(backend, results, execution.timeout, repeat, dynamic=unknowns.within(selection))
     with execution.executor(jobs) as pool, closing(runner.run_all(tests, pool)) as outcomes:
         done = collect(
             outcomes,
             len(tests),
-            implementation=str(backend),
+            implementation=str(runner),
             suite=provenance,
             suite_path=suite and str(suite),
             selection=selection.flags(),
         )
+    unknowns.say_how_many(done.tests)
     reports.finish(expect(done), _rerun)
 
 

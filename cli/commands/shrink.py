@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tosavec.cli.backend import IMPLEMENTATION_FLAGS, backend_options
+from tosavec.cli.dynamic import Unknowns, dynamic_options
 from tosavec.cli.execution import Limits, interrupt_on_sigterm, limit_options
 from tosavec.cli.help import Command
 from tosavec.cli.options import PATH, Generation, generation_options, selection_options, typed_words
@@ -36,6 +37,7 @@ _LONGEST_ENTRY = 8000
 @click.command(cls=Command)
 @click.argument("test", type=PATH, required=False)
 @backend_options
+@dynamic_options
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -55,6 +57,7 @@ _LONGEST_ENTRY = 8000
 def shrink(
     test: Path | None,
     backend: BackendSpec,
+    unknowns: Unknowns,
     out: Path,
     max_runs: int,
     limits: Limits,
@@ -78,7 +81,8 @@ def shrink(
     if generation.ops_info:  # as TEST, an earlier result may be replaced: that shrinks it further
         for file in earlier:
             refuse_overwriting(file, "--out")
-    source, runner = _chosen(test, selection, generation), Runner(backend, timeout=limits.timeout)
+    source = _chosen(test, selection, generation)
+    runner = Runner(backend, timeout=limits.timeout, dynamic=unknowns.within(selection))
     interrupt_on_sigterm()
     try:
         shrunk = shrinking.shrink(

@@ -77,4 +77,5 @@ class Tally:
 def _cell(result: Result) -> Cell:
     """All that the table and the claims of a report count by."""
     was = result.message.partition(",")[0] if result.status is Status.XFAIL else ""
-    return result.op, result.dtypes[:1], result.profiles, result.extensions, result.status, was
+    kind = result.op, result.dtypes[:1], result.profiles, result.extensions, result.dynamic
+    return *kind, result.status, was

@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 
-from tosavec.explore.shrink.fairness import tolerance_of
 from tosavec.explore.shrink.network import Network
 from tosavec.explore.shrink.single import Single
 from tosavec.explore.shrink.specimen import Specimen
@@ -19,6 +18,7 @@ from tosavec.generator.cases.literal import literal_cases
 from tosavec.generator.cases.origin import Origin
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.text import pattern_of, sketch_of
+from tosavec.generator.regrading import tolerance_of
 from tosavec.operators import Call, Operator
 from tosavec.operators.execution.evaluator import bind
 from tosavec.operators.families.conversion import as_read

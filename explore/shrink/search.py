@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import combinations
+from operator import lt
 
 import numpy as np
 
@@ -56,7 +57,10 @@ class Failing:
 
     @property
     def wrong(self) -> list[Wrong]:
-        return Wrong.among(self.result.failures)
+        """With dynamic shapes, a wrong element may lie beyond the test's own size."""
+        shapes = {tensor.name: tensor.shape for tensor in self.test.graph.main.tensors.values()}
+        places = Wrong.among(self.result.failures)
+        return [one for one in places if all(map(lt, one.index, shapes.get(one.output, ())))]
 
 
 @dataclass

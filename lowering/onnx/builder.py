@@ -100,6 +100,10 @@ class Builder:
         fields = {"saturate": 0} if dtype in _FP8 else {}  # TOSA overflows to infinity or NaN
         return self.node("Cast", x, dtype=dtype, to=element_type(dtype), **fields)
 
+    def shape_of(self, x: Symbol) -> Symbol:
+        """As it is when the graph runs, so that the model holds for any size."""
+        return self.node("Shape", x, dtype=np.int64)
+
     def take(self, x: Symbol, indices: Symbol, axis: int) -> Symbol:
         return self.node("Gather", x, indices, axis=axis)
 
@@ -156,7 +160,7 @@ class Builder:
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
         values: Sequence[Symbol],
-    ) -> bytes:
+    ) -> Any:
         """Outputs keep their names, unless an input or an earlier output has taken it."""
         taken, results = {tensor.name for tensor in inputs}, []
         for tensor, value in zip(outputs, values, strict=True):
@@ -170,10 +174,9 @@ class Builder:
             if label in self._used
         ]
         arguments = [_declare(tensor.name, tensor) for tensor in inputs]
-        model = helper.make_model(
+        return helper.make_model(
             helper.make_graph(self._nodes, name, arguments, results, constants),
             ir_version=IR_VERSION,
             opset_imports=[helper.make_opsetid("", OPSET)],
             producer_name="tosavec",
         )
-        return bytes(model.SerializeToString())

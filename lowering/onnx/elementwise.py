@@ -76,7 +76,7 @@ def _clz(graph: Builder, call: Call, x: Symbol) -> Symbol:
     masks = graph.constant((-1 << np.arange(call.dtype.bits)).astype(x.dtype))
     masked = x.reshape((-1, 1)) & masks
     is_clear = graph.node("Equal", masked, x.like(0), dtype=np.bool_)
-    return graph.node("ReduceSum", is_clear.astype(x.dtype), [1]).reshape(call.output.shape)
+    return graph.node("ReduceSum", is_clear.astype(x.dtype), [1]).reshape(graph.shape_of(x))
 
 
 OPERATORS: dict[str, Lowering] = {

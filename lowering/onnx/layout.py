@@ -28,12 +28,12 @@ def _slice(graph: Builder, call: Call, x: Symbol, start: Symbol, _: Symbol) -> S
 
 
 def _gather(graph: Builder, call: Call, values: Symbol, indices: Symbol) -> Symbol:
-    rows = indices.astype(np.int64).reshape((*call["indices"].shape, 1))
+    rows = indices.astype(np.int64).reshape((0, 0, 1))
     return graph.node("GatherND", values, rows, batch_dims=1)
 
 
 def _scatter(graph: Builder, call: Call, values: Symbol, indices: Symbol, new: Symbol) -> Symbol:
-    rows = graph.node("Expand", indices.reshape((*call["indices"].shape, 1)), call["input"].shape)
+    rows = graph.node("Expand", indices.reshape((0, 0, 1)), graph.shape_of(new))
     return graph.node("ScatterElements", values, rows, new, axis=1)
 
 

@@ -53,7 +53,8 @@ class Symbol:
     def astype(self, dtype: DTypeLike) -> Symbol:
         return self.builder.cast(self, np.dtype(dtype))
 
-    def reshape(self, shape: Sequence[int]) -> Symbol:
+    def reshape(self, shape: Sequence[int] | Symbol) -> Symbol:
+        """A 0 keeps that axis as it is, and a -1 takes what is left."""
         return self.builder.node("Reshape", self, shape)
 
     def transpose(self, *perm: int) -> Symbol:

@@ -88,11 +88,11 @@ def _integer_transposed(
     graph: Builder, call: Call, x: Symbol, weight: Symbol, input_zp: Symbol, weight_zp: Symbol
 ) -> Symbol:
     """There is no integer ConvTranspose: spread the input out, and convolve it backwards."""
-    batch, height, width, channels = call["input"].shape
+    height, width = call["input"].shape[1:3]
     down, across = call.attributes.stride
-    x = x.reshape((batch, channels, height, 1, width, 1))
+    x = x.reshape((0, 0, height, 1, width, 1))
     x = graph.node("Pad", x, (*[0] * 9, down - 1, 0, across - 1), input_zp)
-    x = x.reshape((batch, channels, height * down, width * across))
+    x = x.reshape((0, 0, height * down, width * across))
     x = graph.node("Slice", x, (0, 0), ((height - 1) * down + 1, (width - 1) * across + 1), (2, 3))
     weight = flip(graph, _channels_first(call, weight), 2, 3)
     pads = np.add(onnx_pads(call.attributes.out_pad), call.kernel * 2) - 1
@@ -147,12 +147,12 @@ def _reduction(graph: Builder, call: Call, x: Symbol) -> Symbol:
 def _fft(graph: Builder, call: Call, *parts: Symbol) -> tuple[Symbol, ...]:
     """Swapping the real and imaginary parts gives the inverse, without DFT's division."""
     order = -1 if call.attributes.inverse else 1
-    batch, height, width = call.inputs[0].shape
+    width = call.inputs[0].shape[2]
     # Both transforms run along axis 1, because OpenVINO ignores any other that DFT is given.
-    rows = [part.reshape((batch * height, width, 1)) for part in parts[::order]]
+    rows = [part.reshape((-1, width, 1)) for part in parts[::order]]
     x = graph.node("Concat", *rows, axis=2)
     x = graph.node("DFT", x, None, 1, onesided=int(len(parts) == 1))
-    x = graph.node("DFT", x.reshape((*call.output.shape, 2)), None, 1)
+    x = graph.node("DFT", x.reshape((-1, *call.output.shape[1:], 2)), None, 1)
     return tuple(graph.node("Gather", x, part, axis=3) for part in (0, 1)[::order])
 
 

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from tosavec.operators.errors import BeyondLevel, IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import Patch, trace
 from tosavec.operators.execution.invocations import unrolled
-from tosavec.runner.backends.protocol import Crashed, Rejected
+from tosavec.runner.backends.protocol import Crashed, Rejected, at_each_size
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.suite.testcase import Test
 
@@ -23,6 +23,9 @@ class Builtin:
 
     def run(self, test: Test) -> list[Array]:
         return self.compute(test)
+
+    def run_sizes(self, test: Test) -> list[Array]:
+        return at_each_size(test, self.compute)
 
     def run_invocations(self, test: Test) -> list[Array]:
         return self.compute(test)

@@ -27,6 +27,9 @@ _REFUSALS = {2: Rejected, 3: Unsupported}
 class Program:
     """An implementation that is handed files, and answers with an exit code."""
 
+    forms: Sequence[str] = ()
+    """Those that it asks for."""
+
     def work_on(self, files: Files) -> None:
         """Raises what the exit code means, unless that is 0."""
         raise NotImplementedError
@@ -44,6 +47,10 @@ class Program:
         """The files say how many there are. A program that makes only one is `unsupported`."""
         return self.run(test)
 
+    def run_sizes(self, test: Test) -> list[Array]:
+        """The files hold the sizes too."""
+        return self.run(test)
+
 
 class Command(Program):
     """Runs `words` for each test, with no shell."""
@@ -52,6 +59,7 @@ class Command(Program):
         check_program("--command", words[0])
         _check_placeholders(words)
         self.words, self.environment = words, environment
+        self.forms = [form for form in ON_REQUEST if any(f"{{{form}}}" in word for word in words)]
 
     def words_for(self, test: Test) -> Sequence[str]:
         return self.words

@@ -15,7 +15,7 @@ from msgspec import structs
 from tosavec.lowering.forms import lowered
 from tosavec.lowering.plain import write_plain
 from tosavec.runner.backends.protocol import Crashed, Overwrote, Rejected
-from tosavec.runner.outputs import read_outputs
+from tosavec.runner.outputs import MissingOutput, read_outputs
 from tosavec.schemas.errors import BadInput, Unsupported
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.suite.descriptor import DESCRIPTOR_FILE
@@ -29,8 +29,16 @@ class Files:
         self.dir, self.out = scratch / "test", scratch / "out"
         self.desc, self.graph = self.dir / DESCRIPTOR_FILE, self.dir / GRAPH_FILE
         self.out.mkdir()
-        self.test = _copy(test, self.dir)
-        given = (self.dir / file for file in (GRAPH_FILE, *self.test.descriptor.ifm_file))
+        first, *later = test.sizes or [test]
+        self.test = replace(_copy(first, self.dir), sizes=test.sizes)
+        self._later = {}
+        """With dynamic shapes: the tests of the other sizes, by the name of their folders."""
+        for number, size in enumerate(later, 2):
+            self._later[f"size-{number}"] = _copy(size, self.dir / f"size-{number}")
+            (self.out / f"size-{number}").mkdir()
+        folders = [self.dir, *(self.dir / name for name in self._later)]
+        files = GRAPH_FILE, *self.test.descriptor.ifm_file
+        given = (folder / file for folder in folders for file in files)
         self._given = {path: _content(path) for path in given}
 
     @property
@@ -61,7 +69,15 @@ class Files:
         for path, content in self._given.items():
             if _content(path) != content:
                 raise Overwrote(path.name)
-        return [] if self.test.negative else read_outputs(self.test, self.out)
+        if self.test.negative:
+            return []
+        outputs = read_outputs(self.test, self.out)
+        for name, size in self._later.items():
+            try:
+                outputs += read_outputs(size, self.out / name)
+            except MissingOutput as error:
+                raise Unsupported(f"it must run at several sizes, but {error}") from None
+        return outputs
 
 
 @contextmanager

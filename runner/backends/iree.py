@@ -18,7 +18,7 @@ from iree.compiler.tools.binaries import find_tool
 
 from tosavec.lowering.mlir import definitions
 from tosavec.operators.facts import facts_of
-from tosavec.runner.backends.protocol import Crashed, Rejected
+from tosavec.runner.backends.protocol import Crashed, Rejected, at_each_size
 from tosavec.runner.workers.worker import describe_exit
 from tosavec.schemas.errors import BadInput, Unsupported
 from tosavec.schemas.formats.dtypes import Array, DType
@@ -76,6 +76,9 @@ class Iree:
     def run_invocations(self, test: Test) -> list[Array]:
         invoke = self.compile_once(test)  # the loaded module holds the variables
         return [output for _ in range(test.invocations) for output in invoke(test)]
+
+    def run_sizes(self, test: Test) -> list[Array]:
+        return at_each_size(test, self.compile_once(test))
 
     def compile(self, test: Test) -> None:
         self._binary(test)

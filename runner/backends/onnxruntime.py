@@ -11,7 +11,7 @@ import numpy as np
 
 from tosavec.lowering.onnx import to_onnx
 from tosavec.lowering.onnx.builder import element_type
-from tosavec.runner.backends.protocol import Crashed
+from tosavec.runner.backends.protocol import Crashed, at_each_size
 from tosavec.schemas.errors import Unsupported
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.suite.testcase import Test
@@ -27,6 +27,9 @@ _FATAL_ONLY = 4
 class OnnxRuntime:
     def run(self, test: Test) -> list[Array]:
         return self.compile_once(test)(test)
+
+    def run_sizes(self, test: Test) -> list[Array]:
+        return at_each_size(test, self.compile_once(test))
 
     def compile_once(self, test: Test) -> Callable[[Test], list[Array]]:
         model = to_onnx(test)

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from tosavec.lowering.onnx import to_onnx
-from tosavec.runner.backends.protocol import Crashed, Overwrote
+from tosavec.runner.backends.protocol import Crashed, Overwrote, at_each_size
 from tosavec.schemas.errors import Unsupported
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.suite.testcase import Test
@@ -35,18 +35,21 @@ class OpenVino:
     def run(self, test: Test) -> list[Array]:
         return self.compile_once(test)(test)
 
+    def run_sizes(self, test: Test) -> list[Array]:
+        return at_each_size(test, self.compile_once(test))
+
     def compile_once(self, test: Test) -> Callable[[Test], list[Array]]:
         model = to_onnx(test)
         with _translated_errors():
             compiled = self._core.compile_model(self._core.read_model(model), "CPU", _CONFIG)
-        return partial(_infer, compiled)
+            return partial(_infer, compiled.create_infer_request())
 
 
-def _infer(compiled: Any, test: Test) -> list[Array]:
+def _infer(request: Any, test: Test) -> list[Array]:
     with _translated_errors():
-        request = compiled.create_infer_request()
         # Tensors cross as bits, because its NumPy bridge has no bf16 or fp8.
         for tensor, array in zip(request.input_tensors, test.inputs.values(), strict=True):
+            tensor.shape = array.shape
             tensor.data.view(array.dtype)[...] = array
         request.infer()
     for tensor, (name, array) in zip(request.input_tensors, test.inputs.items(), strict=True):

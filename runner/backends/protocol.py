@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, TypeVar, runtime_checkable
 
 if TYPE_CHECKING:  # `tosavec --help` reaches this module, and should not wait for NumPy
     from numpy.typing import ArrayLike
 
     from tosavec.schemas.suite.testcase import Test
+
+T = TypeVar("T")
 
 
 class Rejected(Exception):
@@ -55,6 +57,25 @@ class StatefulBackend(Backend, Protocol):
 
     def run_invocations(self, test: Test) -> Sequence[ArrayLike]:
         """The outputs of the first of `test.invocations`, then those of the second, and so on."""
+
+
+@runtime_checkable
+class DynamicBackend(Backend, Protocol):
+    """A backend that can compile a graph whose dimensions are not all known."""
+
+    def run_sizes(self, test: Test) -> Sequence[ArrayLike]:
+        """Compile `test.open_graph` once. The outputs of the first of `test.sizes`, and so on."""
+
+
+def at_each_size(test: Test, invoke: Callable[[Test], Sequence[T]]) -> list[T]:
+    """`run_sizes`, given what runs the compiled graph."""
+    outputs: list[T] = []
+    for number, size in enumerate(test.sizes, 1):
+        try:
+            outputs += invoke(size)
+        except Crashed as error:
+            raise Crashed(f"{error}\nthat was at size {number}") from None
+    return outputs
 
 
 @runtime_checkable

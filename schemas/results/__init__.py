@@ -147,6 +147,8 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """Whether the test's tolerance came from an ops_info that differs from the specification."""
     compile_only: bool = False
     """Whether the graph was only accepted or refused, and no output was graded."""
+    dynamic: bool = False
+    """Whether it was compiled with unknown dimensions, to run at several sizes."""
     failures: tuple[Failure, ...] = ()
     rerun: str = ""
     """For a test that did not pass: the shell command that repeats it."""

@@ -70,6 +70,8 @@ class Test:
     recipe: Recipe | None = None
     folder: Path | None = None
     """Where the complete test lies; None for one made or completed in memory."""
+    sizes: tuple["Test", ...] = ()
+    """With dynamic shapes: the test at each size that one compilation of it runs at, in order."""
 
     @property
     def negative(self) -> bool:
@@ -97,6 +99,22 @@ class Test:
         """The graded tensors, in `ofm_name` order, for one invocation after the other."""
         names = self.descriptor.ofm_name * self.invocations
         return tuple(self.graph.main.tensors[name] for name in names)
+
+    @property
+    def open_graph(self) -> Graph:
+        """The graph with -1 for each dimension that differs between the `sizes`."""
+        if not self.sizes:
+            return self.graph
+        blocks = {}
+        for key, block in self.graph.blocks.items():
+            tensors = {}
+            for name, tensor in block.tensors.items():
+                shapes = (size.graph.blocks[key].tensors[name].shape for size in self.sizes)
+                axes = map(set, zip(*shapes, strict=True))
+                shape = tuple(lengths.pop() if len(lengths) == 1 else -1 for lengths in axes)
+                tensors[name] = replace(tensor, shape=shape)
+            blocks[key] = replace(block, tensors=tensors)
+        return replace(self.graph, blocks=blocks)
 
     @property
     def output_files(self) -> tuple[str, ...]:
