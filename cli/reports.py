@@ -38,7 +38,9 @@ class Reports:
 
         if rerun:
             tests = (
-                test if test.status is Status.PASS else structs.replace(test, rerun=rerun(test))
+                structs.replace(test, rerun=rerun(test))
+                if test.status is not Status.PASS or test.is_near_miss
+                else test
                 for test in run.tests
             )
             run = structs.replace(run, tests=tuple(tests))

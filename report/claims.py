@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tosavec.report.conformance import has_limits
-from tosavec.report.text import counted, one_line, shortened
+from tosavec.report.text import counted, one_line
 from tosavec.schemas.profiles import PROFILES
 from tosavec.schemas.results import Claim, Conformance, Run
 
@@ -14,7 +14,7 @@ WORDS = {
     Claim.NOT_SUPPORTED: "does not support",
     Claim.UNDECIDED: "no claim for",
 }
-_LONGEST_NAME = 60
+_LONGEST_NAME = 80
 """Of the implementation in the closing line, as that may be a whole command."""
 
 
@@ -22,7 +22,8 @@ def subject(run: Run, most: int | None = None) -> str:
     """The implementation's name, with a warning where it could be taken for a product."""
     name = one_line(run.implementation) or "the implementation"
     is_ours = name.lower().split()[:1] == ["builtin"]
-    name = shortened(name, most or len(name))
+    if most and len(name) > most:
+        name = name[:most] + "..."
     return f"{name} (tosavec's own reference, not a product)" if is_ours else name
 
 

@@ -1,11 +1,12 @@
 """The results as one HTML file. The page's script builds it from data, and only ever as text."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from tosavec.report.claims import subject, whole_sentence
+from tosavec.report import claims
 from tosavec.report.conformance import warnings
 from tosavec.report.grid import column, grid, row
 from tosavec.report.groups.causes import Cause, causes
@@ -14,8 +15,8 @@ from tosavec.report.pages import asset, page
 from tosavec.report.shards import spelled
 from tosavec.report.shrinking import shrink_command
 from tosavec.report.text import listed, one_line, shortened, visible
-from tosavec.schemas.results import Failure, Result, Run
-from tosavec.schemas.results.hints import worth_saying
+from tosavec.schemas.results import NEAR_MISS, Failure, Result, Run
+from tosavec.schemas.results.hints import Hint, worth_saying
 
 DETAILED = 1200
 """How many tests keep their elements, plot and map, so that the page stays small."""
@@ -27,6 +28,8 @@ def render(run: Run, comparison: Comparison | None = None) -> str:
     columns, rows = grid(run.tests)
     data = {
         "columns": columns,
+        "nearMiss": NEAR_MISS,
+        "hints": {hint.value: hint.text for hint in Hint},
         "rows": list(rows),
         "causes": [{"title": c.title, "scope": c.scope, "status": c.status} for c in found],
         "tests": _tests(run, found, comparison),
@@ -34,9 +37,8 @@ def render(run: Run, comparison: Comparison | None = None) -> str:
     return page(
         "report.html",
         run=run,
-        subject=subject(run),
+        claims=claims,
         about=_about(run),
-        closing_line=whole_sentence(run),
         warnings=warnings(run),
         comparison=comparison,
         data=_cleaned(data),
@@ -65,11 +67,15 @@ def _tests(run: Run, found: Sequence[Cause], comparison: Comparison | None) -> l
     }
     for number, (example, *_) in enumerate(cause.tests for cause in found):
         places[id(example)]["shrink"] = shrink_command(example, number) or None
+    names = Counter(test.name for test in run.tests)
+    for test in run.tests:
+        if names[test.name] > 1:  # a link has to tell them apart
+            places.setdefault(id(test), {})["path"] = test.path
     changes = comparison.newly_failing + comparison.newly_passing if comparison else []
     before = {id(change.test): change.before or "new test" for change in changes}
     failed = [id(test) for test in run.tests if test.failures]
     # Each group's example keeps its details, then each group's second test, and so on.
-    failed.sort(key=lambda key: places[key]["rank"] if key in places else len(places))
+    failed.sort(key=lambda key: places.get(key, {}).get("rank", len(run.tests)))
     detailed = set(failed[:DETAILED])
     return [
         _test(test, id(test) in detailed, before=before.get(id(test)), **places.get(id(test), {}))
@@ -90,6 +96,8 @@ def _test(test: Result, is_detailed: bool, **more: object) -> dict[str, object]:
         "operators": " ".join(test.operators) or None,
         "graph": "\n".join(test.graph) or None,
         "used": test.bound_used,
+        "nearest": msgspec.to_builtins(test.nearest),
+        "hints": sorted({hint for failure in test.failures for hint in failure.hints}) or None,
         "edited": test.edited_tolerance or None,
         "message": shortened(rest_of_message, _MESSAGE) or None,
         "failures": list(map(_failure, failures)) or None,

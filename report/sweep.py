@@ -108,8 +108,8 @@ class _Plot:
 def _plot(found: Finding, measure: str) -> _Plot:
     values = [getattr(binade, measure) for binade in found.binades]
     largest = max((value for value in values if value), default=1)
-    # An error of 1e30 ulps would flatten the rest, so the axis ends at 1e8.
-    bottom, top = -3, min(8, max(1, math.floor(math.log10(largest)) + 1))
+    # An error of 1e30 ulps would flatten the rest, so the axis ends at 1e7.
+    bottom, top = -3, min(7, max(1, math.floor(math.log10(largest)) + 1))
 
     def height(value: float | None) -> float:
         if value is None:
@@ -126,14 +126,15 @@ def _plot(found: Finding, measure: str) -> _Plot:
     )
 
 
-def _labels(binades: Sequence[Binade]) -> list[tuple[int, str]]:
-    """Some binades by their end that is nearer to zero, evenly spaced around the middle."""
+def _labels(binades: Sequence[Binade]) -> list[tuple[int, str, int]]:
+    """Evenly spaced binades: the position, the end nearer to zero, and steps from the middle."""
     step, middle = math.ceil(len(binades) / 12), len(binades) // 2
     labels = []
     for position in range(middle % step, len(binades), step):
         binade = binades[position]
         text = binade.high if binade.low.startswith("-") else binade.low
-        labels.append((position, text if len(text) < 7 else f"{float(text):.2g}"))
+        short = text if len(text) < 7 else f"{float(text):.2g}"
+        labels.append((position, short, (position - middle) // step))
     return labels
 
 

@@ -131,7 +131,8 @@ def graded(source: Source, test: Test, outputs: Sequence[ArrayLike]) -> Result:
     verdict = grade(test, outputs)
     if verdict.passed:
         used = round(verdict.bound_used, 4)
-        return structs.replace(result(source, test, Status.PASS), bound_used=used)
+        passed = result(source, test, Status.PASS)
+        return structs.replace(passed, bound_used=used, nearest=verdict.nearest)
     if not verdict.failures:
         return result(source, test, Status.UNDECIDED, verdict.undecided)
     failed = result(source, test, Status.FAIL, str(verdict))

@@ -45,4 +45,4 @@ def charged(result: Result, charge: Result) -> Result:
     """A test's result with a crash that it caused. A wrong output still counts as one."""
     status = next(one for one in _WEIGHTIEST_FIRST if one in (result.status, charge.status))
     message = f"{result.message}\n{charge.message}".strip()
-    return structs.replace(result, status=status, message=message, bound_used=None)
+    return structs.replace(result, status=status, message=message, bound_used=None, nearest=None)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from tosavec.operators.facts import is_unsigned
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.npy import conform
-from tosavec.schemas.results import Failure
+from tosavec.schemas.results import NEAR_MISS, Element, Failure
 from tosavec.schemas.suite.compliance import Mode
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.modes import allowed_values
@@ -30,6 +31,8 @@ class Verdict:
     """For a pass: the largest share of its error bound that any element took, 0 to 1."""
     undecided: str = ""
     """Why outputs that are all allowed are still no pass: too much is allowed."""
+    nearest: Element | None = None
+    """For a near miss: the element nearest to its bound, if it is not rounded right."""
 
     @property
     def passed(self) -> bool:
@@ -101,46 +104,54 @@ class Judge:
     def accepts(self, stored: Sequence[Array]) -> bool:
         return any(
             not any(
-                _grade_output(*pair, explain=False)[0]
+                _grade_output(*pair, explain=False).failure
                 for pair in zip(expected, stored, strict=True)
             )
             for expected in self.choices
         )
 
 
+class _Graded(NamedTuple):
+    failure: Failure | None
+    used: float
+    nearest: Element | None = None
+
+
 def _verdict(expected: list[Oracle], outputs: list[Array]) -> Verdict:
     graded = [_grade_output(*pair) for pair in zip(expected, outputs, strict=True)]
-    failures = tuple(failure for failure, _ in graded if failure)
-    return Verdict(failures, math.inf if failures else max(used for _, used in graded))
+    if failures := tuple(one.failure for one in graded if one.failure):
+        return Verdict(failures, math.inf)
+    worst = max(graded, key=lambda one: one.used)
+    return Verdict((), worst.used, nearest=worst.nearest)
 
 
-def _grade_output(
-    oracle: Oracle, stored: Array, explain: bool = True
-) -> tuple[Failure | None, float]:
+def _grade_output(oracle: Oracle, stored: Array, explain: bool = True) -> _Graded:
     dtype, mode = oracle.tensor.dtype, oracle.compliance.kind
     if mode is Mode.EXACT:
         expected = oracle.step.outputs[oracle.index]
         if np.array_equal(expected.view(dtype.raw), stored.view(dtype.raw)):
-            return None, 0.0
+            return _Graded(None, 0.0)
     info = oracle.compliance.dot_product_info
     statistics = Statistics(info) if info and mode is Mode.DOT_PRODUCT else None
-    evidence, used = Evidence(oracle), 0.0
+    evidence, used, nearest = Evidence(oracle), 0.0, None
     for region, piece, allowed in oracle.pieces():
         got = oracle.widen(stored[region].ravel())
         with np.errstate(all="ignore"):
             wrong, share = allowed.check(got)
+            if explain and share >= NEAR_MISS and share > used:
+                nearest = evidence.nearest(region, allowed, got)
             used = max(used, share)
             if wrong.size and not explain:
-                return Failure(oracle.tensor.name, mode, wrong.size, got.size), used
+                return _Graded(Failure(oracle.tensor.name, mode, wrong.size, got.size), used)
             if wrong.size:
                 evidence.add(region, piece, allowed, got, wrong)
             elif statistics:
                 statistics.add(allowed, got)
     if evidence.count or not statistics:
-        return evidence.failure(), used
+        return _Graded(evidence.failure(), used, nearest)
     if statistics.broken:
         with np.errstate(all="ignore"):
             allowed = allowed_values(oracle.step, oracle.index, oracle.compliance)
             got = dtype.widen(stored.ravel())
-            return evidence.statistical_failure(allowed, got, statistics.broken), math.inf
-    return None, max(used, statistics.share)
+            return _Graded(evidence.statistical_failure(allowed, got, statistics.broken), math.inf)
+    return _Graded(None, max(used, statistics.share), nearest)

@@ -1,18 +1,12 @@
 // One failure: its worst elements, its errors against the bound, and where they lie.
 
-/** Fills an element. Strings among the children become text nodes, never markup. */
-function build(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") node.addEventListener(name, value);
-    else node.setAttribute(name, value);
-  }
-  node.append(...children.flat(Infinity).filter(Boolean));
-  return node;
-}
-const h = (tag, attributes, ...children) => build(document.createElement(tag), attributes, children);
-const svg = (tag, attributes, ...children) =>
-  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const label = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor }, text);
+
+/** Each entry is a class of mark, or several, and what they mean. */
+function keyView(...entries) {
+  return h("p", { class: "quiet marks" }, entries.map(([kinds, meaning]) =>
+    h("span", {}, kinds.split(" ").map((kind) => h("i", { class: kind })), meaning)));
+}
 
 function headline(failure) {
   const what = failure.statistic || `${failure.wrong} of ${failure.size} elements wrong`;
@@ -25,14 +19,14 @@ function failureView(failure) {
     h("h3", {}, headline(failure), h("span", { class: "quiet" }, ` in ${failure.output}, ${shape}`)),
     failure.hints.length > 0 && h("p", { class: "hint" }, `Hint: ${failure.hints.join("; ")}`),
     h("div", { class: "figures" }, errorPlot(failure), wrongMap(failure)),
-    failure.worst && elementTable(failure.worst),
+    failure.worst && elementTable(failure.worst, "Worst at"),
   ];
 }
 
-function elementTable(elements) {
+function elementTable(elements, heading) {
   const number = (text, hex) => [text, hex && [" ", h("small", {}, hex)]];
   const hasRange = elements.some((element) => element.allowed);
-  const titles = ["Worst at", "Got", "Expected", hasRange && "Allowed"].filter(Boolean);
+  const titles = [heading, "Got", "Expected", hasRange && "Allowed"].filter(Boolean);
   const rows = elements.map((element) => {
     const operands = Object.entries(element.operands ?? {}).map(([name, value]) =>
       h("span", {}, `${name} = `, number(value, element.operands_hex?.[name]), " "));
@@ -87,24 +81,24 @@ function errorPlot(failure) {
   }
   const known = (key) => points.map((point) => point[key]).filter((value) => value !== null);
   const sizes = known("expected").map(Math.abs).filter(Boolean).sort((a, b) => a - b);
-  const [left, edge, lane, top, bottom] = [50, 320, 350, 30, 150];
+  const [left, edge, lane, top, bottom] = [60, 298, 350, 30, 150];
   const x = scale(known("expected"), sizes[sizes.length >> 2] ?? 1, left + 8, edge - 8);
   const ySizes = known("y").map(Math.abs).filter(Boolean);
   const unit = isBounded || !ySizes.length ? 1 : Math.min(...ySizes);
   const y = scale([-unit, unit, ...known("y")], unit, bottom - 6, top);
   const limit = isBounded ? 1 : 0;
   const across = (at, kind) => svg("line", { x1: left, x2: lane + 10, y1: at, y2: at, class: kind });
-  const plot = svg("svg", { viewBox: "0 0 370 182", role: "img", class: "plot" },
+  const plot = svg("svg", { viewBox: "0 0 370 185", role: "img", "aria-label": "Errors by expected value", class: "plot" },
     svg("rect", { class: "band", x: left, width: lane + 10 - left, y: y.at(limit),
                   height: y.at(-limit) - y.at(limit) }),
-    y.ticks([limit, -limit, 0], 11).map((value) => [
+    y.ticks([limit, -limit, 0], 14).map((value) => [
       across(y.at(value), Math.abs(value) === limit ? "limit" : ""),
       label(left - 5, y.at(value) + 3, "end", short(value)),
     ]),
-    x.ticks([0], 56).map((value) => label(x.at(value), bottom + 12, "middle", short(value))),
+    x.ticks([0], 66).map((value) => label(x.at(value), bottom + 15, "middle", short(value))),
     points.some((p) => p.y === null) && [across(12, ""), label(left - 5, 15, "end", "NaN, ∞")],
-    points.some((p) => p.expected === null) && label(lane, bottom + 12, "middle", "NaN, ∞"),
-    label((left + edge) / 2, bottom + 27, "middle", "expected value"),
+    points.some((p) => p.expected === null) && label(lane, bottom + 15, "middle", "NaN, ∞"),
+    label((left + edge) / 2, bottom + 30, "middle", "expected value"),
     points.map((p) => svg("circle",
       { class: p.kind, r: 2.6, cx: p.expected === null ? lane : x.at(p.expected),
         cy: p.y === null ? 12 : y.at(p.y) },
@@ -112,7 +106,8 @@ function errorPlot(failure) {
         + `bound ${p.bound ?? "none"}`))));
   const title = isBounded ? "Error ÷ bound" : "Error, where none is allowed";
   const note = h("span", { class: "quiet" }, ` ${points.length} sampled`);
-  return h("figure", {}, h("figcaption", {}, title, note), plot);
+  return h("figure", {}, h("figcaption", {}, title, note), plot,
+    keyView(["dot-wrong", "wrong"], ["dot-right", "right"], ...(isBounded ? [["none", "allowed"]] : [])));
 }
 
 /** Rows of digits as cells in a box: the higher the digit, the more of the cell is wrong. */
@@ -126,7 +121,7 @@ function cells(rows, x, y, width, height) {
 
 function wrongMap({ wrong_map: map, shape }) {
   if (!map?.along_axes.length) return null;
-  const [left, width] = [44, 280];
+  const [left, width] = [58, 250];
   const parts = [];
   let y = 6;
   if (map.plane) {
@@ -135,9 +130,8 @@ function wrongMap({ wrong_map: map, shape }) {
     parts.push(
       cells(map.plane, left, y, width, height),
       label(left - 6, y + height / 2 + 3, "end", `axis ${down} ↓`),
-      label(left + width + 5, y + height, "start", String(shape[down])),
       label(left + width / 2, y + height + 12, "middle", `axis ${along} →`));
-    y += height + 22;
+    y += height + 24;
   }
   map.along_axes.forEach((digits, axis) => {
     if (shape[axis] === 1 && shape.some((size) => size > 1)) return;
@@ -146,9 +140,11 @@ function wrongMap({ wrong_map: map, shape }) {
       cells([digits], left, y, width, height),
       label(left - 6, y + height / 2 + 3, "end", `axis ${axis}`),
       label(left + width + 5, y + height / 2 + 3, "start", String(shape[axis])));
-    y += height + 4;
+    y += height + 5;
   });
   return h("figure", {},
     h("figcaption", {}, "Where the wrong elements lie"),
-    svg("svg", { viewBox: `0 0 370 ${y}`, role: "img", class: "map" }, parts));
+    svg("svg", { viewBox: `0 0 370 ${y}`, role: "img", "aria-label": "Map of wrong elements", class: "map" }, parts),
+    keyView(["none", "none wrong"], ["few half every", "a few to all"]),
+    h("p", { class: "quiet" }, "Each strip ends with the length of its axis."));
 }

@@ -1,127 +1,94 @@
-// The grid, the causes and the list of tests. Only a page of the list is ever in the document.
+// The causes, the statuses and the list of tests. Only a page of the list is drawn at first.
 
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
 const PAGE = 50;
-const WORST_FIRST = [
-  "fail", "flaky", "error", "xpass", "missing", "unsupported", "undecided", "xfail", "pass",
-];
-const severity = (test) => WORST_FIRST.indexOf(test.status);
-const isRight = (test) => test.status === "pass" || test.status === "xpass";
-const percent = (share) => `${Math.floor(share * 100)}%`;
-
-// Each cause's example leads the failures, and the nearest misses lead the passes.
-const tests = data.tests.sort((a, b) =>
-  severity(a) - severity(b) || (a.rank ?? 0) - (b.rank ?? 0) || (a.cause ?? 0) - (b.cause ?? 0)
-  || (b.used ?? 0) - (a.used ?? 0));
-
-/** At most one filter of each kind: its button, its name, and which tests it keeps. */
-const filters = new Map();
+let view = {};
 let matching = [];
-
-function filterButton(kind, name, keeps, attributes, ...children) {
-  const click = (event) => {
-    const button = event.currentTarget;
-    const wasOn = filters.get(kind)?.button === button;
-    dropFilter(kind);
-    if (!wasOn) {
-      filters.set(kind, { button, name, keeps });
-      button.setAttribute("aria-pressed", "true");
-    }
-    refresh();
-    byId("filters").scrollIntoView({ block: "nearest" });
-  };
-  return h("button", { ...attributes, "aria-pressed": "false", click }, children);
-}
-
-function dropFilter(kind) {
-  filters.get(kind)?.button.setAttribute("aria-pressed", "false");
-  filters.delete(kind);
-}
-
-function groupBy(items, key) {
-  const groups = new Map();
-  for (const item of items) {
-    if (!groups.has(key(item))) groups.set(key(item), []);
-    groups.get(key(item)).push(item);
-  }
-  return groups;
-}
-
-function usedClass(used) {
-  return `used${used ? 1 + (used >= 0.5) + (used >= 0.9) : 0}`;
-}
-
-// In a run of `fuzz`, a test stands for others of its kind.
-function total(some) {
-  return some.reduce((sum, test) => sum + (test.count ?? 1), 0);
-}
-
-function gridCell(op, column, members) {
-  if (!members) return h("td", {});
-  const [worst] = members;
-  const right = total(members.filter(isRight));
-  const counts = [...groupBy(members, (test) => test.status)].map(([s, x]) => `${total(x)} ${s}`);
-  const used = members.find((test) => test.status === "pass")?.used;
-  const title = `${op} ${column}: ${counts.join(", ")}`
-    + (used ? `; up to ${percent(used)} of the bound used` : "");
-  const colour = worst.status === "pass" ? usedClass(used) : worst.status;
-  const keeps = (test) => test.op === op && test.column === column;
-  const text = members.every(isRight) ? `${right}` : `${right}/${total(members)}`;
-  return h("td", {}, filterButton("place", `${op} ${column}`, keeps, { class: colour, title }, text));
-}
-
-function drawGrid() {
-  const heading = (key, name) =>
-    h("th", {}, filterButton("place", name, (test) => test[key] === name, {}, name.replace("fp8", "")));
-  const byOp = groupBy(tests, (test) => test.op);
-  const rows = data.rows.map((op) => {
-    const byColumn = groupBy(byOp.get(op), (test) => test.column);
-    return h("tr", {}, heading("op", op), data.columns.map((c) => gridCell(op, c, byColumn.get(c))));
-  });
-  const head = h("tr", {}, h("th", {}), data.columns.map((name) => heading("column", name)));
-  byId("grid").append(h("thead", {}, head), h("tbody", {}, rows));
-}
+let isTyping = false;
 
 function drawCauses() {
-  const members = groupBy(tests, (test) => test.cause);
   byId("causes-section").hidden = !data.causes.length;
-  build(byId("causes"), {}, data.causes.map((cause, number) =>
-    filterButton("place", cause.title, (test) => test.cause === number, { class: "cause" },
-      h("span", { class: `badge ${cause.status}` }, `${total(members.get(number))} ${cause.status}`),
+  build(byId("causes"), {}, data.causes.map((cause, at) =>
+    h("button", { class: "cause", click: () => choose({ cause: String(at + 1) }) },
+      h("span", { class: `badge ${cause.status}` }),
       h("span", {}, h("b", {}, cause.title), " ", h("span", { class: "quiet" }, cause.scope)))));
+  oneTabStop(byId("causes"), (button, direction) => {
+    const shown = shownCauses();
+    return shown[shown.indexOf(button) + (["Up", "Left"].includes(direction) ? -1 : 1)];
+  });
+}
+
+const shownCauses = () => [...byId("causes").children].filter((button) => !button.hidden);
+
+function countCauses() {
+  const members = groupBy(testsOf(view, "cause"), (test) => test.cause);
+  [...byId("causes").children].forEach((button, at) => {
+    const [count, isChosen] = [total(members.get(at) ?? []), view.cause === String(at + 1)];
+    button.firstChild.textContent = `${count} ${data.causes[at].status}`;
+    button.setAttribute("aria-pressed", isChosen);
+    button.hidden = !count && !isChosen;
+  });
+  setTabStop(byId("causes"), shownCauses()[0]);
 }
 
 function drawStatuses() {
-  const chips = [
-    ...WORST_FIRST.map((status) => [status, status, (test) => test.status === status]),
-    ["near the bound", "used3", (test) => test.used >= 0.9],
-    ["edited tolerance", "used3", (test) => test.edited],
-    ["newly failing", "change", (test) => test.before && !isRight(test)],
-    ["newly passing", "change", (test) => test.before && isRight(test)],
-  ];
-  build(byId("statuses"), {}, chips.map(([name, colour, keeps]) => {
-    const count = total(tests.filter(keeps));
-    return count && filterButton("status", name, keeps, { class: `chip ${colour}` }, `${count} ${name}`);
-  }));
+  for (const [name, [colour, keeps]] of STATES) {
+    const click = () => choose({ status: name }, { scroll: false });
+    const chip = h("button", { class: `chip ${colour}`, "data-name": name, click });
+    if (tests.some(keeps)) byId("statuses").append(chip);
+  }
+}
+
+function countStatuses() {
+  const others = testsOf(view, "status");
+  for (const chip of byId("statuses").children) {
+    const { name } = chip.dataset;
+    const count = total(others.filter(FILTERS.status(name)));
+    chip.textContent = `${count} ${name}`;
+    chip.setAttribute("aria-pressed", view.status === name);
+    chip.hidden = !count && view.status !== name;
+  }
+}
+
+/** Each filter that is on, as a button that drops it. */
+function drawActive() {
+  const names = { ...view, cause: data.causes[view.cause - 1]?.title ?? view.cause };
+  const keys = Object.keys(FILTERS).filter((key) => view[key]);
+  byId("active").replaceChildren(...present(keys.map((key) => {
+    const click = () => choose({ [key]: "" });
+    return [h("button", { class: "chip active", title: "Drop this filter", click }, `${names[key]} ✕`), " "];
+  })));
+  byId("clear").hidden = !keys.length;
 }
 
 function commandView(command) {
-  const copy = () => navigator.clipboard.writeText(command);
-  return h("div", { class: "rerun" },
-    h("pre", {}, command), h("button", { class: "copy", click: copy }, "Copy"));
+  const text = h("pre", {}, command);
+  return h("div", { class: "rerun" }, text, copyButton("Copy", () => command, text));
+}
+
+function passView({ used, nearest }) {
+  if (!used) return h("p", {}, used === 0 ? "It passed with no error." : "It passed.");
+  const note = "Where the bound is half an ulp, as for ADD, a correctly rounded result may use all of it.";
+  return [
+    h("p", {}, h("meter", { value: used }), ` It passed, using up to ${percent(used)} of its error bound.`),
+    nearest && elementTable([nearest], "Nearest at"),
+    !nearest && used >= data.nearMiss && h("p", { class: "quiet" }, note),
+  ];
 }
 
 function testDetail(test) {
-  return h("div", { class: "detail" },
+  const link = () => addressOf({ test: idOf(test) });
+  const facts = [test.path, test.operators ?? test.op, test.types, test.needs];
+  return h("div", { class: isRight(test) ? "detail" : "detail fails" },
     test.edited && h("p", { class: "warning" }, "Graded by an edited tolerance."),
+    test.status === "pass" && passView(test),
     test.message && h("pre", {}, test.message),
     test.graph && h("pre", { class: "graph" }, test.graph),
     test.failures?.map(failureView),
     test.abridged && h("p", { class: "quiet" }, "To see its plots, run it again with --html."),
     [test.rerun, test.shrink].filter(Boolean).map(commandView),
     test.shrunk && [h("pre", { class: "graph" }, test.shrunk.graph), commandView(test.shrunk.rerun)],
-    h("p", { class: "quiet" }, [test.operators ?? test.op, test.types, test.needs].filter(Boolean).join(" · ")));
+    h("p", { class: "quiet" },
+      h("span", { class: "link" }, copyButton("Copy link", link)), facts.filter(Boolean).join(" · ")));
 }
 
 function testRow(test) {
@@ -132,50 +99,95 @@ function testRow(test) {
     gist || (test.used && `${percent(test.used)} of the bound`),
   ];
   const colour = test.status === "pass" ? usedClass(test.used) : test.status;
-  const row = h("details", {}, h("summary", {},
+  const click = () => {
+    fill(row, test);
+    if (!row.open) change({ test: idOf(test) });
+    else if (view.test === idOf(test)) change({ test: "" });
+  };
+  const row = h("details", { toggle: () => fill(row, test) }, h("summary", { click },
     h("span", { class: `badge ${colour}` }, test.status),
     h("code", {}, test.name),
     h("span", { class: "quiet" }, notes.filter(Boolean).join(" · "))));
-  row.addEventListener("toggle", () => row.append(testDetail(test)), { once: true });
   return row;
 }
 
-function searchText(test) {
-  const failures = (test.failures ?? []).flatMap((failure) => [headline(failure), failure.hints]);
-  const fields = [
-    test.name, test.op, test.operators, test.status, test.types, test.needs, test.message, failures,
-  ];
-  return (test.searchText ??= fields.join(" ").toLowerCase());
+function fill(row, test) {
+  if (row.childElementCount === 1) row.append(testDetail(test));
 }
 
-function showMore() {
+function showUpTo(count) {
   const list = byId("tests");
-  const shown = list.childElementCount;
-  list.append(...matching.slice(shown, shown + (shown ? 4 : 1) * PAGE).map(testRow));
+  for (const test of matching.slice(list.childElementCount, count)) list.append(testRow(test));
   byId("more").hidden = list.childElementCount === matching.length;
 }
 
-function refresh() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const active = [...filters.values()];
-  matching = tests.filter((test) =>
-    active.every(({ keeps }) => keeps(test)) && words.every((w) => searchText(test).includes(w)));
-  const names = active.map(({ name }) => name);
-  byId("shown").textContent = [`${matching.length} of ${tests.length} tests`, ...names].join(" · ");
-  byId("clear").hidden = !active.length && !words.length;
+/** Returns the row of the test that the view names, if any. */
+function draw() {
+  matching = testsOf(view);
+  if (!isTyping) byId("search").value = view.q ?? "";
+  countStatuses();
+  countCauses();
+  markGrid(view);
+  drawActive();
+  byId("shown").textContent = `${total(matching)} of ${total(tests)} tests`;
+  const named = view.test ? matching.findIndex((test) => idOf(test) === view.test) : -1;
+  byId("lost").hidden = !view.test || named >= 0;
+  byId("lost").textContent = `This list has no test called ${view.test}.`;
   byId("tests").replaceChildren();
-  showMore();
-  if (matching.length && !isRight(matching[0])) byId("tests").firstChild.open = true;
+  const at = Math.max(named, 0);
+  showUpTo(at + PAGE);
+  const row = byId("tests").children[at];
+  if (named >= 0 || (row && !view.test && !isRight(matching[0]))) {
+    fill(row, matching[at]);
+    row.open = true;
+  }
+  return named >= 0 ? row : null;
 }
 
-byId("search").addEventListener("input", refresh);
-byId("more").addEventListener("click", showMore);
-byId("clear").addEventListener("click", () => {
-  [...filters.keys()].forEach(dropFilter);
-  byId("search").value = "";
-  refresh();
+/** A search that is being typed makes one step of the history, not one for each letter. */
+function change(changes, { typed = false } = {}) {
+  const isSameStep = typed && isTyping;
+  isTyping = typed;
+  view = { ...view, test: "", ...changes };
+  try {
+    history[isSameStep ? "replaceState" : "pushState"](null, "", addressOf(view));
+  } catch {
+    // A sandboxed frame may not change its address. The filters still work there.
+  }
+}
+
+const unset = (keys) => Object.fromEntries(keys.map((key) => [key, ""]));
+
+/** Sets those filters and keeps the others. Choosing what is already chosen drops it. */
+function choose(changes, { scroll = true } = {}) {
+  const keys = Object.keys(changes);
+  const isOn = keys.every((key) => (view[key] ?? "") === changes[key]);
+  change(isOn ? unset(keys) : changes);
+  draw();
+  const { top } = byId("list").getBoundingClientRect();
+  if (scroll && (top < 0 || top > innerHeight * 0.75)) byId("list").scrollIntoView();
+}
+
+/** For a link, a reload, Back and Forward. */
+function followAddress() {
+  isTyping = false;
+  view = viewInAddress();
+  const row = draw();
+  if (row) row.scrollIntoView();
+  else if (location.hash && byId("list").getBoundingClientRect().top > innerHeight * 0.75) {
+    byId("list").scrollIntoView();
+  } else scrollTo(0, 0);
+}
+
+byId("search").addEventListener("input", ({ target }) => {
+  change({ q: target.value }, { typed: true });
+  draw();
 });
-drawGrid();
+byId("more").addEventListener("click", () => showUpTo(byId("tests").childElementCount + 4 * PAGE));
+byId("clear").addEventListener("click", () => choose(unset(Object.keys(FILTERS))));
+history.scrollRestoration = "manual";
+addEventListener("popstate", followAddress);
+drawGrid(choose);
 drawCauses();
 drawStatuses();
-refresh();
+followAddress();

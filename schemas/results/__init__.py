@@ -18,6 +18,8 @@ from tosavec.schemas.suite.manifest import Provenance
 RESULTS_FORMAT = 1
 SCHEMA_FILE = Path(__file__).parents[1] / "results.schema.json"
 
+NEAR_MISS = 0.9
+"""A pass that uses this share of its error bound nearly failed."""
 _LONGEST_OPERANDS = 100
 """Characters. Beyond this, each operand of an element gets a line."""
 _INFINITE_SUM = (
@@ -52,7 +54,7 @@ class Status(StrEnum):
 
 
 class Element(Struct, frozen=True, omit_defaults=True):
-    """One wrong element. Numbers are text, because JSON has no NaN or infinity."""
+    """One element of an output. Numbers are text, because JSON has no NaN or infinity."""
 
     index: tuple[int, ...]
     got: str
@@ -151,7 +153,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """Whether it was compiled with unknown dimensions, to run at several sizes."""
     failures: tuple[Failure, ...] = ()
     rerun: str = ""
-    """For a test that did not pass: the shell command that repeats it."""
+    """For a near miss, or a test that did not pass: the shell command that repeats it."""
     operators: dict[str, tuple[str, ...]] = {}
     """Of a graph test: each operator, with the types of the data that it is given."""
     edges: tuple[tuple[str, str], ...] = ()
@@ -162,6 +164,12 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """In a run of `fuzz`: how many tests of its kind it stands for, itself included."""
     shrunk: "Result | None" = None
     """In a run of `fuzz`: the result of the minimal test that it was shrunk to."""
+    nearest: Element | None = None
+    """For a near miss: the element nearest to its bound, unless that is correctly rounded."""
+
+    @property
+    def is_near_miss(self) -> bool:
+        return (self.bound_used or 0) >= NEAR_MISS
 
 
 class Claim(StrEnum):

@@ -129,6 +129,14 @@ def test_unsigned_results_are_read_as_unsigned():
     assert set(found.hints) == {Hint.ONE_TOO_LOW, Hint.OFF_BY_ONE}
 
 
+def test_a_near_miss_names_its_element_unless_that_is_correctly_rounded():
+    test = elementwise("RECIPROCAL", F16, [2, 4, 1])
+    near = grade(test, [array(F16, [0.5, 0.25, 1 + 2.0**-10])])  # one ulp is allowed
+    assert (near.passed, near.nearest.index, near.nearest.expected) == (True, (2,), "1.0")
+    tie = grade(elementwise("ADD", F16, [1], [2.0**-11]), [array(F16, [1])])
+    assert (tie.bound_used, tie.nearest) == (1, None)
+
+
 def test_a_statistical_failure_shows_its_largest_errors():
     operands = [data(F32, [[[1], [2], [3]]]), data(F32, [[[1]]]), data(F32, [0]), data(F32, [0])]
     (oracle,) = oracles(single("MATMUL", operands, empty(F32, 1, 3, 1)))

@@ -39,9 +39,7 @@ class Evidence:
     def add(self, region: Region, piece: Step, allowed: Allowed, got: Array, wrong: Array) -> None:
         """`wrong` indexes the flat `got`, which fills `region` of the output."""
         allowed, got = self._as_read(allowed, got)
-        shape = self.oracle.tensor.shape
-        origin = [cut.start for cut in region] + [0] * (len(shape) - len(region))
-        start = int(np.ravel_multi_index(origin, shape)) if shape else 0
+        start = self._start_of(region)
         is_wrong = self.mask.reshape(-1)[start : start + got.size]  # regions are contiguous
         is_wrong[wrong] = True
         self.count += wrong.size
@@ -61,6 +59,19 @@ class Evidence:
         chosen, right = np.union1d(ranks, spread(wrong.size)), np.flatnonzero(~is_wrong)
         self.wrong_rows.append(sample_rows(allowed, got, wrong[chosen]))
         self.right_rows.append(sample_rows(allowed, got, right[spread(right.size)]))
+
+    def nearest(self, region: Region, allowed: Allowed, got: Array) -> Element | None:
+        """Of a piece that passes, the element nearest to its bound, unless none could be better."""
+        shares = allowed.share(got)
+        at = int(np.argmax(np.where(shares <= 1, shares, 0)))
+        if got[at] == allowed.dtype.held(allowed.reference[at : at + 1])[0]:
+            return None
+        return self._element(self._start_of(region) + at, Wrong(allowed, got), at)
+
+    def _start_of(self, region: Region) -> int:
+        shape = self.oracle.tensor.shape
+        origin = [cut.start for cut in region] + [0] * (len(shape) - len(region))
+        return int(np.ravel_multi_index(origin, shape)) if shape else 0
 
     def failure(self) -> Failure | None:
         if not self.count:
