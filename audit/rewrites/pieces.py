@@ -1,8 +1,11 @@
 """What several rewrites ask of a graph."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tosavec.schemas.formats.dtypes import DType, Shape
+from tosavec.verify.variants.sequences.folds import lookalikes
 from tosavec.verify.variants.sequences.terms import Inapplicable, Term, constant, new
 
 
@@ -10,6 +13,16 @@ def given(condition: object) -> None:
     """A guard: the rewrite leaves the graph alone unless it holds."""
     if not condition:
         raise Inapplicable
+
+
+def duplicate_of(term: Term, agree: Callable[[Term, Term], bool]) -> Term | None:
+    """An earlier use of its operator with the same attributes, whose operands all `agree`."""
+    for other in lookalikes(term):
+        is_similar = other.attributes == term.attributes
+        is_similar = is_similar and len(other.operands) == len(term.operands)
+        if is_similar and all(map(agree, other.operands, term.operands)):
+            return other
+    return None
 
 
 def inverse(perms: Shape) -> Shape:

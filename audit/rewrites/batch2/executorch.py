@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tosavec.audit.rewrites.pieces import SOFTMAX, given, inverse, is_per_channel
+from tosavec.audit.rewrites.pieces import SOFTMAX, duplicate_of, given, inverse, is_per_channel
 from tosavec.audit.rewrites.record import Compiler, Kind
 from tosavec.operators.support import I8, I32
 from tosavec.verify.variants.groups import FLOATS
@@ -109,12 +109,7 @@ def duplicate_readers_ignore_constant_values(root: Term) -> Term | None:
         return a is b or (a.op == b.op == "CONST" and is_alike(a, b))
 
     given(not root.is_constant)
-    for other in lookalikes(root):
-        is_similar = other.attributes == root.attributes
-        is_similar = is_similar and len(other.operands) == len(root.operands)
-        if is_similar and all(map(agree, other.operands, root.operands)):
-            return other
-    return None
+    return duplicate_of(root, agree)
 
 
 @rewrite(Kind.SHARING, "FuseEqualPlaceholdersPass", "OPERATOR", FLOATS)

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from tosavec.audit.rewrites.pieces import SOFTMAX, given, reshaped, scale_of, softmax
+from tosavec.audit.rewrites.pieces import SOFTMAX, duplicate_of, given, reshaped, scale_of, softmax
 from tosavec.audit.rewrites.record import Compiler, Kind
 from tosavec.verify.variants.groups import FLOATS
-from tosavec.verify.variants.sequences.folds import is_same, lookalikes
+from tosavec.verify.variants.sequences.folds import is_same
 from tosavec.verify.variants.sequences.terms import Term, new
 
 rewrite = Compiler("ONNX Runtime", batch=3).rewrite
@@ -90,12 +90,7 @@ def results_of_one_operator_taken_for_equal(root: Term) -> Term | None:
         return a.results is b.results or is_same(a, b)
 
     given(any(len(x.results) > 1 for x in root.operands))
-    for other in lookalikes(root):
-        is_similar = other.attributes == root.attributes
-        is_similar = is_similar and len(other.operands) == len(root.operands)
-        if is_similar and all(map(agree, other.operands, root.operands)):
-            return other
-    return None
+    return duplicate_of(root, agree)
 
 
 @rewrite(Kind.FOLDING, "ConcatSliceElimination", "SLICE(joined := CONCAT)")
