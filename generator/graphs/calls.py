@@ -126,7 +126,6 @@ def _row(
     keywords: Mapping[str, Any],
     t: DType,
 ) -> TypeRow:
-    """Of the rows that fit, the one with the fewest extensions and then the widest types."""
     wanted = {arg.type: one.dtype for arg, one in zip(args, operands, strict=True) if one.dtype}
     wanted.setdefault(operator.variables[0], t)
     for keyword, variable in (("to", operator.outputs[0].type), ("acc_type", "acc_t")):
@@ -138,6 +137,11 @@ def _row(
         asked = ", ".join(f"{name}={dtype}" for name, dtype in wanted.items())
         takes = ", ".join(dict.fromkeys(row.dtype for row in operator.rows))
         raise BadInput(f"has no types with {asked}; it takes {takes}")
+    return default_row(rows)
+
+
+def default_row(rows: Sequence[TypeRow]) -> TypeRow:
+    """The one with the fewest extensions, and then the widest types."""
     return min(
         rows, key=lambda r: (len(r.support.extensions), -sum(t.bits for t in r.types.values()))
     )

@@ -1,30 +1,31 @@
 """A graph test before it has data. Even its graph is made only when it is needed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
 from msgspec import structs
 
-from tosavec.generator.bulk import with_results
 from tosavec.generator.cases.origin import fixed_values
 from tosavec.generator.descriptors import descriptor_of, graph_compliance
 from tosavec.generator.draw import seed_of
-from tosavec.generator.families import family_of
-from tosavec.generator.graphs.data import is_monotonous
+from tosavec.generator.graphs.proof import Choice, holding, proofs_of
 from tosavec.generator.graphs.sketch import Sketch
-from tosavec.generator.graphs.values import GRAPH_RECIPES, TRIAL_RECIPE
-from tosavec.operators import OPERATORS
+from tosavec.generator.graphs.values import GRAPH_RECIPES, SUMS_RECIPE, TRIAL_RECIPE
 from tosavec.operators.facts import facts_of
-from tosavec.schemas.errors import BadInput, blaming
+from tosavec.operators.support import Support
+from tosavec.schemas.errors import blaming
 from tosavec.schemas.graph import Graph
 from tosavec.schemas.selection import GRAPH, Facts
 from tosavec.schemas.suite.testcase import TIER_TAG, Recipe, Test
-from tosavec.verify.ranges import bluntness
 
 _ROUNDS = 3
 """How often each recipe is tried, with other random values."""
+
+
+def _unknown() -> None:
+    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,10 @@ class GraphCase:
     some_operators: tuple[str, ...]
     """Those that are known without making the graph."""
     make: Callable[[], Sketch]
+    foresee: Callable[[], Support | None] = _unknown
+    """What it needs, if that can be told without making the graph."""
+    stand_in: Callable[[], Sketch] | None = None
+    """Makes a cheaper graph, which selections take for this one."""
 
     op = GRAPH
     broken = None
@@ -51,31 +56,33 @@ class GraphCase:
 
     @property
     def facts(self) -> Facts:
+        if self.stand_in:
+            return replace(self, make=self.stand_in, stand_in=None).facts
         return facts_of(self._without_data)
+
+    @property
+    def support(self) -> Support:
+        if self.stand_in:
+            return self.foresee() or self.stand_in().support
+        return self.foresee() or self._sketch.support
 
     def load(self) -> Test:
         """With the most searching data that is legal, and that leaves the outputs sharp."""
-        dull, problem = None, ""
-        for recipe in self._recipes():
-            if dull and dull.recipe and dull.recipe.seed != recipe.seed:
-                break
-            try:
-                test, results = with_results(replace(self._without_data, recipe=recipe))
-            except BadInput as error:
-                problem = str(error)
-                continue
-            is_dull = any(is_monotonous(t.dtype, results[t.name]) for t in test.outputs)
-            if is_dull and dull:
-                continue
-            # Values that are written out need not vary: they may show a crash.
-            if problem := bluntness(test.graph, test.inputs, may_be_uniform=not recipe.leaves):
-                continue
-            if not is_dull:
-                return test
-            dull = test
-        if not dull:
-            raise BadInput(f"{self.name}: no data makes a fair, sharp test of it: {problem}")
-        return dull
+        test, sketch = self._without_data, self._sketch
+        proofs = sketch.proofs
+        if self.seed or not proofs:
+            with blaming(self.name):
+                proofs = proofs_of(test.graph, sketch.leaves, sketch.builder.fixed, self._rounds())
+        values = {name: array for proof in proofs for name, array in proof.values.items()}
+        name, seed = usual = proofs[0].choice
+        parts = {proof.first_result: proof.choice for proof in proofs if proof.choice != usual}
+        assert test.recipe
+        return replace(
+            test,
+            graph=holding(test.graph, sketch.leaves, values),
+            inputs={name: values[name] for name in test.graph.main.inputs},
+            recipe=structs.replace(test.recipe, name=name, seed=seed, parts=parts, lazy=False),
+        )
 
     def lazy(self) -> Test:
         """The test without its bulk data."""
@@ -87,9 +94,13 @@ class GraphCase:
         return self.name
 
     @cached_property
-    def _without_data(self) -> Test:
+    def _sketch(self) -> Sketch:
         with blaming(self.name):
-            sketch = self.make()
+            return self.make()
+
+    @cached_property
+    def _without_data(self) -> Test:
+        sketch = self._sketch
         graph = sketch.graph()
         tags = [TIER_TAG + self.tier]
         descriptor = descriptor_of(graph, GRAPH, sketch.support, tags, graph_compliance(graph))
@@ -97,24 +108,9 @@ class GraphCase:
         recipe = Recipe(TRIAL_RECIPE, 0, fixed=fixed, leaves=sketch.leaves, lazy=True)
         return Test(self.name, graph, descriptor, {}, recipe)
 
-    def _recipes(self) -> Iterator[Recipe]:
-        recipe = self._without_data.recipe
-        assert recipe
-        names = list(GRAPH_RECIPES)
-        names.remove("graph_hard" if self._sums_floats else "graph_non_finite")
-        # Where a seed finds no data, the default one stands in: it is known to find some.
-        for seed, turn, name in product(dict.fromkeys([self.seed, 0]), range(_ROUNDS), names):
-            yield structs.replace(recipe, name=name, seed=seed_of(seed, self.name, turn))
-            if not recipe.leaves:
-                return
-        yield recipe
-
-    @property
-    def _sums_floats(self) -> bool:
-        """Then one huge value would hide all the others."""
-        tensors = self.graph.main.tensors
-        for node in self.graph.operations:
-            operator, dtype = OPERATORS[node.op], tensors[node.inputs[0]].dtype
-            if dtype.is_float and not family_of(operator).floats.suits("mixed", operator, dtype):
-                return True
-        return False
+    def _rounds(self) -> list[list[Choice]]:
+        """Where a seed finds no data, the default one stands in: it is known to find some."""
+        names = [name for name in GRAPH_RECIPES if name != SUMS_RECIPE]
+        turns = product(dict.fromkeys([self.seed, 0]), range(_ROUNDS))
+        seeds = [seed_of(seed, self.name, turn) for seed, turn in turns]
+        return [*([(name, seed) for name in names] for seed in seeds), [(TRIAL_RECIPE, 0)]]

@@ -5,12 +5,19 @@ from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
+from msgspec import structs
 
 from tosavec.generator.data.filling import Filling, Operands
 from tosavec.generator.data.legal import divided_toward_zero
 from tosavec.generator.draw import Draw, seed_of
 from tosavec.generator.families import family_of
-from tosavec.generator.graphs.values import GRAPH_RECIPES, beside, leaf_values
+from tosavec.generator.graphs.values import (
+    GRAPH_RECIPES,
+    HARD_RECIPE,
+    SUMS_RECIPE,
+    beside,
+    leaf_values,
+)
 from tosavec.generator.numbers import stored
 from tosavec.operators import Call, Unpredictable
 from tosavec.operators.execution.evaluator import bind, in_order
@@ -26,13 +33,32 @@ _REPAIR_SHIFTS = (1, 1, 2, 4, 4, 8, 8, 16)
 
 
 def graph_data(graph: Graph, recipe: Recipe, fixed: Mapping[str, Array]) -> dict[str, Array]:
-    """The value of every tensor. Raises Unpredictable if no repair makes the data legal."""
-    calls, tensors = calls_of(graph), graph.main.tensors
+    """The value of every tensor. Raises Unpredictable if no repair makes the data legal.
+
+    Each part gets the data that it would get alone.
+    """
+    tensors = graph.main.tensors
     values = {name: t.data for name, t in tensors.items() if t.data is not None} | dict(fixed)
+    for calls in parts_of(calls_of(graph)):
+        name, seed = recipe.parts.get(calls[0].output.name, (recipe.name, recipe.seed))
+        fill_part(calls, structs.replace(recipe, name=name, seed=seed), values)
+    return values
+
+
+def _sums_floats(call: Call) -> bool:
+    """Then one huge value would hide all the others."""
+    operator, dtype = call.operator, call.inputs[0].dtype
+    return dtype.is_float and not family_of(operator).floats.suits("mixed", operator, dtype)
+
+
+def fill_part(calls: Sequence[Call], recipe: Recipe, values: dict[str, Array]) -> None:
+    """Add the leaves and the results of connected calls to `values`."""
+    if recipe.name == HARD_RECIPE and any(map(_sums_floats, calls)):
+        recipe = structs.replace(recipe, name=SUMS_RECIPE)
     # A leaf may be the result of an operator that undoes itself, whose input is then derived.
     feeders = [call for call in calls if call.output.name in recipe.leaves]
     calls = [call for call in calls if call.output.name not in recipe.leaves]
-    marks = _marks(calls, values)
+    marks = marks_of(calls, values)
     for shift in (*_REPAIR_SHIFTS, 0):
         unread = set(recipe.leaves)
         for call in calls:
@@ -48,7 +74,16 @@ def graph_data(graph: Graph, recipe: Recipe, fixed: Mapping[str, Array]) -> dict
             break
     for call in feeders:
         (values[call.inputs[0].name],) = Step(call, (values[call.output.name],)).outputs
-    return values
+
+
+def parts_of(calls: Sequence[Call]) -> list[list[Call]]:
+    """The calls in groups that have no tensor in common, each in the given order."""
+    parts: list[set[str]] = []
+    for call in calls:
+        names = {tensor.name for tensor in call.inputs + call.outputs}
+        touched = [part for part in parts if not names.isdisjoint(part)]
+        parts = [part for part in parts if names.isdisjoint(part)] + [names.union(*touched)]
+    return [[call for call in calls if call.output.name in part] for part in parts]
 
 
 def calls_of(graph: Graph) -> list[Call]:
@@ -96,7 +131,7 @@ def _make_ties(comparison: Call, values: dict[str, Array], unread: Collection[st
             values[leaf.name] = np.where(is_copied, values[other.name], values[leaf.name])
 
 
-def _marks(calls: Sequence[Call], values: Mapping[str, Array]) -> Array:
+def marks_of(calls: Sequence[Call], values: Mapping[str, Array]) -> Array:
     """The numbers that the graph spells out: bounds, zero points and scalars."""
     found = []
     for call in calls:

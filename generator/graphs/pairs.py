@@ -10,6 +10,7 @@ from tosavec.generator.draw import Draw, seed_of
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.growth import Growth, place_for, rows_reading
 from tosavec.generator.graphs.names import PLAIN_OPERATORS, any_of, plain_operators
+from tosavec.generator.graphs.needs import the_only
 from tosavec.generator.graphs.sketch import Sketch
 from tosavec.operators import OPERATORS, Operator
 from tosavec.operators.support import Support, TypeRow
@@ -46,7 +47,8 @@ def pair_cases(pairs: Pairs, seed: int, selection: Selection) -> Iterator[GraphC
         for dtype in kept:
             own = tier if dtype is plainest[seed_of(stem) % len(plainest)] else TIERS[-1]
             make = partial(_pair, pairs.arguments, ops[0], ops[1], dtype)
-            yield GraphCase(f"{stem}_{dtype.short}", "pair", own, seed, ops, make)
+            foresee = partial(_support_of_pair, pairs.arguments, ops[0], ops[1], dtype)
+            yield GraphCase(f"{stem}_{dtype.short}", "pair", own, seed, ops, make, foresee)
 
 
 def _types_between(producer_name: str, reader_name: str) -> dict[DType, int]:
@@ -81,18 +83,30 @@ def _output_type(operator: Operator, row: TypeRow) -> DType:
     return row.types[operator.outputs[0].type]
 
 
+def _rows_of_pair(producer: str, reader: str, dtype: DType) -> list[tuple[TypeRow, TypeRow]]:
+    """Those with the fewest extensions."""
+    rows = [
+        (first, second)
+        for first in OPERATORS[producer].rows
+        if _output_type(OPERATORS[producer], first) is dtype
+        for second in rows_reading(OPERATORS[reader], dtype)
+        if (first.support & second.support).profiles
+    ]
+    fewest = _types_between(producer, reader)[dtype]
+    return [pair for pair in rows if len((pair[0].support & pair[1].support).extensions) == fewest]
+
+
+def _support_of_pair(
+    arguments: Arguments, producer: str, reader: str, dtype: DType
+) -> Support | None:
+    rows = _rows_of_pair(producer, reader, dtype)
+    return the_only((first.support & second.support for first, second in rows), arguments)
+
+
 def _pair(arguments: Arguments, producer_name: str, reader_name: str, dtype: DType) -> Sketch:
     producer, reader = OPERATORS[producer_name], OPERATORS[reader_name]
     draw = Draw(seed_of(producer_name, reader_name, dtype))
-    rows = [
-        (first, second)
-        for first in producer.rows
-        if _output_type(producer, first) is dtype
-        for second in rows_reading(reader, dtype)
-        if (first.support & second.support).profiles
-    ]
-    fewest = _types_between(producer_name, reader_name)[dtype]
-    rows = [pair for pair in rows if len((pair[0].support & pair[1].support).extensions) == fewest]
+    rows = _rows_of_pair(producer_name, reader_name, dtype)
     ranks = [rank for rank in _SHAPES if rank in legal_ranks(producer)]
     wanted = [rank for rank in ranks if rank in legal_ranks(reader)][:2] or ranks
     for attempt in range(_ATTEMPTS):

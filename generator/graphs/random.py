@@ -7,8 +7,10 @@ from tosavec.generator.draw import Draw, seed_of
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.growth import Growth, free_positions, place_for, rows_reading
 from tosavec.generator.graphs.names import any_of, plain_operators
+from tosavec.generator.graphs.needs import the_only
 from tosavec.generator.graphs.sketch import Sketch
 from tosavec.operators import OPERATORS, Call, Operator
+from tosavec.operators.support import TypeRow
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Tensor
@@ -16,7 +18,6 @@ from tosavec.schemas.ops_info import file_name
 from tosavec.schemas.ops_info.graphs import RandomGraphs
 from tosavec.schemas.profiles import TIERS
 
-_SHAPES = ((3, 5, 7), (4, 4, 4), (2, 5, 6, 3), (1, 6, 6, 4), (2, 4, 4, 4), (9, 19), (1, 8, 16))
 _SIZES = range(2, 201)
 _ATTEMPTS_EACH = 30
 _FRESH_STARTS = 40
@@ -38,25 +39,31 @@ def random_cases(word: str, entry: RandomGraphs, seed: int) -> Iterator[GraphCas
         name = f"graph_random_{size}_{dtype.short}_{file_name(word, 'name')}{index}"
         make = partial(_random_graph, name, entry, pool, first, dtype, size)
         if not is_skipped(name):
-            yield GraphCase(name, "random", tier, seed, (first,), make)
+            supports = [row.support for row in _first_rows(OPERATORS[first], dtype)]
+            foresee = partial(the_only, supports, entry.arguments)
+            yield GraphCase(name, "random", tier, seed, (first,), make, foresee)
 
 
 def _random_graph(
     name: str, entry: RandomGraphs, pool: Sequence[str], first: str, dtype: DType, size: int
 ) -> Sketch:
-    draw = Draw(seed_of(name))
+    draw, starts = Draw(seed_of(name)), [Tensor("", dtype, shape) for shape in entry.shapes]
     for _ in range(_FRESH_STARTS):
         growth = Growth(draw, entry.arguments)
-        if _grown(growth, pool, first, dtype, size) and growth.is_sharp():
+        if _grown(growth, pool, first, starts, size) and growth.is_sharp():
             return growth.sketch
-    raise BadInput("no sharp graph of that size; give smaller sizes, or more operators or types")
+    raise BadInput(
+        "no sharp graph of that size; give smaller sizes, other shapes, or more operators or types"
+    )
 
 
-def _grown(growth: Growth, pool: Sequence[str], first: str, dtype: DType, size: int) -> bool:
+def _grown(
+    growth: Growth, pool: Sequence[str], first: str, starts: Sequence[Tensor], size: int
+) -> bool:
     sketch, draw, count = growth.sketch, growth.draw, 0
     for _ in range(_ATTEMPTS_EACH * size):
         operator = OPERATORS[draw.one_of(pool) if count else first]
-        source = _source(sketch, draw) if count else Tensor("", dtype, draw.one_of(_SHAPES))
+        source = _source(sketch, draw) if count else draw.one_of(starts)
         count += _grow(growth, operator, source)
         if count == size:
             also = [tensor for tensor in sketch.results if draw.number(0, 7) == 0]
@@ -70,16 +77,21 @@ def _source(sketch: Sketch, draw: Draw) -> Tensor:
     return sketch.results[-1] if draw.number(0, 3) else draw.one_of(sketch.results)
 
 
+def _first_rows(operator: Operator, dtype: DType) -> list[TypeRow]:
+    rows = rows_reading(operator, dtype)
+    fewest = min(len(row.support.extensions) for row in rows)
+    return [row for row in rows if len(row.support.extensions) == fewest]
+
+
 def _grow(growth: Growth, operator: Operator, source: Tensor) -> bool:
     """Try to add the operator. A source with no name is the graph's first input."""
     draw, have = growth.draw, set(growth.sketch.support.extensions)
     # Only the first operator may bring an extension, so that many devices can run the graph.
-    rows = rows_reading(operator, source.dtype)
-    fewest = min((len(row.support.extensions) for row in rows), default=0)
     if source.name:
+        rows = rows_reading(operator, source.dtype)
         rows = [row for row in rows if have.issuperset(row.support.extensions)]
     else:
-        rows = [row for row in rows if len(row.support.extensions) == fewest]
+        rows = _first_rows(operator, source.dtype)
     call = growth.call_of(operator, draw.one_of(rows), source.shape) if rows else None
     place = place_for(call, source, draw) if call else None
     if not call or place is None:

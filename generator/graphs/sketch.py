@@ -1,12 +1,13 @@
 """A graph test under construction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from tosavec.generator.building.builder import Builder
 from tosavec.generator.cases.origin import check_call, support_of
+from tosavec.generator.graphs.proof import Proof
 from tosavec.operators import Call
-from tosavec.operators.support import BOTH, FP_WITH_INT, Support
+from tosavec.operators.support import BOTH, Support, together
 from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.spec import DEFAULT_SPEC
 
@@ -20,6 +21,8 @@ class Sketch:
     results: list[Tensor] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)
     """If empty, the results that nothing reads."""
+    proofs: list[Proof] = field(default_factory=list)
+    """The default seed's data, where that was found along with the graph."""
 
     def leaf(self, like: Tensor, is_constant: bool, span: Sequence[str] = ()) -> Tensor:
         """A new input or constant. It keeps the data of `like`, if that has any."""
@@ -31,9 +34,7 @@ class Sketch:
     def apply(self, call: Call, operands: Sequence[Tensor]) -> list[Tensor]:
         """Add the call, with tensors of this graph for its inputs. Raises BadInput."""
         check_call(call)
-        self.support &= support_of(call)
-        if not self.support.profiles:
-            self.support = FP_WITH_INT & replace(self.support, profiles=BOTH.profiles)
+        self.support = together([self.support, support_of(call)])
         results = self.builder.apply(call.operator.name, operands, call.outputs, call.attributes)
         self.results += results
         return results

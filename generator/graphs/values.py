@@ -40,6 +40,9 @@ GRAPH_RECIPES = {
     "graph_negative": GraphRecipe((-2, -0.25), (-6, -1)),
 }
 """From the most searching to the tamest."""
+HARD_RECIPE = "graph_hard"
+SUMS_RECIPE = "graph_non_finite"
+"""It stands in for the hard one in a part of a graph that sums floats."""
 TRIAL_RECIPE = "graph_plain"
 """With seed 0, it gives the data on which a drawn graph was found to be sharp."""
 

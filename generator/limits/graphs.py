@@ -34,7 +34,7 @@ def adapted_case(case: GraphCase, selection: Selection) -> GraphCase | None:
         return None
     if not misfit(device, case.graph):
         return case
-    adapted = replace(case, name=name, make=partial(_adapted, device, case))
+    adapted = replace(case, name=name, make=partial(_adapted, device, case), stand_in=None)
     with suppress(BadInput):
         if not misfit(device, adapted.graph):
             adapted.load()

@@ -131,7 +131,8 @@ def _selected(parts: Iterable[Collected], selection: Selection) -> Iterator[Plan
     """A case's facts take time, so they are asked only about what planning has left open."""
     rest, limits = replace(selection, tier=None, kind=None), selection.limits
     open_for_operators = replace(rest, op=()).needs_facts
-    open_for_graphs = replace(rest, test_type="both", level=None).needs_facts
+    for_graphs = replace(rest, test_type="both", level=None, profile=(), extension=None)
+    open_for_graphs = for_graphs.needs_facts
     for part in parts:
         for name in filter(selection.matches_name, sorted(part.selected)):
             case = part.cases[name]

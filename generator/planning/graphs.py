@@ -1,6 +1,7 @@
 """From what the profiles say about graphs to their tests."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -8,10 +9,11 @@ from pathlib import Path
 from tosavec import ops_info
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.contexts import Alone, Exposed, Inner, Mirrored, Shared
+from tosavec.generator.graphs.crossing.packs import Form, Written, packed_cases
 from tosavec.generator.graphs.names import PLAIN_OPERATORS, any_of, plain_operators
 from tosavec.generator.graphs.pairs import pair_cases
 from tosavec.generator.graphs.random import random_cases
-from tosavec.generator.graphs.text import operators_named, sketch_of
+from tosavec.generator.graphs.text import operators_named
 from tosavec.generator.planning.collecting import Collected
 from tosavec.generator.profiles.files import GraphProfile, read_profiles
 from tosavec.generator.profiles.options import check_values
@@ -21,7 +23,7 @@ from tosavec.schemas.ops_info import file_name
 from tosavec.schemas.ops_info.findings import Findings, Place
 from tosavec.schemas.ops_info.graphs import GraphFile, Pairs, Pattern, RandomGraphs, Variant
 from tosavec.schemas.profiles import DEFAULT_TIER, TIERS
-from tosavec.schemas.selection import Selection
+from tosavec.schemas.selection import Facts, Selection
 from tosavec.schemas.spec import DEFAULT_SPEC
 from tosavec.verify.variants.sequences.patterns import COMMUTATIVE
 
@@ -48,7 +50,7 @@ def collect_graphs(
                             f"an earlier entry makes {case.name} too; rename, skip or remove one. "
                             "A copy of the built-in profiles has every pair in graphs/drawn.json"
                         )
-                    into.add(case, place)
+                    into.add(case, place, _is_supported(selection, case))
                     is_proved = is_users and (is_written_out or in_full)
                     if is_proved and selection.matches_name(case.name):
                         case.load()
@@ -63,13 +65,25 @@ def _may_be_selected(selection: Selection, case: GraphCase) -> bool:
     return selection.includes_tier(case.tier) and selection.includes_operators(case.some_operators)
 
 
+def _is_supported(selection: Selection, case: GraphCase) -> bool:
+    """By the selected profiles and extensions. A device's limits may yet cut the graph down."""
+    if selection.limits or (not selection.profile and selection.extension is None):
+        return True
+    if not selection.matches_name(case.name):
+        return False
+    needs = case.support
+    facts = Facts(case.name, case.op, (), needs.profiles, needs.extensions, False, case.tier)
+    return Selection(selection.profile, selection.extension).matches(facts)
+
+
 def _entries(
     profile: GraphProfile, selection: Selection, seed: int
 ) -> Iterator[tuple[Place, bool, Iterable[GraphCase]]]:
     content, place = profile.content, profile.place
     for name, pattern in content.patterns.items():
         cases = _pattern_cases(name, pattern, content.in_company, seed)
-        yield place / "patterns" / name, True, cases
+        is_skipped = any_of(pattern.skip)
+        yield place / "patterns" / name, True, (c for c in cases if not is_skipped(c.name))
     if content.pairs:
         _check_arguments(content.pairs, place / "pairs")
         yield place / "pairs", False, pair_cases(content.pairs, seed, selection)
@@ -100,29 +114,52 @@ def _pattern_cases(name: str, pattern: Pattern, in_company: bool, seed: int) -> 
         raise BadInput("types names no type")
     usual = [DType.parse(text) for text in pattern.types]
     every = usual + [DType.parse(text) for text in pattern.thorough_types]
-    is_skipped = any_of(pattern.skip)
+    crossed = {_own_type(text, every): count for text, count in pattern.crossed.items()}
+    variants, forms = defaultdict(list), defaultdict[DType, list[Form]](list)
     for index, (word, variant) in enumerate((pattern.variants or {"": Variant()}).items()):
-        types = [DType(choose(text, every, "type of this pattern")) for text in variant.types]
         let, outputs = pattern.let | variant.let, variant.outputs or pattern.outputs
         _check_names(pattern.graph, let)
         operators = operators_named(pattern.graph, let)
         usual_tier = choose(variant.tier or pattern.tier, TIERS, "tier")
-        for dtype in types or every:
+        for dtype in [_own_type(text, every) for text in variant.types] or every:
+            written = Written(pattern.graph, dtype, let, outputs, operators)
+            variants[dtype].append(written)
             tier = usual_tier if dtype in usual else TIERS[-1]
             tiers = {Alone: tier}
             if in_company:
                 tiers = _contexts(tier, dtype, not index, not COMMUTATIVE.isdisjoint(operators))
             for context, own_tier in tiers.items():
+                is_main_form = context is Inner or not in_company
+                if dtype in crossed and _is_packed(context, is_main_form, dtype in usual):
+                    forms[dtype].append((written, context))
+                    own_tier = TIERS[-1]
                 words = ["graph", name, dtype.short, word and file_name(word, "variant")]
                 full_name = "_".join(filter(None, [*words, context.suffix]))
-                make = partial(sketch_of, pattern.graph, dtype, let, outputs, context)
-                if not is_skipped(full_name):
-                    yield GraphCase(full_name, name, own_tier, seed, operators, make)
+                make = partial(written.sketch, context)
+                yield GraphCase(full_name, name, own_tier, seed, operators, make, written.foresee)
+    tier = _beyond_smoke(choose(pattern.tier, TIERS, "tier"))
+    for dtype, count in crossed.items():
+        if not variants[dtype]:
+            raise BadInput(f"crossed: no variant has the type {dtype}")
+        yield from packed_cases(name, variants[dtype], forms[dtype] + [None] * count, tier, seed)
+
+
+def _own_type(text: str, types: Sequence[DType]) -> DType:
+    return DType(choose(text, types, "type of this pattern"))
+
+
+def _is_packed(context: type[Alone], is_main_form: bool, is_usual_type: bool) -> bool:
+    """Whether the crossed tests hold this form, so that its own test can be a thorough one."""
+    return not is_usual_type if is_main_form else context is not Alone
+
+
+def _beyond_smoke(tier: str) -> str:
+    return DEFAULT_TIER if tier == TIERS[0] else tier
 
 
 def _contexts(tier: str, dtype: DType, is_first: bool, commutes: bool) -> dict[type[Alone], str]:
     """The tier of each. The inner form shows most, and the plain one is the easiest to read."""
-    beyond_smoke = DEFAULT_TIER if tier == TIERS[0] else tier
+    beyond_smoke = _beyond_smoke(tier)
     tiers = {Alone: tier if tier == TIERS[0] else TIERS[-1], Inner: beyond_smoke}
     if is_first:  # the first variant is the one that a compiler may rewrite
         tiers[Shared] = beyond_smoke if dtype is DType.FP32 else TIERS[-1]

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from tosavec.schemas.profiles import DEFAULT_TIER
 
 GRAPHS_FOLDER = "graphs"
+_SHAPES = ((3, 5, 7), (4, 4, 4), (2, 5, 6, 3), (1, 6, 6, 4), (2, 4, 4, 4), (9, 19), (1, 8, 16))
 
 
 def _about(text: str) -> Meta:
@@ -44,6 +45,10 @@ class Pattern(_Record, frozen=True):
     variants: Annotated[dict[str, Variant], _about("Its forms, by the end of their names.")] = {}
     outputs: Annotated[Names, _about("Default: each result that nothing reads.")] = ()
     thorough_types: Annotated[Names, _about("More values of T, for the thorough tier.")] = ()
+    crossed: Annotated[
+        dict[str, Annotated[int, Meta(ge=0, le=100_000)]],
+        _about("By type: how many forms with random changes it gets, packed into a few tests."),
+    ] = {}
     skip: Skipped = ()
     tier: Tier = DEFAULT_TIER
 
@@ -69,6 +74,11 @@ class RandomGraphs(_Record, frozen=True):
         dict[str, Annotated[int, Meta(ge=1, le=1000)]], _about("How often each is chosen.")
     ]
     sizes: Annotated[tuple[int, int], _about("The fewest and the most operators.")] = (2, 30)
+    shapes: Annotated[
+        tuple[tuple[Annotated[int, Meta(ge=1)], ...], ...],
+        Meta(min_length=1),
+        _about("Those that the first input's shape is drawn from."),
+    ] = _SHAPES
     arguments: Arguments = {}
     skip: Skipped = ()
     tier: Tier = DEFAULT_TIER

@@ -50,6 +50,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     """Literal values by tensor name, repeated to fill the tensor."""
     leaves: dict[str, tuple[str, ...]] = {}
     """Of a graph test: the inputs and constants to fill, each with its range if it has one."""
+    parts: dict[str, tuple[str, int]] = {}
+    """Of a graph test: another name and seed for some unconnected parts, by their first result."""
     lazy: bool = False
     """Whether the data is still to be written."""
     limits: Device | None = None
