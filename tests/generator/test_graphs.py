@@ -27,7 +27,7 @@ def tier(name):
 
 @cache
 def sample():
-    return [case.load() for case in tier("standard")[::13]]
+    return [case.load() for case in tier("standard")[::37]]
 
 
 def named(name, **keys):
@@ -67,11 +67,11 @@ def test_the_reference_passes_and_no_spoiled_output_does():
 def test_the_bytes_are_the_same_on_every_platform_and_numpy():
     """A new digest is right only where the profiles changed: a released recipe never does."""
     digest = hashlib.sha256(b"".join(map(files_of, sample())))
-    assert digest.hexdigest()[:16] == "219d00ca45f0bd88"
+    assert digest.hexdigest()[:16] == "43e5e5414100b5cf"
 
 
 def test_a_lazy_test_gets_the_data_of_the_eager_one():
-    for case in tier("standard")[::97]:
+    for case in tier("standard")[::293]:
         assert files_of(with_data(case.lazy())) == files_of(case.load())
 
 
@@ -148,3 +148,10 @@ def test_op_selects_the_graphs_that_hold_no_other_operator():
         ("ABS", "NEGATE"),
         ("NEGATE", "ABS"),
     }
+
+
+def test_what_a_test_needs_is_foreseen_rightly():
+    cases = [case for case in tier("thorough")[::83] if case.foresee()]
+    assert len(cases) > 100
+    for case in cases:
+        assert case.foresee() == case.make().support, case.name

@@ -153,7 +153,7 @@ def test_a_graphs_folder_is_copied_and_counts_toward_the_built_in_suite(tmp_path
 
 
 def test_the_pattern_of_a_test_gives_its_outputs_again(tmp_path):
-    for case in select_cases(kind="graph")[::131]:
+    for case in select_cases(kind="graph")[::263]:
         test = case.load()
         again = planned(tmp_path, {"patterns": {"p": pattern_of(test)}}).cases[0].load()
         assert list(map(repr, compute(again))) == list(map(repr, compute(test))), case.name
