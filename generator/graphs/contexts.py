@@ -24,6 +24,10 @@ class Alone(Sketch):
     def finish(self) -> None:
         pass
 
+    def elsewhere(self, tensor: Tensor) -> Tensor:
+        """An output that needs this tensor."""
+        return self._neighbour_of(tensor) or tensor
+
     def _neighbour_of(self, tensor: Tensor) -> Tensor | None:
         """None where there is no axis to reverse, or where that might take another profile."""
         axes = [axis for axis, size in enumerate(tensor.shape) if size > 1]
@@ -47,7 +51,7 @@ class Inner(Alone):
         return computed or tensor
 
     def finish(self) -> None:
-        self.outputs = [self._neighbour_of(t) or t for t in self.outputs or self.unread()]
+        self.outputs = [self.elsewhere(tensor) for tensor in self.outputs or self.unread()]
 
 
 class Mirrored(Inner):
@@ -70,10 +74,7 @@ class Shared(Alone):
     def finish(self) -> None:
         self.outputs = self.outputs or self.unread()
         for tensor in [tensor for tensor in self.results if tensor not in self.outputs]:
-            self.outputs.append(self._elsewhere(tensor))
-
-    def _elsewhere(self, tensor: Tensor) -> Tensor:
-        return self._neighbour_of(tensor) or tensor
+            self.outputs.append(self.elsewhere(tensor))
 
 
 class Exposed(Shared):
@@ -81,5 +82,5 @@ class Exposed(Shared):
 
     suffix = "exposed"
 
-    def _elsewhere(self, tensor: Tensor) -> Tensor:
+    def elsewhere(self, tensor: Tensor) -> Tensor:
         return tensor

@@ -9,7 +9,7 @@ from pathlib import Path
 from tosavec import ops_info
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.contexts import Alone, Exposed, Inner, Mirrored, Shared
-from tosavec.generator.graphs.crossing.packs import Form, Written, packed_cases
+from tosavec.generator.graphs.crossing.packs import Crossing, Form, Written, packed_cases
 from tosavec.generator.graphs.names import PLAIN_OPERATORS, any_of, plain_operators
 from tosavec.generator.graphs.pairs import pair_cases
 from tosavec.generator.graphs.random import random_cases
@@ -141,7 +141,9 @@ def _pattern_cases(name: str, pattern: Pattern, in_company: bool, seed: int) -> 
     for dtype, count in crossed.items():
         if not variants[dtype]:
             raise BadInput(f"crossed: no variant has the type {dtype}")
-        yield from packed_cases(name, variants[dtype], forms[dtype] + [None] * count, tier, seed)
+        has_sharing = dtype is (DType.FP32 if DType.FP32 in crossed else next(iter(crossed)))
+        crossing = Crossing(variants[dtype], forms[dtype] + [None] * count, has_sharing, in_company)
+        yield from packed_cases(name, crossing, tier, seed)
 
 
 def _own_type(text: str, types: Sequence[DType]) -> DType:

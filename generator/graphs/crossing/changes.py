@@ -120,7 +120,7 @@ def _other_source(use: Use) -> None:
     _replace_leaf(use, position, leaf, is_constant=not leaf.is_constant)
 
 
-def _swapped(use: Use) -> None:
+def swapped(use: Use) -> None:
     use.operands[-2:] = use.operands[-1], use.operands[-2]
 
 
@@ -237,7 +237,7 @@ def small_changes(call: Call, leaves: list[Leaf]) -> list[Change]:
     if leaves:
         changes += [_other_shape, _other_shape, _other_source]
     if len(call.data_positions) > 1 and "weight" not in call.operator.position:
-        changes += [_swapped, _other_operand]
+        changes += [swapped, _other_operand]
     if call.operator.inputs[0].is_list:
         changes += [_other_parts] * 3
     if call.operator.name in _SIBLINGS:

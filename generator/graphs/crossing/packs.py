@@ -8,11 +8,15 @@ from typing import Any
 
 from tosavec.generator.building.builder import Builder
 from tosavec.generator.draw import Draw, seed_of
-from tosavec.generator.graphs.calls import Leaf, Operand
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.contexts import Alone, Inner, Mirrored
 from tosavec.generator.graphs.crossing.changes import GROWING, operators_within, small_changes
 from tosavec.generator.graphs.crossing.replay import Change, Motif, Replay, motifs_of
+from tosavec.generator.graphs.crossing.sharing import (
+    beside_other_readers,
+    sharing_forms,
+    with_shared_constants,
+)
 from tosavec.generator.graphs.needs import support_of_pattern
 from tosavec.generator.graphs.proof import Choice, proofs_of
 from tosavec.generator.graphs.sketch import Sketch
@@ -24,7 +28,7 @@ from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
 
 PARTS = 16
-"""The most forms that a test has."""
+"""The most forms that a test has, beside those that share tensors."""
 _ATTEMPTS = 12
 _GROWTH = 3
 """How much larger a change may make the largest result."""
@@ -88,18 +92,33 @@ class _Pack(Sketch):
         whole.counts = own.counts
 
 
-def packed_cases(
-    pattern: str, variants: Sequence[Written], forms: Sequence[Form], tier: str, seed: int
-) -> Iterator[GraphCase]:
-    first = variants[0]
-    operators = operators_within(name for written in variants for name in written.operators)
-    for index, start in enumerate(range(0, len(forms), PARTS)):
+@dataclass(frozen=True)
+class Crossing:
+    """What the crossed tests of one pattern hold, in one type."""
+
+    variants: Sequence[Written]
+    forms: Sequence[Form]
+    has_sharing: bool
+    """Whether the forms of `sharing_forms` are dealt out to its tests too."""
+    in_company: bool
+
+    @property
+    def starts(self) -> range:
+        """Where each test's forms begin."""
+        return range(0, max(len(self.forms), self.has_sharing), PARTS)
+
+
+def packed_cases(pattern: str, crossing: Crossing, tier: str, seed: int) -> Iterator[GraphCase]:
+    first = crossing.variants[0]
+    operators = operators_within(name for one in crossing.variants for name in one.operators)
+    for index in range(len(crossing.starts)):
         name = f"graph_{pattern}_{first.dtype.short}_crossed{index}"
-        make = partial(_pack_of, name, variants, forms[start : start + PARTS])
+        make = partial(_pack_of, name, crossing, index)
         yield GraphCase(name, pattern, tier, seed, operators, make, first.foresee, first.sketch)
 
 
-def _pack_of(name: str, variants: Sequence[Written], forms: Sequence[Form]) -> Sketch:
+def _pack_of(name: str, crossing: Crossing, index: int) -> Sketch:
+    variants, forms = crossing.variants, crossing.forms[crossing.starts[index] :][:PARTS]
     first, draw = variants[0], Draw(seed_of(name))
     choices = [(recipe, seed_of(0, name, 0)) for recipe in _RECIPES]
     pack = _Pack(
@@ -120,6 +139,12 @@ def _pack_of(name: str, variants: Sequence[Written], forms: Sequence[Form]) -> S
             missing -= 1
         if not missing:
             break
+    if crossing.has_sharing:
+        motifs = (motif for written in variants for motif in written.motifs)
+        sharing = list(sharing_forms(motifs, crossing.in_company))
+        for motif, build in sharing[index :: len(crossing.starts)]:
+            with pack.trying(motif, Alone, draw) as replay:
+                build(replay)
     if not pack.outputs:
         raise BadInput("no change of the pattern is legal and sharp")
     return pack
@@ -140,13 +165,9 @@ def _cross(replay: Replay) -> None:
             _branch(replay, changes[:1])
         case 1:
             replay.run(motif.calls, [])
-            _with_shared_constants(replay).run(motif.calls, changes[:1])
+            with_shared_constants(replay).run(motif.calls, changes[:1])
         case 2:
-            replay.run(motif.calls, changes[1:])
-            lone = _with_shared_constants(replay)
-            for call in motif.calls:
-                if any(isinstance(lone.values[t.name], Leaf) for t in call.inputs[1:]):
-                    replace(lone, values=_with_shared_constants(replay).values).run([call], [])
+            beside_other_readers(replay, changes[1:])
         case 3 | 4 | 5:
             replay.run(motif.calls, [*changes[1:], draw.one_of(growing)])
         case _:
@@ -165,11 +186,3 @@ def _branch(replay: Replay, changes: Sequence[tuple[Call, Change]]) -> None:
     replay.run(before, [])
     for own in replay.draw.shuffled([changes, []]):
         replace(replay, values=dict(replay.values)).run(after, own)
-
-
-def _with_shared_constants(replay: Replay) -> Replay:
-    """New inputs stand for all the other tensors."""
-    values: dict[str, Operand] = replay.motif.new_leaves()
-    values |= {call.output.name: Leaf(False, call.output.shape) for call in replay.motif.calls}
-    values |= {n: x for n, x in replay.values.items() if isinstance(x, Leaf) and x.is_constant}
-    return replace(replay, values=values)
