@@ -14,6 +14,7 @@ from tests.audit.witnesses2 import WITNESSES as SECOND_WITNESSES
 from tests.audit.witnesses3 import WITNESSES as THIRD_WITNESSES
 from tests.audit.witnesses4 import WITNESSES as FOURTH_WITNESSES
 from tests.audit.witnesses5 import WITNESSES as FIFTH_WITNESSES
+from tests.audit.witnesses6 import WITNESSES as SIXTH_WITNESSES
 from tests.graphs import F32, I8, I32
 from tosavec.audit.rewrites import REWRITES, Kind
 from tosavec.cli.main import main
@@ -28,7 +29,7 @@ from tosavec.verify.variants.sequences.terms import Term, new
 
 def witness(name):
     known = WITNESSES | SECOND_WITNESSES | THIRD_WITNESSES | FOURTH_WITNESSES
-    outputs = (known | FIFTH_WITNESSES)[name]
+    outputs = (known | FIFTH_WITNESSES | SIXTH_WITNESSES)[name]
     if not isinstance(outputs, Term | tuple):  # a whole test
         return outputs
     return graph_test(*outputs) if isinstance(outputs, tuple) else graph_test(outputs)
@@ -55,7 +56,7 @@ def test_each_rewrite_fails_its_witness(name):
     assert grade(test, Builtin(name).run(test)).failures
 
 
-@pytest.mark.parametrize("number", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("number", [1, 2, 3, 4, 5, 6])
 def test_a_batch_has_ten_of_each_compiler_and_every_kind(number):
     batch = [rewrite for rewrite in REWRITES.values() if rewrite.batch == number]
     assert list(Counter(rewrite.compiler for rewrite in batch).values()) == [10] * 5

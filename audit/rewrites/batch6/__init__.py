@@ -1,0 +1,1 @@
+"""The sixth batch: ten more rewrites after each of the five compilers."""
