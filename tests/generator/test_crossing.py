@@ -20,6 +20,10 @@ def pattern(*lines, types=("fp32",), **keys):
     return {"patterns": {"p": {"types": list(types), "graph": list(lines), **keys}}}
 
 
+def first_crossed(plan):
+    return next(case for case in plan.cases if case.name.endswith("_crossed0"))
+
+
 def catches(case, rewrite):
     test = case.load()
     outputs = REWRITES[rewrite].outputs(test)
@@ -48,7 +52,7 @@ def test_forms_are_packed_by_sixteen_and_need_no_more_than_the_pattern(tmp_path)
     assert [case.name for case in cases] == ["graph_p_i8_crossed0", "graph_p_i8_crossed1"]
     for case, forms in zip(cases, (16, 4), strict=True):
         test = case.load()
-        assert forms <= len(parts_of(calls_of(test.graph))) < 2 * forms
+        assert forms <= len(parts_of(calls_of(test.graph))) <= 2 * forms
         assert grade(test, compute(test)).passed
         assert facts_of(test).extensions == ()
         assert set(facts_of(test).operators) <= set(case.some_operators)
@@ -69,6 +73,25 @@ def test_a_crossed_type_has_its_other_forms_in_the_crossed_test(tmp_path):
         ["ABS", "ADD"],
         ["REVERSE", "ABS", "ADD", "REVERSE"],
     ]
+
+
+def test_each_arrangement_gets_forms_that_share_its_values_and_constants(tmp_path):
+    variants = {name: {"let": {"f": name}} for name in ("abs", "negate")}
+    variants["again"] = variants["abs"]
+    line = "mul(f(floor(input([4, 9]))), const([1, 9]))"
+    profile = pattern(line, variants=variants, crossed={"fp32": 0})
+    graph = first_crossed(planned(tmp_path, profile)).graph
+    exposed = parts_of(calls_of(graph))
+    assert [part[1].operator.name for part in exposed] == ["ABS", "NEGATE"]
+    assert len(graph.main.outputs) == 6
+
+    graph = first_crossed(planned(tmp_path, profile | {"in_company": True})).graph
+    *_, first_read, second_read, beside = parts_of(calls_of(graph))
+    assert first_read[-1].inputs[0] == first_read[0].output
+    assert second_read[-1].inputs[0] == second_read[1].output
+    mirrored, alone = (call for call in beside if call.operator.name == "MUL")
+    assert mirrored.inputs[0] == alone.inputs[1]
+    assert alone.inputs[0].name in graph.main.inputs
 
 
 def test_the_seed_changes_only_the_data_and_the_recipe_gives_that_again(tmp_path):

@@ -68,7 +68,7 @@ def _mirrored_beside_other_readers(replay: Replay) -> None:
 
 
 def beside_other_readers(replay: Replay, changes: Sequence[tuple[Call, Change]]) -> None:
-    """Each operator stands alone once more, and reads the same constants."""
+    """Each reader of a constant stands alone once more, with the same constants."""
     replay.run(replay.motif.calls, changes)
     for call in replay.motif.calls:
         operands = [replay.values[tensor.name] for tensor in call.inputs]
