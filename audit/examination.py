@@ -91,15 +91,27 @@ class _Trial:
             raise BadInput(f"the reference itself fails it: {grade(test, right)}")
 
     def fails(self, run: Outputs) -> bool:
-        return self.differs_and_fails(run)[1]
+        return self.refuses(self.outputs(run))
 
-    def differs_and_fails(self, run: Outputs) -> tuple[bool, bool]:
+    def outputs(self, run: Outputs) -> list[Array] | None:
         try:
-            outputs = run(self.test) or self.right
+            return run(self.test) or self.right
         except (Crashed, Unpredictable, BadInput):  # it led the graph astray, or into a long loop
-            return True, True
+            return None
+
+    def refuses(self, outputs: list[Array] | None) -> bool:
+        if outputs is None:
+            return True
         is_same = all(a.tobytes() == b.tobytes() for a, b in zip(outputs, self.right, strict=True))
-        return not is_same, not is_same and not self.judge.accepts(outputs)
+        return not is_same and not self.judge.accepts(outputs)
+
+    def has_other_values(self, outputs: list[Array]) -> bool:
+        """Than the right ones, if only within the tolerance. One NaN is as good as another."""
+        for tensor, ours, right in zip(self.test.outputs, outputs, self.right, strict=True):
+            widen, is_float = tensor.dtype.widen, tensor.dtype.is_float
+            if not np.array_equal(widen(ours), widen(right), equal_nan=is_float):
+                return True
+        return False
 
     def accepted_spoils(self) -> Iterator[Note]:
         for how, spoil in SPOILERS.items():
@@ -148,8 +160,9 @@ def tried_on(
         test = case.load()
         trial = _Trial(test, compute(test))
         for fault, row in planted:
-            patched = partial(compute, patch=_only(row[0], fault))
-            yield fault, row, *trial.differs_and_fails(patched)
+            outputs = trial.outputs(partial(compute, patch=_only(row[0], fault)))
+            differs = outputs is None or trial.has_other_values(outputs)
+            yield fault, row, differs, trial.refuses(outputs)
 
 
 def _examine_graph(test: Test, chosen: Chosen, found: Findings) -> None:

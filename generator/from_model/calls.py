@@ -11,6 +11,7 @@ from tosavec.generator.cases import naming
 from tosavec.generator.cases.factors import sharpest_recipes
 from tosavec.generator.cases.origin import Origin, check_call, support_of
 from tosavec.generator.cases.positive import leaves_infinite_sums_free
+from tosavec.generator.limits.measures import has_loose_sums
 from tosavec.operators import Call, IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import evaluate
 from tosavec.operators.record import OperatorKind, Role
@@ -21,7 +22,7 @@ from tosavec.schemas.graph import Tensor
 from tosavec.schemas.profiles import DEFAULT_TIER
 from tosavec.schemas.suite.testcase import Recipe
 from tosavec.verify.grading import Judge
-from tosavec.verify.tolerances import builtin_tolerance, is_direct, ksb
+from tosavec.verify.tolerances import builtin_tolerance, is_direct
 
 
 def call_cases(
@@ -52,7 +53,8 @@ def call_cases(
     origin = Origin(
         operator, operator.group, DEFAULT_TIER, builtin_tolerance(operator), seed, call.spec
     )
-    needs_trial = fixed or _is_loose(call) or any(arg.role is Role.TABLE for arg in operator.inputs)
+    is_loose = has_loose_sums(call)
+    needs_trial = fixed or is_loose or any(arg.role is Role.TABLE for arg in operator.inputs)
     for recipe in sharpest_recipes(operator, call.dtype):
         if recipe == "non_finite" and not is_direct(call):
             continue  # one infinite input would take the bound of every result with it
@@ -62,7 +64,7 @@ def call_cases(
         if leaves_infinite_sums_free(call, Recipe(recipe, 0)):
             own.append("freeinf")
         case = origin.case([*own, label], support_of(call), graph, recipe, fixed)
-        if not needs_trial or _is_sound(case, _is_loose(call)):
+        if not needs_trial or _is_sound(case, is_loose):
             yield case
 
 
@@ -94,13 +96,6 @@ def _call_words(call: Call) -> Iterator[str]:
     is_long = {id(t): t.size > 1 and t.dtype is not DType.SHAPE for t in call.inputs}
     short = (t.holding(None) if is_long[id(t)] and t.data is not None else t for t in call.inputs)
     return naming.call_words(replace(call, inputs=tuple(short)), row)
-
-
-def _is_loose(call: Call) -> bool:
-    """Whether the bound of a sum comes near the size that terms of random signs give it."""
-    if not (call.operator.dot and call.dtype.is_float):
-        return False
-    return bool(ksb(call) * call.dot_length**0.5 * 32 > 2**call.output.dtype.fraction_bits)
 
 
 def _is_sound(case: Case, is_loose: bool) -> bool:

@@ -14,7 +14,7 @@ from tosavec.generator.cases.shapes import dimension_names, legal_ranks
 from tosavec.generator.draw import Draw
 from tosavec.generator.families import family_of
 from tosavec.generator.limits.fit import allowed_for, broken_arguments, bytes_of, nearest
-from tosavec.generator.limits.measures import arguments_of, is_dimension
+from tosavec.generator.limits.measures import arguments_of, has_loose_sums, is_dimension
 from tosavec.generator.profiles.arguments import stem
 from tosavec.operators import OPERATORS, Call
 from tosavec.operators.rules import first_broken
@@ -53,7 +53,7 @@ def built_for(device: Device | None, draft: Draft) -> tuple[Draft, Built] | None
         return None
     if any(arg.constant and arg.name.lower() in device.constants for arg in draft.operator.inputs):
         draft = replace(draft, values={**draft.values, "dynamic": False})
-    seed, results = draft.draw.seed, 0
+    seed, results, terms = draft.draw.seed, 0, 0
     for turn in range(_ROUNDS):
         draft = replace(draft, draw=Draw(seed), changed=set())
         try:
@@ -66,7 +66,8 @@ def built_for(device: Device | None, draft: Draft) -> tuple[Draft, Built] | None
             if first_broken(built):
                 return None if turn else (draft, built)  # the caller says what is wrong with it
             built = _with_limited_scales(device, built, draft.draw)
-            results = results if turn else _results_to_keep(draft, built)
+            if not turn:
+                results, terms = _results_to_keep(draft, built), built.dot_length or 0
         pinned = _pinned(draft, built) if isinstance(built, Call) else draft
         if device.max_rank and max(t.rank for t in _tensors(built)) > device.max_rank:
             draft = _of_lower_rank(pinned, device.max_rank)
@@ -76,11 +77,18 @@ def built_for(device: Device | None, draft: Draft) -> tuple[Draft, Built] | None
             draft, results = _grown(device, pinned, results / built.output.size), 0
             continue
         if not changes:
-            return draft, built
+            return _with_exact_sums(draft, built, terms), built
         draft = _changed(pinned, changes)
         if (draft.shape, draft.values) == (pinned.shape, pinned.values):
             return None
     return None
+
+
+def _with_exact_sums(draft: Draft, built: Built, terms: int) -> Draft:
+    """If the sums have grown beyond `terms`, their bound might let any result pass."""
+    if isinstance(built, Call) and has_loose_sums(built) and built.dot_length > terms:
+        return replace(draft, values={**draft.values, "data": "sparse"})
+    return draft
 
 
 def _tensors(built: Built) -> list[Tensor]:

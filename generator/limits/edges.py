@@ -61,9 +61,9 @@ def edge_cases(
         is_plain = len(row.support.extensions) == len(rows[0].support.extensions)
         sets = list(_crossed(device, operator, rank, is_plain))
         if device.max_rank == ranks[-1]:
-            sets.append((DEFAULT_TIER, _of_highest_rank(operator, ranks[-1])))
+            sets += _of_highest_rank(operator, ranks[-1])
         if device.max_dim:
-            sets.append((DEFAULT_TIER, _of_many_elements(operator, rank)))
+            sets += _of_many_elements(operator, rank)
         if device.max_bytes and row is rows[0]:
             sets += _filling(device.max_bytes, row.dtype.storage.itemsize, rank)
         make = partial(_candidates, origin, selection, row, rank)
@@ -192,19 +192,25 @@ def _keeping_the_size(operator: Operator) -> Options:
     return {"layer": ("same3",)} if "layer" in argument_names(operator) else {}
 
 
-def _of_highest_rank(operator: Operator, rank: int) -> Options:
-    """With equal dimensions, the sizes of two operands do not tell how they broadcast."""
-    arguments = {"broadcast": tuple(BROADCASTS)} if "broadcast" in argument_names(operator) else {}
+def _of_highest_rank(operator: Operator, rank: int) -> OptionSets:
     options = {"target_rank": (rank,), "tensor_dim_range": (3, 3), "combine": "each"}
-    return options | {"arguments": arguments}
+    if "broadcast" not in argument_names(operator):
+        yield DEFAULT_TIER, options
+        return
+    yield DEFAULT_TIER, options | {"arguments": {"broadcast": tuple(BROADCASTS)}}
+    if rank % 2:  # only an even rank gives two operands of one size and different shapes
+        even = {"target_rank": (rank - 1,), "arguments": {"broadcast": ("both",)}}
+        yield DEFAULT_TIER, options | even
 
 
-def _of_many_elements(operator: Operator, rank: int) -> Options:
-    """Long dimensions were what took a test past 16-bit counts. This does, with odd sizes."""
+def _of_many_elements(operator: Operator, rank: int) -> OptionSets:
+    """Long dimensions were what took a test past 16-bit counts. These do, with odd sizes."""
     side = math.ceil((1 << 16) ** (1 / max(1, rank - 1))) // 2 * 2 + 1
-    shape = (1, *[side] * (rank - 1))
-    options = {"target_shape": (shape,), "target_rank": (), "combine": "cycle"}
-    return options | {"arguments": _keeping_the_size(operator)}
+    options = {"target_shape": ((1, *[side] * (rank - 1)),), "target_rank": (), "combine": "cycle"}
+    yield DEFAULT_TIER, options | {"arguments": _keeping_the_size(operator)}
+    if "axis" in argument_names(operator):  # along a short axis, the results are many too
+        short = {"target_shape": ((*[side] * (rank - 1), 2),), "arguments": {"axis": (-1,)}}
+        yield DEFAULT_TIER, options | short
 
 
 def _filling(most: int, element: int, rank: int) -> OptionSets:

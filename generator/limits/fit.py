@@ -81,6 +81,9 @@ def _tensor_misfits(device: Device, tensor: Tensor) -> Iterator[tuple[str, str]]
 
 
 def has_types(device: Device, operator: Operator, row: TypeRow) -> bool:
+    accumulators = device.arguments.get("acc_type") if "acc_type" in operator.attributes else None
+    if isinstance(accumulators, tuple) and row.types["acc_t"] not in accumulators:
+        return False
     return not lacking_types(device, operator, row)
 
 

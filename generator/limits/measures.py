@@ -12,6 +12,7 @@ from tosavec.generator.profiles.arguments import DIMENSION, argument, stem
 from tosavec.operators import Call, Operator
 from tosavec.operators.record import OperatorKind, Role
 from tosavec.operators.rules import MEANINGLESS
+from tosavec.verify.tolerances import ksb
 
 UNMEASURED = frozenset(
     [
@@ -73,6 +74,13 @@ def arguments_of(call: Call) -> dict[str, Any]:
         _add_derived(call, found)
     names = measured_names(operator)
     return {name: found[name] for name in names if name in found}
+
+
+def has_loose_sums(call: Call) -> bool:
+    """Whether the bound of a sum comes near the size that terms of random signs give it."""
+    if not (call.operator.dot and call.dtype.is_float):
+        return False
+    return bool(ksb(call) * call.dot_length**0.5 * 32 > 2**call.output.dtype.fraction_bits)
 
 
 def _dimensions(call: Call) -> dict[str, Any]:

@@ -38,14 +38,22 @@ def test_a_fault_that_a_weak_suite_misses_is_not_let_off(tmp_path):
 
 
 def test_a_type_row_is_let_off_only_if_no_test_of_it_fits(tmp_path):
-    file = limits(tmp_path, dtypes=["fp16", "fp32"], arguments={"acc_type": ["fp32"]})
-    profile = only("avg_pool2d", target_dtype=["fp32"], target_shape=[[1, 4, 4, 2]])
-    words = ("--limits", file, "--op", "avg_pool2d", "--fault", "first_batch_repeated")
+    file = limits(tmp_path, dtypes=["int8", "int32", "fp32"], arguments={"mode": ["NEAREST"]})
+    profile = only("resize", target_dtype=["fp32"], target_shape=[[1, 4, 4, 2]])
+    words = ("--limits", file, "--op", "resize", "--fault", "first_batch_repeated")
     _, found = audit(tmp_path, *words, profile=profile)
-    assert [row["detail"] for row in found["untested_rows"]] == ["in_out_t=fp16 acc_t=fp32"]
-    assert [note["detail"] for note in found["beyond_limits"]] == [
-        "in_out_t=fp16 acc_t=fp16: no test fits, as acc_type of AVG_POOL2D is fp16"
-    ]
+    (untested,), (beyond,) = found["untested_rows"], found["beyond_limits"]
+    assert untested["detail"].startswith("in_t=int8 out_t=int8")
+    assert beyond["detail"].startswith("in_t=int8 out_t=int32")
+    assert beyond["detail"].endswith("no test fits, as mode of RESIZE is BILINEAR")
+
+
+def test_a_sum_that_limits_make_longer_still_refuses_wrong_results(tmp_path):
+    profile = only("reduce_sum", target_shape=[[2, 255]], arguments={"axis": [0]}, data=["random"])
+    file = limits(tmp_path, dtypes=["fp16"], arguments={"axis": [-1]})
+    words = ("--limits", file, "--op", "reduce_sum", "--fault", "axis_tail_past_16_skipped")
+    _, found = audit(tmp_path, *words, profile=profile)
+    assert not found["lenient"]
 
 
 def test_a_rewrite_counts_if_the_device_has_its_operators(tmp_path):

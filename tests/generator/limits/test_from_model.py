@@ -27,10 +27,10 @@ def saved(folder, graph):
 def calls_of(graph):
     """Each operator with its attributes, types and shapes, and its constants of one element."""
     main = graph.main
-    for node in graph.operations:
-        tensors = [main.tensors[name] for name in node.inputs + node.outputs]
+    for one in graph.operations:
+        tensors = [main.tensors[name] for name in one.inputs + one.outputs]
         scalars = [t.data.item() for t in tensors if t.data is not None and t.size == 1]
-        yield node.op, node.attributes, *((t.dtype, t.shape) for t in tensors), *scalars
+        yield one.op, one.attributes, *((t.dtype, t.shape) for t in tensors), *scalars
 
 
 def test_each_call_is_tested_exactly_and_nothing_else_is(model):
@@ -53,7 +53,7 @@ def test_weights_stay_constants_but_get_directed_data(model):
 
 def test_fused_runs_hold_only_the_models_calls(model):
     cases = select_cases(from_model=model, kind="graph")
-    runs = [[node.op for node in case.graph.operations] for case in cases]
+    runs = [[one.op for one in case.graph.operations] for case in cases]
     assert ["CONV2D", "RESCALE", "CLAMP"] in [run[:3] for run in runs]
     assert any(run[:2] == ["PAD", "CONV2D"] and "ADD" in run for run in runs)
     assert {call for c in cases for call in calls_of(c.graph)} <= set(calls_of(example().graph))
