@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tosavec.operators.record import Access, Call, Reads
+from tosavec.operators.record import Access, Call, Operands, Reads, Region
 from tosavec.schemas.formats.dtypes import Shape
 
 
@@ -42,11 +42,16 @@ def _looked_up(call: Call, index: Shape) -> Reads:
     return {0: index, 1: [entry if step == 1 else np.array([entry, entry + 1])]}
 
 
+def _some_lookups(call: Call, operands: Operands, region: Region) -> tuple[Call, Operands]:
+    x, table = operands
+    return call, (x[region], table)
+
+
 def _the_axis(call: Call, position: int) -> dict[int, int]:
     return {call.attributes.axis: call.inputs[position].shape[call.attributes.axis]}
 
 
 ELEMENTWISE = Access(_broadcast, elementwise=True)
 SAME_PLACE = moved_from(lambda call, index: index)
-LOOKED_UP = Access(_looked_up)
+LOOKED_UP = Access(_looked_up, piece=_some_lookups)
 ALONG_AXIS = Access(_lane, lanes=_the_axis)

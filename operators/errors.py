@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tosavec.schemas import limits
+from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, DType
 
 
@@ -50,3 +52,9 @@ def checked(dtype: DType, compute: Callable[..., Array], *operands: Array) -> Ar
     operands = tuple(map(dtype.unbounded, operands))
     result = in_range(dtype, np.asarray(compute(*operands), operands[0].dtype))
     return result.astype(np.int64) if result.dtype == object else result
+
+
+def check_products(products: int) -> None:
+    """Refuse a legal call that would take us too long."""
+    if products > limits.MAX_PRODUCTS:
+        raise BadInput(f"needs {products:,} multiplications; the limit is {limits.MAX_PRODUCTS:,}")

@@ -144,6 +144,9 @@ class OperatorKind(Enum):
     CUSTOM = auto()
 
 
+Operands = tuple[Array, ...]
+Region = tuple[slice, ...]
+"""Of an output: a slice of each of its first axes."""
 Reads: TypeAlias = dict[int, Sequence[ArrayLike]]
 """By the position of an input: the index, or the indices, that are read along each axis."""
 
@@ -162,6 +165,8 @@ class Access:
     """The shape of the window that slides over the input."""
     interior: Callable[[Call], list[Array]] | None = None
     """For each axis of the output, the indices that are away from its border."""
+    piece: Callable[[Call, Operands, Region], tuple[Call, Operands]] | None = None
+    """Where it is not elementwise: a smaller call that gives one region of the output."""
 
 
 @dataclass(frozen=True)
@@ -216,6 +221,8 @@ class Traits:
     """The type variables that attributes decide, and not the type row."""
     needs: Callable[[Call], Support] = lambda call: BOTH
     """Extensions that attributes bring, beyond the type row's."""
+    products: Callable[[Call], int] = lambda call: 0
+    """The reference's work, where that can be far more than the size of its tensors."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

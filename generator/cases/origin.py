@@ -12,6 +12,7 @@ from tosavec.generator.descriptors import Broken
 from tosavec.generator.draw import seed_of
 from tosavec.generator.families import family_of
 from tosavec.operators import Call, IllegalGraph, Operator, Unpredictable
+from tosavec.operators.errors import check_products
 from tosavec.operators.rules import check, type_row
 from tosavec.operators.support import I4, Support, TypeRow
 from tosavec.schemas.device import Device
@@ -119,6 +120,7 @@ def check_call(call: Call) -> None:
         raise BadInput(f"{error}; here {shapes}") from None
     for tensor in call.inputs + call.outputs:
         check_size(tensor.name, tensor.shape)
+    check_products(call.operator.products(call))
 
 
 def support_of(call: Call) -> Support:

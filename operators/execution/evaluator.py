@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tosavec.operators.errors import IllegalGraph, require
+from tosavec.operators.errors import IllegalGraph, check_products, require
 from tosavec.operators.execution.step import Step
 from tosavec.operators.record import REGISTRY, Call, OperatorKind, Reference
 from tosavec.operators.rules import check
@@ -263,6 +263,7 @@ class _Block:
         else:
             self.checked.add(call)
         check(call)
+        check_products(call.operator.products(call))
         return call
 
 

@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from tosavec.operators.record import Call, Reference
+from tosavec.operators.record import Call, Reference, Region
 from tosavec.schemas.formats.dtypes import Array, Shape
 
 PIECE = 1 << 15
 """Elements computed, rounded or graded at a time: their fp64 arrays stay in the cache."""
-
-Region = tuple[slice, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +28,7 @@ class Step:
     """Whether subnormal operands were replaced by zeros."""
     whole: Step | None = None
     region: Region = ()
-    """For a piece of an operator that cannot run in pieces: its part of the whole's results."""
+    """For a piece of an operator that is not elementwise: its part of the whole's results."""
 
     @cached_property
     def wide(self) -> tuple[Array, ...]:
@@ -51,9 +49,12 @@ class Step:
     @cached_property
     def exact(self) -> tuple[Array, ...]:
         """The results before rounding: wide, or as stored where the operator only moves data."""
+        operator = self.call.operator
+        if self.whole and operator.access and operator.access.piece:
+            call, operands = operator.access.piece(self.call, self.operands, self.region)
+            return Step(call, operands, flushed=self.flushed).exact
         if self.whole:
             return tuple(result[self.region] for result in self.whole.exact)
-        operator = self.call.operator
         if operator.domain and not self.flushed:
             self.apply(operator.domain)
         stored = operator.moves_data and (not self.patch or bool(self.call.graphs))

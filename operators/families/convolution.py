@@ -9,7 +9,7 @@ from tosavec.operators.errors import in_range
 from tosavec.operators.families.shorthand import data_arg, zero_point_arg
 from tosavec.operators.maths import windows
 from tosavec.operators.maths.accuracy import input_magnitude, magnitude
-from tosavec.operators.maths.contraction import blocks, check_work, convolve, multiply
+from tosavec.operators.maths.contraction import blocks, convolve, multiply
 from tosavec.operators.record import Access, Call, DotProduct, Reads, Rule, Traits, Zero, operator
 from tosavec.operators.rules import at_least, lengths, zero_point
 from tosavec.operators.support import (
@@ -48,6 +48,13 @@ def _kernel_size(call: Call) -> int:
     return math.prod(call.kernel) * (1 if is_depthwise(call) else call["weight"].shape[-1])
 
 
+def _products(call: Call) -> int:
+    """Those taps of a transposed kernel that fall between the inputs are left out."""
+    strides = call.attributes.stride if call.attributes.out_pad else ()
+    skipped = math.prod(map(min, strides, call.kernel))
+    return call.output.size * call.dot_length // skipped
+
+
 def sum_products(call: Call, x: Array, weight: Array, extra_multiplies: bool = False) -> Array:
     """The accumulator of any of the four, for operands whose zero points are already gone."""
     axes = windows.windows(call)
@@ -67,7 +74,9 @@ def _convolution(
     if call.dtype.is_float:
         sums = sum_products(call, x, weight)
     else:
-        sums = sum_products(call, x - input_zp, weight - weight_zp).astype(np.int64)
+        if weight_zp.any():  # most have none, and they are too large to copy for nothing
+            weight = weight - weight_zp
+        sums = sum_products(call, x - input_zp, weight).astype(np.int64)
     return in_range(call.output.dtype, _add_bias(sums, bias))
 
 
@@ -175,6 +184,7 @@ def _register(
         ),
         dot=DotProduct(_kernel_size, has_bias=True, infinite_sums=infinite_sums),
         bound=_convolution_bound,
+        products=_products,
     )
     operator(traits, _TYPES, name)(_convolution)
 
@@ -213,6 +223,7 @@ _MATRIX_PRODUCT = Traits(
     # As the arguments' text says; the pseudocode's ERROR_IF has the type test inverted.
     rules=(zero_point("AZeroPointNotZero", "A_zp"), zero_point("BZeroPointNotZero", "B_zp")),
     dot=DotProduct(lambda call: call["A"].shape[2]),
+    products=lambda call: call.output.size * call.dot_length,
     bound=lambda call, a, b, *_: magnitude(call, a) @ magnitude(call, b),
 )
 _PRODUCT_TYPES = {(I8, I32): INT, (I16, I48): EXT_INT16, **FLOAT_SUMS}
@@ -220,7 +231,6 @@ _PRODUCT_TYPES = {(I8, I32): INT, (I16, I48): EXT_INT16, **FLOAT_SUMS}
 
 @operator(_MATRIX_PRODUCT, _PRODUCT_TYPES)
 def matmul(call: Call, a: Array, b: Array, a_zp: Array, b_zp: Array) -> Array:
-    check_work(call.output.size, a.shape[2])
     out_t, sums = call.output.dtype, np.empty((*a.shape[:2], b.shape[2]))
     multiply(np.subtract(a, a_zp, dtype=float), np.subtract(b, b_zp, dtype=float), sums, out_t)
     return sums if out_t.is_float else sums.astype(np.int64)

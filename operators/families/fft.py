@@ -7,7 +7,6 @@ import numpy as np
 
 from tosavec.operators.families.shorthand import data_arg
 from tosavec.operators.maths.accuracy import input_magnitude
-from tosavec.operators.maths.contraction import BLOCK
 from tosavec.operators.record import Access, Call, DotProduct, Reads, Rule, Traits, Zero, operator
 from tosavec.operators.rules import level
 from tosavec.operators.support import EXT_FFT, F32
@@ -62,19 +61,55 @@ def _weighted(planes: Array) -> tuple[Array, Array]:
     _, height, width = planes.shape
     period = max(height, width, 4)
     angles = 2 * np.pi * np.arange(period) / period
-    series = np.fft.rfft(np.abs([np.cos(angles), np.sin(angles)])).real[:, ::2] / period
-    series[:, 1:-1] *= 2  # the mirrored terms
-    spectrum = np.fft.fft2(planes).real.reshape(len(planes), -1)
-    sums = np.zeros((len(planes), 2, height * width))
-    step = max(1, BLOCK // planes.size)
-    for start in range(0, series.shape[1], step):
-        terms = 2 * np.arange(series.shape[1])[start : start + step, None]
-        y, x = terms * np.arange(height) % height, terms * np.arange(width) % width
-        index = (y[:, :, None] * width + x[:, None, :]).reshape(len(terms), -1)
-        sums += series[:, start : start + step] @ spectrum.take(index, axis=1)
+    series = np.fft.fft(np.abs([np.cos(angles), np.sin(angles)])).real / period
+    series[:, 1::2] = 0
+    sums = _along_multiples(np.fft.fft2(planes).real, series).reshape(len(planes), 2, -1)
     total = planes.sum(axis=(1, 2), keepdims=True)
     sums = np.where(np.isfinite(total), np.maximum(sums, total * _NOISE), total)
     return sums[:, 0].reshape(planes.shape), sums[:, 1].reshape(planes.shape)
+
+
+def _along_multiples(spectrum: Array, series: Array) -> Array:
+    """[N, 2, H, W]: for each place o, the sum over t of series[:, t] * spectrum[:, t * o].
+
+    An even t reads only every second row and column, which is this sum at half the size.
+    """
+    count, height, width = spectrum.shape
+    if series.shape[1] <= 2:
+        sums = series[:, :1, None] * spectrum[:, None, :1, :1]
+        return sums + series[:, 1:, None] * spectrum[:, None]
+    halved = _along_multiples(spectrum[:, ::2, ::2], series[:, ::2])
+    sums = np.tile(halved, (height // halved.shape[2], width // halved.shape[3]))
+    if series[:, 1::2].any():
+        sums += _along_odd_multiples(spectrum, series).reshape(count, 2, height, width)
+    return sums
+
+
+def _along_odd_multiples(spectrum: Array, series: Array) -> Array:
+    """Modulo a power of two, each odd number is plus or minus a power of 5. Both the series and
+    the spectrum are even, so along the orbit o, 5o, 25o, ... the sum is a cyclic correlation."""
+    (count, height, width), period = spectrum.shape, series.shape[1]
+    powers = np.array([pow(5, exponent, period) for exponent in range(period // 4)])
+    orbits = _orbits(height, width, powers)
+    along = np.fft.rfft(spectrum.reshape(count, 1, -1)[:, :, orbits])
+    weights = np.fft.rfft(2 * series[:, None, powers]).conj()
+    sums = np.empty((count, 2, height * width))
+    sums[:, :, orbits] = np.fft.irfft(along * weights, len(powers))
+    return sums
+
+
+def _orbits(height: int, width: int, powers: Array) -> Array:
+    """[orbit, power]: the flat indices of a place times each power. Every place is in one."""
+
+    def times(factor: Array, places: Array) -> Array:
+        y, x = np.divmod(places, width)
+        return factor * y % height * width + factor * x % width
+
+    places = np.arange(height * width)
+    least = places
+    for doubling in range(len(powers).bit_length() - 1):
+        least = np.minimum(least, least[times(powers[1 << doubling], places)])
+    return times(powers, places[least == places, None])
 
 
 def _fft_bound(call: Call, real: Array, imag: Array) -> tuple[Array, Array]:

@@ -11,8 +11,19 @@ from tosavec.operators.families.shorthand import data_arg, zero_point_arg
 from tosavec.operators.families.unary import maximum_of
 from tosavec.operators.maths import windows
 from tosavec.operators.maths.accuracy import magnitude
-from tosavec.operators.maths.contraction import BLOCK, check_work
-from tosavec.operators.record import Access, Call, DotProduct, Reads, Traits, Trend, Zero, operator
+from tosavec.operators.maths.contraction import BLOCK
+from tosavec.operators.record import (
+    Access,
+    Call,
+    DotProduct,
+    Operands,
+    Reads,
+    Region,
+    Traits,
+    Trend,
+    Zero,
+    operator,
+)
 from tosavec.operators.rules import at_least, lengths, zero_point
 from tosavec.operators.support import (
     EXT_INT16,
@@ -29,7 +40,6 @@ from tosavec.schemas.formats.dtypes import Array, Shape
 
 def pool(call: Call, combine: np.ufunc, x: Array, padding: float | None) -> Array:
     """Combine each window, one axis at a time. With no `padding` value, the edge repeats."""
-    check_work(call.output.size, sum(call.kernel))
     for axis, window in enumerate(windows.windows(call), 1):
         outputs, taps = np.arange(window.outputs), np.arange(window.kernel)[:, None]
         if padding is not None:
@@ -70,6 +80,15 @@ def _reads(call: Call, index: Shape) -> Reads:
     return {0: [index[0], *windows.window_of(call, index), index[-1]]}
 
 
+def _some_windows(call: Call, operands: Operands, region: Region) -> tuple[Call, Operands]:
+    batch, *spatial, channels = (*region, *[slice(None)] * (4 - len(region)))
+    (rows, y), (columns, x) = map(windows.Window.piece, windows.windows(call), spatial)
+    read = operands[0][batch, rows, columns, channels]
+    padded = call.with_attributes(pad=(y.before, y.after, x.before, x.after))
+    inputs = replace(call.inputs[0], shape=read.shape, data=None), *call.inputs[1:]
+    return replace(padded, inputs=inputs), (read, *operands[1:])
+
+
 _POOL = Traits(
     group="tensor",
     family="pooling",
@@ -81,7 +100,9 @@ _POOL = Traits(
         lanes=lambda call, position: dict(enumerate(call.kernel, 1)),
         kernel=lambda call: call.attributes.kernel,
         interior=windows.unpadded_interior,
+        piece=_some_windows,
     ),
+    products=lambda call: call.output.size * sum(call.kernel),
     zero=Zero.EITHER,
     rules=(
         lengths(kernel=2, stride=2, pad=4),

@@ -1,7 +1,9 @@
 """The geometry that pools and convolutions share: which input each kernel tap reads."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,17 +40,30 @@ class Window:
             return (self.size - 1) * self.stride + self.before + self.after + self.kernel
         return self.travel // self.stride + 1
 
-    def phases(self) -> Iterator[tuple[slice, slice, "Window"]]:
-        """Of a transposed window: outputs a stride apart, the only taps that they use, and the
-        window of stride 1 that gives them."""
+    def phases(self) -> Iterator["Phases"]:
+        """Of a transposed window. A phase is the outputs that lie a stride apart."""
+        alike: dict[Window, list[int]] = defaultdict(list)
         for first in range(min(self.stride, self.outputs)):
             shift, tap = divmod(first - self.before, self.stride)
             if tap < self.kernel:
                 kernel = len(range(tap, self.kernel, self.stride))
                 outputs = len(range(first, self.outputs, self.stride))
                 after = outputs - (self.size - 1) + shift - kernel
-                window = Window(self.size, kernel, 1, -shift, after, transposed=True)
-                yield slice(first, None, self.stride), slice(tap, None, self.stride), window
+                alike[Window(self.size, kernel, 1, -shift, after, transposed=True)].append(first)
+        for window, phases in alike.items():
+            firsts = np.array(phases)
+            places = firsts + self.stride * np.arange(window.outputs)[:, None]
+            steps = self.stride * np.arange(window.kernel)[:, None]
+            yield Phases(window, places, (firsts - self.before) % self.stride + steps)
+
+    def piece(self, outputs: slice) -> tuple[slice, "Window"]:
+        """The inputs that those outputs of a pool read, and the window on them alone."""
+        start, stop, _ = outputs.indices(self.outputs)
+        first = start * self.stride - self.before
+        end = (stop - 1) * self.stride - self.before + self.kernel
+        low, high = max(first, 0), min(end, self.size)
+        alone = replace(self, size=high - low, before=low - first, after=end - high)
+        return slice(low, high), alone
 
     def taps(self, start: int = 0, stop: int | None = None) -> Array:
         """[output, tap]: what those outputs read."""
@@ -68,6 +83,16 @@ class Window:
         """For each output of a pool: the first input that it reads, and the one after its last."""
         first = np.arange(self.outputs) * self.stride - self.before
         return first.clip(0, self.size), (first + self.kernel).clip(0, self.size)
+
+
+class Phases(NamedTuple):
+    """Phases that one window of stride 1 gives, each with taps of its own."""
+
+    window: Window
+    outputs: Array
+    """[the window's output, phase]"""
+    taps: Array
+    """[the window's tap, phase]"""
 
 
 def windows(call: Call) -> list[Window]:

@@ -193,3 +193,8 @@ def test_new_inputs_are_never_written_beside_old_outputs(tmp_path):
     assert "move the outputs away" in tosavec(*words, "--seed", "1", code=2)
     assert output.with_name("input-0.npy").read_bytes() == inputs
     assert output.read_bytes() == b"mine"
+
+
+def test_too_many_multiplications_stop_generate(tmp_path):
+    huge = "--op", "matmul", "--target-shape", "1,8000,8000", "--arguments", "w=8000"
+    assert "multiplications; the limit is" in tosavec("generate", tmp_path, *huge, code=2)

@@ -114,6 +114,8 @@ def agree(test, plain, rtol=0.0, atol=0.0):
             assert step.outputs[position].tolist() == values.tolist()
             continue
         assert_close(step.exact[position], values, rtol, atol)
+        for region, piece in step.pieces():
+            assert_close(piece.exact[position], values[region or ...], rtol, atol)
         if step.call.operator.zero is not Zero.EITHER:
             zeros = values.astype(float) == 0
             signs = (np.signbit(x[zeros].astype(float)) for x in (step.exact[position], values))

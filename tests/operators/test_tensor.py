@@ -18,7 +18,8 @@ from tests.operators.compare import (
     zero_point,
 )
 from tosavec.operators import Unpredictable
-from tosavec.operators.families import fft, pooling
+from tosavec.operators.execution import step
+from tosavec.operators.families import pooling
 from tosavec.operators.maths import contraction
 from tosavec.schemas.graph import ResizeMode
 
@@ -32,8 +33,9 @@ FFT_ERROR = 1e-10
 def small_blocks(patch, rng):
     """Tensors that a plain loop can afford then cross the edges of blocks."""
     size = rng.choice([1, 7, 40, 1 << 16])
-    for module in (contraction, pooling, fft):
+    for module in (contraction, pooling):
         patch.setattr(module, "BLOCK", size)
+    patch.setattr(step, "PIECE", size)
 
 
 def random_axis(rng, op, most):
@@ -116,6 +118,12 @@ def test_a_convolution_larger_than_a_block(shape):
     shifted = (x[:, y : y + height, z : z + width] @ weight[0, y, z] for y, z in np.ndindex(2, 2))
     test = conv2d(data(I8, x), data(I8, weight), (shape[0], height, width, 1))
     np.testing.assert_array_equal(results(test)[0][..., 0], sum(shifted))
+
+
+def test_a_sum_of_odd_products_stays_exact_far_beyond_what_fp32_holds():
+    x, weight = (data(I8, np.full((1, 1, 1, 9001), 127)) for _ in range(2))
+    test = conv2d(x, weight, (1, 1, 1, 1), zero_points=(-128, -128))
+    assert results(test)[0].item() == 9001 * 255 * 255
 
 
 def test_padding_is_skipped_under_an_infinite_weight():

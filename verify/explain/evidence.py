@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tosavec.operators.execution.step import Region, Step
+from tosavec.operators.execution.step import Step
+from tosavec.operators.record import Region
 from tosavec.schemas.formats.dtypes import Array, unsigned
 from tosavec.schemas.results import Element, Failure
 from tosavec.schemas.results.hints import Hint

@@ -8,8 +8,9 @@ import numpy as np
 from tosavec.operators import OPERATORS, Call, IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import Value, trace
 from tosavec.operators.execution.invocations import unrolled
-from tosavec.operators.execution.step import Region, Step
+from tosavec.operators.execution.step import Step
 from tosavec.operators.families.conversion import as_read
+from tosavec.operators.record import Region
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import NO_ATTRIBUTES, Tensor
