@@ -18,6 +18,7 @@ from tosavec.cli.output.terminal import echo, print_lines
 from tosavec.cli.reports import FILE, check_writable, write_file
 from tosavec.report.text import counted, one_line
 from tosavec.runner.backends import BackendSpec
+from tosavec.runner.workers.work import on_one_core
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.files import check_folder
 from tosavec.schemas.jsonfile import to_json
@@ -45,6 +46,7 @@ def evaluate(model: Path, inputs: Inputs, out: Path, all_tensors: bool) -> None:
     from tosavec.generator.models.values import reference_values
     from tosavec.runner.describe import shown_values
 
+    click.get_current_context().with_resource(on_one_core())
     check_folder(out)
     given = inputs.give(read_model(model))
     graph, layers = given.graph, Layers(given.graph)
@@ -101,6 +103,7 @@ def check(
     from tosavec.generator.models import read_model
     from tosavec.runner.run import Runner
 
+    click.get_current_context().with_resource(on_one_core())
     flags = list(typed_words(IMPLEMENTATION_FLAGS.__contains__))
     if dumps and flags:
         raise BadInput(f"--dumps takes the place of an implementation, and so of {flags[0]}")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from operator import length_hint
 from typing import Protocol, TypeVar
 
-from tosavec.runner.workers.work import Limits, Lost, batches, cores, keep_freed_memory
+from tosavec.runner.workers.work import Limits, Lost, batches, cores, keep_freed_memory, on_one_core
 
 __all__ = ["Executor", "LocalPool", "Lost", "cores", "keep_freed_memory"]
 
@@ -54,9 +54,5 @@ def _in_this_process(
     work: Callable[[Sequence[T]], Iterable[R]], items: Iterable[T]
 ) -> Generator[tuple[T, R]]:
     keep_freed_memory()
-    with ExitStack() as stack:
-        if length_hint(items) != 1:  # one job was asked for; idle BLAS threads spin on every core
-            from threadpoolctl import threadpool_limits
-
-            stack.enter_context(threadpool_limits(1))
+    with on_one_core() if length_hint(items) != 1 else nullcontext():  # one item may be quick
         yield from ((item, result) for item in items for result in work([item]))

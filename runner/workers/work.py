@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
@@ -66,6 +67,16 @@ def cores() -> int:
 def keep_freed_memory() -> None:
     """glibc keeps up to twice its largest freed block, which spares later arrays page faults."""
     bytes(31 << 20)
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """For long work in the main process. Our blocks are small, so more BLAS threads only spin."""
+    from threadpoolctl import threadpool_limits
+
+    keep_freed_memory()
+    with threadpool_limits(1):
+        yield
 
 
 def batches(items: Iterable[T], workers: int) -> Iterator[list[T]]:
