@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 
 from msgspec import structs
 from numpy.typing import ArrayLike
@@ -47,11 +49,15 @@ def result(source: Source, test: Test | None, status: Status, message: str = "")
     )
     if facts.op != GRAPH:
         return record
+    return _with_graph(record, test)
+
+
+def _with_graph(record: Result, test: Test) -> Result:
     return structs.replace(
         record,
         operators=_types_by_operator(test.graph),
         edges=_edges(test.graph),
-        graph=() if status is Status.PASS else graph_in_brief(test),
+        graph=() if record.status is Status.PASS else graph_in_brief(test),
     )
 
 
@@ -136,7 +142,18 @@ def graded(source: Source, test: Test, outputs: Sequence[ArrayLike]) -> Result:
     if not verdict.failures:
         return result(source, test, Status.UNDECIDED, verdict.undecided)
     failed = result(source, test, Status.FAIL, str(verdict))
+    if test.recipe and test.recipe.leaves:  # a generated graph, which may have many parts
+        wrong = {failure.output for failure in verdict.failures}
+        failed = _with_graph(failed, _only_parts_with(wrong, test))
     return structs.replace(failed, failures=verdict.failures)
+
+
+def _only_parts_with(outputs: set[str], test: Test) -> Test:
+    from tosavec.generator.graphs.data import calls_of  # a run that passes does not wait for it
+    from tosavec.generator.graphs.parts import cut_to, parts_having
+
+    calls = chain.from_iterable(parts_having(calls_of(test.graph), outputs))
+    return replace(test, graph=cut_to(test.graph, list(calls)))
 
 
 def _graded_at_each_size(source: Source, test: Test, outputs: Sequence[ArrayLike]) -> Result:

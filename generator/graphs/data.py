@@ -11,6 +11,7 @@ from tosavec.generator.data.filling import Filling, Operands
 from tosavec.generator.data.legal import divided_toward_zero
 from tosavec.generator.draw import Draw, seed_of
 from tosavec.generator.families import family_of
+from tosavec.generator.graphs.parts import parts_of
 from tosavec.generator.graphs.values import (
     GRAPH_RECIPES,
     HARD_RECIPE,
@@ -74,16 +75,6 @@ def fill_part(calls: Sequence[Call], recipe: Recipe, values: dict[str, Array]) -
             break
     for call in feeders:
         (values[call.inputs[0].name],) = Step(call, (values[call.output.name],)).outputs
-
-
-def parts_of(calls: Sequence[Call]) -> list[list[Call]]:
-    """The calls in groups that have no tensor in common, each in the given order."""
-    parts: list[set[str]] = []
-    for call in calls:
-        names = {tensor.name for tensor in call.inputs + call.outputs}
-        touched = [part for part in parts if not names.isdisjoint(part)]
-        parts = [part for part in parts if names.isdisjoint(part)] + [names.union(*touched)]
-    return [[call for call in calls if call.output.name in part] for part in parts]
 
 
 def calls_of(graph: Graph) -> list[Call]:

@@ -1,11 +1,12 @@
 """Finds the most searching data that is legal and leaves the outputs sharp, part by part."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from tosavec.generator.graphs.data import calls_of, fill_part, is_monotonous, parts_of
+from tosavec.generator.graphs.data import calls_of, fill_part, is_monotonous
+from tosavec.generator.graphs.parts import cut_to, parts_of
 from tosavec.operators import Call, IllegalGraph, Unpredictable
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array
@@ -38,20 +39,8 @@ def proofs_of(
     for calls in parts_of(calls_of(graph)):
         own = {t.name: tensors[t.name] for call in calls for t in call.inputs + call.outputs}
         known = {name: tensor.data for name, tensor in own.items() if tensor.data is not None}
-        proofs.append(_Part(_cut_to(graph, own), calls, known, leaves).proof(rounds))
+        proofs.append(_Part(cut_to(graph, calls), calls, known, leaves).proof(rounds))
     return proofs
-
-
-def _cut_to(graph: Graph, tensors: Mapping[str, Tensor]) -> Graph:
-    main = graph.main
-    part = replace(
-        main,
-        tensors={name: main.tensors[name] for name in tensors},
-        nodes=tuple(node for node in main.nodes if node.outputs[0] in tensors),
-        inputs=tuple(name for name in main.inputs if name in tensors),
-        outputs=tuple(name for name in main.outputs if name in tensors),
-    )
-    return graph.with_main(part)
 
 
 def holding(graph: Graph, leaves: Iterable[str], values: Mapping[str, Array]) -> Graph:

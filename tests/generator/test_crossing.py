@@ -7,9 +7,11 @@ import pytest
 from tests.generator.profiles import names, planned, refusal
 from tosavec.audit.rewrites import REWRITES
 from tosavec.generator.bulk import with_data
-from tosavec.generator.graphs.data import calls_of, parts_of
+from tosavec.generator.graphs.data import calls_of
+from tosavec.generator.graphs.parts import parts_of
 from tosavec.operators.facts import facts_of
 from tosavec.runner.backends.builtin import compute
+from tosavec.runner.outcomes import graded
 from tosavec.schemas.graph.file import encode_graph
 from tosavec.verify import grade
 
@@ -112,6 +114,17 @@ def test_a_part_that_needs_tame_data_leaves_the_others_their_hard_values(tmp_pat
     hard, tame = test.inputs.values()
     assert hard.max() == 2**31 - 1
     assert abs(tame).max() < 2**10
+
+
+def test_a_failure_is_reported_with_its_own_part_only(tmp_path):
+    profile = pattern("abs(floor(input()))", "sub(0, ceil(input()))", "exp(negate(input()))")
+    (case,) = planned(tmp_path, profile).cases
+    test = case.load()
+    result = graded(case, test, REWRITES["zero_minus_x_is_x"].outputs(test))
+    assert list(result.operators) == ["CEIL", "SUB"]
+    assert result.edges == (("CEIL", "SUB"),)
+    assert result.graph[0] == "graph main(input-1: fp32[3, 5, 19]) -> result-3"
+    assert len(result.graph) == 3
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ import numpy as np
 from tosavec.generator.draw import Draw
 from tosavec.generator.graphs.calls import Leaf, Operand, apply
 from tosavec.generator.graphs.contexts import Alone
-from tosavec.generator.graphs.data import calls_of, marks_of, parts_of
+from tosavec.generator.graphs.data import calls_of, marks_of
+from tosavec.generator.graphs.parts import parts_of
 from tosavec.generator.graphs.sketch import Sketch
 from tosavec.operators import Call, Operator
 from tosavec.schemas.errors import BadInput
