@@ -12,7 +12,7 @@ from tosavec.generator.profiles.thinning import Thinning
 from tosavec.generator.profiles.tolerance import checked_tolerance
 from tosavec.schemas.errors import BadInput, suggest
 from tosavec.schemas.ops_info import Entry, Group, admits, file_name
-from tosavec.schemas.ops_info.findings import Place
+from tosavec.schemas.ops_info.findings import Findings, Place
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.profiles import DEFAULT_TIER, EXTENSIONS, PROFILE_NAMES, PROFILES, TIERS
 from tosavec.schemas.selection import Selection
@@ -69,7 +69,11 @@ def trusted_groups(entry: OperatorEntry, origin: Origin) -> Iterator[CheckedGrou
             if isinstance(args, GeneratorArgs)
         ]
         own = replace(origin, tier=group.tier, spec=spec)
-        yield CheckedGroup(own, place, option_sets, is_trusted=True)
+        thinning = None
+        if group.selector in entry.record.selection:
+            unreported = replace(place, findings=Findings())  # limits may leave nothing to thin
+            thinning = arm.thinning_of(entry.operator, entry.record, group.selector, unreported)
+        yield CheckedGroup(own, place, option_sets, thinning=thinning, is_trusted=True)
 
 
 def checked_groups(entry: OperatorEntry, origin: Origin) -> Iterator[CheckedGroup]:

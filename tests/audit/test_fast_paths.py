@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.audit.test_audit import audit, catchers
+from tests.cli.commands import tosavec
 from tosavec import ops_info
 from tosavec.operators import OPERATORS
 
@@ -28,3 +29,13 @@ def test_a_fault_survives_without_its_group(tmp_path, group, fault, op, dtype):
     del entry["generation"][group]
     assert all(catchers(audit(tmp_path, *words)[1], fault))
     assert not any(catchers(audit(tmp_path, *words, profile={op: entry})[1], fault))
+
+
+def test_a_built_in_group_is_thinned_as_its_copy_is(tmp_path):
+    entry = json.loads((ops_info.FOLDER / "tensor.json").read_text())["matmul"]
+    (tmp_path / "mine.json").write_text(json.dumps({"matmul": entry}))
+    words = ("list", "--op", "matmul", "--kind", "operator")
+    names = tosavec(*words)
+    assert names == tosavec(*words, "--ops-info", tmp_path / "mine.json")
+    assert "matmul_262147x1x1_f16_outf32" in names
+    assert "matmul_262147x1x1_f16_outf16" not in names

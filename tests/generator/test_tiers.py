@@ -124,4 +124,4 @@ def test_the_bytes_are_the_same_on_every_platform_and_numpy():
         digest.update(to_json(test.descriptor) + to_json(test.recipe) + encode_graph(test.graph))
         for values in test.inputs.values():
             digest.update(values.tobytes())
-    assert digest.hexdigest()[:16] == "bba9f30ffd5ed23e"
+    assert digest.hexdigest()[:16] == "d8bf05de527703e7"
