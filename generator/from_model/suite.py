@@ -25,6 +25,7 @@ from tosavec.schemas.selection import Selection
 from tosavec.schemas.spec import DEFAULT_SPEC
 from tosavec.schemas.suite.manifest import Provenance
 
+_NO_TEST = "layers that get no test"
 _BYTES_EACH = 4 << 20
 """The standard tier's tests of one shape of call take about this much, but are two at least."""
 
@@ -77,9 +78,7 @@ class _Planner:
                 check_testable(call := self._with_parameters(layer.call))
                 found[layer.position] = call
             except BadInput as error:
-                self.notes.skip(
-                    "layers that get no test", f"{layer.position} ({layer.node.op}: {error})"
-                )
+                self.notes.skip(_NO_TEST, f"{layer.position} ({layer.node.op}: {error})")
         return found
 
     def _with_parameters(self, call: Call) -> Call:
@@ -103,6 +102,7 @@ class _Planner:
             if not self.selection.includes_operators([call.operator.name]):
                 continue
             cases = call_cases(call, self.layers.constants, self.seed, f"layer{position}")
+            index = None
             for index, case in enumerate(cases):
                 row = case.op, call.dtype, call.output.dtype
                 tier = TIERS[-1] if index >= count else DEFAULT_TIER
@@ -110,6 +110,9 @@ class _Planner:
                     break
                 yield replace(case, tier=tier if row in types else TIERS[0])
                 types.add(row)
+            if index is None:
+                why = f"{position} ({call.operator.name}: no recipe gives it legal, sharp data)"
+                self.notes.skip(_NO_TEST, why)
 
     def graph_cases(self) -> Iterator[Planned]:
         selection, seen = self.selection, set[object]()
