@@ -129,7 +129,8 @@ function draw() {
   countCauses();
   markGrid(view);
   drawActive();
-  byId("shown").textContent = `${total(matching)} of ${total(tests)} tests`;
+  const kept = total(matching) > matching.length ? ` (${matching.length} kept)` : "";
+  byId("shown").textContent = `${total(matching)} of ${total(tests)} tests${kept}`;
   const named = view.test ? matching.findIndex((test) => idOf(test) === view.test) : -1;
   byId("lost").hidden = !view.test || named >= 0;
   byId("lost").textContent = `This list has no test called ${view.test}.`;

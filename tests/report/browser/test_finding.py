@@ -75,6 +75,11 @@ def test_filters_combine_and_the_counts_follow_them(page):
     assert texts(page, "#shown") == ["143 of 143 tests"]
 
 
+def test_the_examples_of_fuzz_count_for_the_tests_that_they_stand_for(visit):
+    page = visit(render(run_of(structs.replace(FLOORS[0], count=40), FLOORS[1])))
+    assert texts(page, "#shown, #statuses .chip") == ["41 fail", "41 of 41 tests (2 kept)"]
+
+
 def test_search_finds_causes_codes_phrases_and_just_the_type(visit):
     stray = failed("intdiv_stray", op="INTDIV")
     page = visit(render(run_of(*TESTS, stray)))
