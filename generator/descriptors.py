@@ -101,7 +101,8 @@ def dot_data(call: Call, recipe: Recipe) -> DotData:
     data = RECIPES[choose(recipe.name, RECIPES, "data recipe")].data
     if data.has_infinity and not any(tensor.dtype.has_infinity for tensor in call.inputs):
         data = replace(data, has_infinity=False)
-    if any(tensor.name in recipe.fixed for tensor in call.inputs[:2]):
+    terms = [*call.inputs[:2], *(call.inputs[at] for at in call.data_positions)]  # and the bias
+    if any(tensor.name in recipe.fixed for tensor in terms):
         data = replace(data, data_set=-1, exact=False)
     fixed = {text.lstrip("+-") for texts in recipe.fixed.values() for text in texts}
     if "nan" in fixed:

@@ -173,3 +173,17 @@ def test_hexadecimal_in_a_stored_recipe_is_still_a_whole_number(tmp_path):
     recipe = Recipe("random", 0, ("0x0400", "0x0400"), fixed={"input-0": ("0x3c00",)}, lazy=True)
     test = with_data(replace(case.lazy(), recipe=recipe))
     assert [values.item() for values in test.inputs.values()] == [15360, 1024]
+
+
+def test_a_fixed_bias_lifts_the_limits_that_hold_only_for_appendix_a(tmp_path):
+    """Beside even sums, a bias of 1 makes every rounding a tie, and the errors share a sign."""
+
+    def data_sets(**more):
+        item = {"target_dtype": ["fp32"], "target_shape": [[1, 40, 40, 2]], "data": ["set4"]}
+        item["arguments"] = {"kernel": [1], "stride": [1], "pad": [0], "dilation": [1], "oc": [2]}
+        cases = planned(tmp_path, {"conv2d": entry(item | more)}).cases
+        tests = [case.lazy() for case in cases if not case.broken]
+        return {test.descriptor.compliance("result-0").dot_product_info.s for test in tests}
+
+    assert data_sets() == {4}
+    assert data_sets(splat={"bias": [1]}) == {-1}
