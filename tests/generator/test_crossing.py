@@ -1,5 +1,6 @@
 """Patterns with random changes, and tests that hold several unconnected parts."""
 
+import pickle
 from dataclasses import replace
 
 import pytest
@@ -106,6 +107,12 @@ def test_the_seed_changes_only_the_data_and_the_recipe_gives_that_again(tmp_path
         tests.append(test)
     assert tests[0].graph.main.nodes == tests[1].graph.main.nodes
     assert repr(tests[0].inputs) != repr(tests[1].inputs)
+
+
+def test_a_case_that_has_been_made_can_still_go_to_a_worker(tmp_path):
+    case = first_crossed(planned(tmp_path, pattern("exp(abs(input()))", crossed={"fp32": 2})))
+    graph = encode_graph(case.load().graph)
+    assert encode_graph(pickle.loads(pickle.dumps(case)).load().graph) == graph
 
 
 def test_a_part_that_needs_tame_data_leaves_the_others_their_hard_values(tmp_path):

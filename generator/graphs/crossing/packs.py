@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from tosavec.generator.building.builder import Builder
@@ -53,9 +53,10 @@ class Written:
     def foresee(self) -> Support | None:
         return support_of_pattern(self.operators, self.dtype, [self.lines, self.let])
 
-    @cached_property
-    def motifs(self) -> list[Motif]:
-        return motifs_of(self.sketch())
+
+@lru_cache(maxsize=64)  # not kept in the variant, which goes to workers: a call cannot be pickled
+def _motifs(written: Written) -> list[Motif]:
+    return motifs_of(written.sketch())
 
 
 Form = tuple[Written, type[Alone]] | None
@@ -125,7 +126,7 @@ def _pack_of(name: str, crossing: Crossing, index: int) -> Sketch:
         support=first.foresee() or first.sketch().support, dtype=first.dtype, choices=choices
     )
     for written, context in filter(None, forms):
-        for motif in written.motifs:
+        for motif in _motifs(written):
             with pack.trying(motif, context, draw) as replay:
                 replay.run(motif.calls, [])
     missing = forms.count(None)
@@ -133,14 +134,14 @@ def _pack_of(name: str, crossing: Crossing, index: int) -> Sketch:
         # The first variant is the one that a compiler may rewrite.
         written = draw.one_of(variants) if draw.number(0, 3) else first
         context, before = draw.one_of(_CONTEXTS), len(pack.outputs)
-        with pack.trying(draw.one_of(written.motifs), context, draw) as replay:
+        with pack.trying(draw.one_of(_motifs(written)), context, draw) as replay:
             _cross(replay)
         if len(pack.outputs) > before:
             missing -= 1
         if not missing:
             break
     if crossing.has_sharing:
-        motifs = (motif for written in variants for motif in written.motifs)
+        motifs = (motif for written in variants for motif in _motifs(written))
         sharing = list(sharing_forms(motifs, crossing.in_company))
         for motif, build in sharing[index :: len(crossing.starts)]:
             with pack.trying(motif, Alone, draw) as replay:
