@@ -6,22 +6,35 @@ FOLDER takes about 5 GB of scratch files. `generate` leaves Arm's suite there fo
 `grade`. The part `sweep` runs only when it is named.
 """
 
+import json
 import os
 import platform
-import shlex
 import shutil
-import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from extremes import extremes
+from networks import networks
 from threadpoolctl import threadpool_limits
+from timing import (
+    BIN,
+    VERSUS,
+    Cost,
+    Failed,
+    Table,
+    best,
+    cost,
+    fresh,
+    marked,
+    python,
+    tosavec,
+    versus,
+)
 
 from tosavec import verify
 from tosavec.generator import select_cases
@@ -36,70 +49,9 @@ from tosavec.schemas.selection import Selection
 from tosavec.schemas.suite.descriptor import read_descriptor
 from tosavec.schemas.suite.manifest import Suite, open_suite
 
-BIN = Path(sys.executable).parent
 ARM_SUITE = "--tosa-version 1.0.2 --profile all --extension all --output-type binary -j 2"
 SAMPLE = 23
 """Arm's tools need most of an hour to grade their whole suite, so both grade every 23rd test."""
-VERSUS = "Work", "tosavec", "Arm's tools", "Times as fast", "Goal"
-
-Table = Iterator[Sequence[str]]
-"""The headings, then the rows."""
-
-
-class Failed(Exception):
-    """A timed command went wrong. That ends its part, but not the others."""
-
-
-@dataclass(frozen=True, order=True)
-class Cost:
-    wall: float
-    cpu: float
-    megabytes: float
-    """The peak resident size of the largest process."""
-
-
-def cost(
-    *words: object, cwd: Path | None = None, env: dict[str, str] | None = None, code: int = 0
-) -> Cost:
-    """`code` is the exit code to expect."""
-    command = list(map(str, words))
-    with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=cwd, env=env, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != code:
-            log.seek(0)
-            said = log.read()[-2000:]
-            raise Failed(f"exit code {process.returncode} from {shlex.join(command)}\n{said}")
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
-
-
-tosavec = partial(cost, BIN / "tosavec")
-python = partial(cost, sys.executable, "-c")
-
-
-def best(runs: int, *measures: Callable[[], Cost]) -> list[Cost]:
-    """The quickest run of each. They take turns, so that a slow spell falls on all alike."""
-    rounds = [[measure() for measure in measures] for _ in range(runs)]
-    return [min(costs) for costs in zip(*rounds, strict=True)]
-
-
-def fresh(folder: Path) -> Path:
-    if folder.exists():
-        shutil.rmtree(folder)
-    folder.mkdir(parents=True)
-    return folder
-
-
-def _marked(figure: str, is_met: bool) -> str:
-    return figure if is_met else f"**{figure}**"
-
-
-def _versus(work: str, ours: float, theirs: float, goal: int, unit: str = "s") -> Sequence[str]:
-    ratio = _marked(f"{theirs / ours:.1f}", theirs / ours >= goal)
-    return work, f"{ours:.3g} {unit}", f"{theirs:.3g} {unit}", ratio, str(goal)
 
 
 def generate(out: Path) -> Table:
@@ -109,10 +61,10 @@ def generate(out: Path) -> Table:
     arm = BIN / "tosa_verif_conformance_generator"
     theirs = cost(arm, *ARM_SUITE.split(), cwd=fresh(out / "arm"), env=path).wall
     few, many = (len(open_suite(out / name).tests) for name in ("ours", "arm"))
-    yield _versus(
+    yield versus(
         f"Generate the operator tests, `-j 2`: {few:,} and {many:,} tests", ours, theirs, 25
     )
-    yield _versus("The same, for each test", 1e3 * ours / few, 1e3 * theirs / many, 5, "ms")
+    yield versus("The same, for each test", 1e3 * ours / few, 1e3 * theirs / many, 25, "ms")
 
 
 def _large_add(out: Path, dtype: str) -> list[Cost]:
@@ -130,7 +82,7 @@ def large(out: Path) -> Table:
     yield VERSUS
     for dtype in ("int32", "fp32"):
         ours, theirs = _large_add(out, dtype)
-        yield _versus(f"Generate one ADD of 64x512x512 {dtype}", ours.wall, theirs.wall, 2)
+        yield versus(f"Generate one ADD of 64x512x512 {dtype}", ours.wall, theirs.wall, 2)
 
 
 def _arm_grades(test: Stored, results: Path, scratch: Path) -> float:
@@ -173,15 +125,15 @@ def grade(out: Path) -> Table:
     verify = partial(tosavec, "verify", "--results", results, "-j", 1)
     choice = "--test-type", "positive", "--shard", f"1/{SAMPLE}"
     alone, chosen = best(2, partial(verify, sample), partial(verify, suite, *choice))
-    yield _versus(f"{len(tests)} tests of Arm's, whole process", alone.cpu, theirs.total(), 40)
-    yield _versus("The same, selected from the whole suite", chosen.cpu, theirs.total(), 40)
+    yield versus(f"{len(tests)} tests of Arm's, whole process", alone.cpu, theirs.total(), 40)
+    yield versus("The same, selected from the whole suite", chosen.cpu, theirs.total(), 40)
     keep_freed_memory()  # as `verify` does, once for all its tests
     with threadpool_limits(1):
         for _ in range(2):  # the first round pays for imports, which a sample cannot spread
             ours = _by_group(tests, partial(_we_grade, results=results))
-    yield _versus("The same without start-up and selection", ours.total(), theirs.total(), 40)
+    yield versus("The same without start-up and selection", ours.total(), theirs.total(), 40)
     for group in sorted(ours):
-        yield _versus(f"Of which {group}", ours[group], theirs[group], 2)
+        yield versus(f"Of which {group}", ours[group], theirs[group], 2)
 
 
 def _made_and_graded(case: Planned) -> float:
@@ -206,7 +158,7 @@ def graphs(out: Path) -> Table:
         _made_and_graded(case)  # pays for the imports
     for label, some in (("From a pattern", patterns), ("Drawn at random", random)):
         each = 1e3 * sum(map(_made_and_graded, some)) / len(some)
-        yield label, str(len(some)), _marked(f"{each:.1f} ms", each <= 10), "10 ms"
+        yield label, str(len(some)), marked(f"{each:.1f} ms", each <= 10), "10 ms"
 
 
 def start(out: Path) -> Table:
@@ -228,7 +180,7 @@ def start(out: Path) -> Table:
     numpy, *ours = (one.wall for one in best(15, partial(python, "import numpy"), *commands))
     goals = {"`--help`": 1.5, "`verify` of one small test": 2.5}
     for (label, goal), wall in zip(goals.items(), ours, strict=True):
-        ratio = _marked(f"{wall / numpy:.2f}", wall / numpy <= goal)
+        ratio = marked(f"{wall / numpy:.2f}", wall / numpy <= goal)
         yield label, f"{wall:.3f} s", f"{numpy:.3f} s", ratio, str(goal)
 
 
@@ -236,7 +188,7 @@ def memory(out: Path) -> Table:
     yield "Work", "Time", "Peak of the largest process", "Goal"
     for name, suite in (("the standard tier", []), ("Arm's suite", [out / "arm" / "conformance"])):
         run = tosavec("run", *suite, "-j", 2)
-        peak = _marked(f"{run.megabytes:.0f} MB", run.megabytes < 500)
+        peak = marked(f"{run.megabytes:.0f} MB", run.megabytes < 500)
         yield f"`run` {name} on builtin, `-j 2`", f"{run.wall:.0f} s", peak, "500 MB"
 
 
@@ -263,9 +215,9 @@ def scaling(out: Path) -> Table:
                 f"`{command}` {work}",
                 f"{few.wall:.1f} s",
                 f"{many.wall:.1f} s",
-                _marked(f"{many.wall / few.wall:.1f}", many.wall <= 11 * few.wall),
+                marked(f"{many.wall / few.wall:.1f}", many.wall <= 11 * few.wall),
                 f"{few.megabytes:,.0f} MB",
-                _marked(f"{many.megabytes:,.0f} MB", many.megabytes < goal),
+                marked(f"{many.megabytes:,.0f} MB", many.megabytes < goal),
                 f"{goal:,} MB",
             )
 
@@ -314,15 +266,38 @@ def others(out: Path) -> Table:
         yield label, f"{spent.wall:.1f} s", f"{spent.megabytes:.0f} MB"
 
 
+_IDLE_SERVER = """#!/bin/sh
+while IFS='\t' read -r test out; do printf abc > "$out/result-0.bin"; echo "tosavec: 0"; done
+"""
+
+
+def server(out: Path) -> Table:
+    """A server that does no work, against builtin on the same test."""
+    yield "Route", "Time a test", "Added", "Goal"
+    folder, repeats = fresh(out / "server"), 2000
+    case = {"name": "abc", "inputs": {"input1": list(b"abc")}, "dtypes": ["int8"]}
+    profile, program = folder / "abc.json", folder / "server"
+    profile.write_text(json.dumps({"identity": {"cases": [case]}}))
+    program.write_text(_IDLE_SERVER)
+    program.chmod(0o755)
+    tosavec("generate", folder / "suite", "--ops-info", profile)
+    run = partial(tosavec, "run", folder / "suite", "--repeat", repeats, "-j", 1)
+    direct, served = best(3, run, partial(run, "--server", program))
+    added = 1e3 * (served.wall - direct.wall) / repeats
+    yield "builtin", f"{1e3 * direct.wall / repeats:.2f} ms", "", ""
+    each = f"{1e3 * served.wall / repeats:.2f} ms"
+    yield "`--server`", each, marked(f"{added:.2f} ms", added < 2), "2 ms"
+
+
 def sweep(out: Path) -> Table:
     yield "Work", "Time", "Goal"
     words = "sweep --op exp --dtype fp32 --backend onnxruntime -j 2"
     wall = tosavec(*words.split()).wall
-    yield f"`{words}`: all 2^32 inputs", _marked(f"{wall:.0f} s", wall <= 120), "120 s"
+    yield f"`{words}`: all 2^32 inputs", marked(f"{wall:.0f} s", wall <= 120), "120 s"
 
 
 # A child's peak counts this process's size too, so `grade`, which swells it, comes last.
-PARTS = generate, large, start, memory, scaling, others, graphs, grade
+PARTS = generate, large, start, memory, scaling, others, server, extremes, networks, graphs, grade
 
 
 def _print(table: Table) -> None:
