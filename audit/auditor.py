@@ -12,7 +12,7 @@ from tosavec.audit.limited import within_limits
 from tosavec.audit.rewrites import REWRITES
 from tosavec.generator.limits.fit import has_types
 from tosavec.generator.negative import error_rules
-from tosavec.operators import OPERATORS, IllegalGraph
+from tosavec.operators import IllegalGraph, operators_for
 from tosavec.operators.record import OperatorKind
 from tosavec.operators.support import TypeRow
 from tosavec.runner.backends import Crashed, Rejected
@@ -23,7 +23,7 @@ from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.results.audit import Audit, FaultFinding, Note, Planting, RewriteFinding
 from tosavec.schemas.selection import GRAPH, Facts, Selection
-from tosavec.verify.variants import VARIANTS
+from tosavec.verify.variants import variants_for
 from tosavec.verify.variants.sequences import SEQUENCE_VARIANTS
 
 Answer = tuple[object, Findings | Lost]
@@ -49,7 +49,10 @@ def audit_suite(
         found.add(answer)
     rows = [] if selection.kind == "graph" else _selected_rows(selection)
     rules = _selected_rules(selection, rows)
-    variants = [*VARIANTS, *SEQUENCE_VARIANTS] if found.graph_operators else [*VARIANTS]
+    variants = [
+        *variants_for(selection.spec),
+        *(SEQUENCE_VARIANTS if found.graph_operators else ()),
+    ]
     if selection.test_type == "negative":
         rows, variants = [], []  # only positive tests can catch a fault or cover a row
     faults = [_finding(CATALOGUE[name], rows, found) for name in sorted(chosen.faults)]
@@ -58,7 +61,8 @@ def audit_suite(
             found.graph_operators.add(op)
             found.graph_types.add(row.dtype)
     rewrites = tuple(_rewrite_findings(chosen, found))
-    if replace(selection, tier=None, kind=None, test_type="both", level=None, limits=None) != _ALL:
+    scope = replace(selection, tier=None, kind=None, test_type="both", level=None, limits=None)
+    if replace(scope, tosa_version=None) != _ALL:
         # The test that catches one may hold other operators and types than the rewrite's own.
         rewrites = tuple(finding for finding in rewrites if finding.caught_by)
     counted = {finding.name for finding in rewrites}
@@ -112,7 +116,7 @@ def _selected_rows(selection: Selection) -> list[tuple[str, TypeRow]]:
     """CUSTOM has no defined result, so its row needs no test."""
     return [
         (op, row)
-        for op, operator in OPERATORS.items()
+        for op, operator in operators_for(selection.spec).items()
         for row in operator.rows
         if operator.kind is not OperatorKind.CUSTOM and _selects(selection, op, row)
     ]
@@ -123,7 +127,8 @@ def _selected_rules(selection: Selection, rows: list[tuple[str, TypeRow]]) -> li
     is_narrowed = selection.dtype or selection.profile or selection.extension is not None
     if is_narrowed or selection.limits or selection.test_type == "positive":
         return []
-    return [Note(op, rule.name) for op in dict(rows) for rule in error_rules(OPERATORS[op])]
+    operators = operators_for(selection.spec)
+    return [Note(op, rule.name) for op in dict(rows) for rule in error_rules(operators[op])]
 
 
 def _selects(selection: Selection, op: str, row: TypeRow) -> bool:
@@ -131,7 +136,8 @@ def _selects(selection: Selection, op: str, row: TypeRow) -> bool:
     needs = row.support
     facts = Facts("", op, data or tuple(DType), needs.profiles, needs.extensions, False, "smoke")
     of_rows = replace(selection, k=(), test_type="both", kind=None)
-    is_on_device = not selection.limits or has_types(selection.limits, OPERATORS[op], row)
+    operator = operators_for(selection.spec)[op]
+    is_on_device = not selection.limits or has_types(selection.limits, operator, row)
     return is_on_device and of_rows.matches(facts)
 
 

@@ -12,7 +12,7 @@ from tosavec.generator.coverage.reachable import Pair, Reachable, pairs_in, reac
 from tosavec.generator.families import recipes_for
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.planning import plan
-from tosavec.operators import OPERATORS, IllegalGraph, Operator, Unpredictable
+from tosavec.operators import IllegalGraph, Operator, Unpredictable, operators_for
 from tosavec.operators.execution.evaluator import evaluate
 from tosavec.operators.record import OperatorKind
 from tosavec.operators.rules import check, type_row
@@ -116,7 +116,7 @@ def _uses(test: _Outline, source: Source) -> list[Use]:
     def is_known(use: Use) -> bool:
         return all(tensor.data is not None for arg, tensor in use.arguments if arg.constant)
 
-    operator = OPERATORS.get(test.op)
+    operator = operators_for(test.graph.spec).get(test.op)
     uses = uses_in(test.graph, operator)
     if not all(map(is_known, uses)):  # a parameter arrives at run time, or is still to be made
         whole = source.load()
@@ -159,7 +159,7 @@ def coverage_of(sources: Iterable[Source], selection: Selection) -> Coverage:
 
 def _operators(tally: _Tally, selection: Selection) -> Iterator[OperatorCoverage]:
     rules = _breakable_rules(selection)
-    for name, operator in sorted(OPERATORS.items()):
+    for name, operator in sorted(operators_for(selection.spec).items()):
         is_wanted = operator.family and selection.includes_operators([name])
         found = reachable(operator, selection) if is_wanted else ()
         rows = tuple(

@@ -25,7 +25,7 @@ from tosavec.schemas.results.audit import Note
 from tosavec.schemas.selection import GRAPH
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.grading import Judge, grade
-from tosavec.verify.variants import VARIANTS
+from tosavec.verify.variants import variants_for
 from tosavec.verify.variants.sequences import SEQUENCE_VARIANTS
 from tosavec.verify.variants.sequences.record import Outputs
 
@@ -127,7 +127,7 @@ class _Trial:
     def failed_variants(self, chosen: Chosen, calls: Sequence[Call]) -> Iterator[Note]:
         """A variant runs at every node that it applies to."""
         rows = _rows_of(calls)
-        for name, variant in VARIANTS.items():
+        for name, variant in variants_for(self.test.graph.spec).items():
             applies = name in chosen.variants and rows.intersection(variant.rows)
             if applies and self.fails(partial(compute, patch=variant.patch)):
                 yield Note(self.test.name, name)
@@ -139,7 +139,7 @@ def _examine_operator(test: Test, chosen: Chosen, found: Findings) -> None:
     found.unfair.update(trial.failed_variants(chosen, calls))
     for op, row in _rows_of(calls):
         found.rows.add((op, str(row)))
-        for fault in faults_of(op):
+        for fault in faults_of(op, test.graph.spec):
             key = fault.name, (op, str(row))
             if fault.name not in chosen.faults or key in found.caught:
                 continue

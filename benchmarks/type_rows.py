@@ -10,8 +10,8 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from xml.etree import ElementTree
 
-from tosavec.operators import OPERATORS
-from tosavec.schemas.spec import DEFAULT_SPEC
+from tosavec.operators import operators_for
+from tosavec.schemas.spec import DEFAULT_SPEC, Spec
 
 
 def _line(
@@ -21,11 +21,10 @@ def _line(
     return " ".join([op, *pairs, *sorted(profiles), *sorted(extensions)])
 
 
-def our_rows() -> Iterator[str]:
-    for op in OPERATORS.values():
+def our_rows(spec: Spec = DEFAULT_SPEC) -> Iterator[str]:
+    for op in operators_for(spec).values():
         for row in op.rows:
-            if DEFAULT_SPEC.has(row.support.since):
-                yield _line(op.name, row.types, row.support.profiles, row.support.extensions)
+            yield _line(op.name, row.types, row.support.profiles, row.support.extensions)
 
 
 def _type_name(spelled: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,8 +18,8 @@ from tosavec.schemas.errors import BadInput
 from tosavec.schemas.ops_info.generator_args import FLAGS, GeneratorArgs, args_from_words
 from tosavec.schemas.profiles import TIERS
 from tosavec.schemas.selection import KINDS, TEST_TYPES, Selection
-from tosavec.schemas.spec import LEVELS
-from tosavec.schemas.suite.manifest import Provenance
+from tosavec.schemas.spec import DEFAULT_SPEC, LEVELS, SPECS
+from tosavec.schemas.suite.manifest import SUITE_FILE, Provenance, read_manifest
 
 if TYPE_CHECKING:
     from tosavec.generator.planning import Plan
@@ -89,6 +89,11 @@ selection_options = grouped(
         help="The TOSA level that the implementation claims. Default: 8k, or a given SUITE's.",
     ),
     option(
+        "--tosa-version",
+        metavar="|".join(SPECS),
+        help=f"The version of TOSA. Default: {DEFAULT_SPEC.version}, or all of a given SUITE.",
+    ),
+    option(
         "--limits", type=PATH, help="A JSON file of what the device can run. Tests adapt to it."
     ),
     option("--shard", metavar="I/N", help="The I-th of N even parts, I from 1."),
@@ -140,6 +145,15 @@ class Generation:
         return select_within(opened, selection), opened.manifest and opened.manifest.provenance
 
 
+def in_version_of(suite: Path | None, selection: Selection) -> Selection:
+    """For commands that count what is missing: a suite of ours says which version it is for."""
+    if not suite or selection.tosa_version or not (suite / SUITE_FILE).is_file():
+        return selection
+    version = read_manifest(suite / SUITE_FILE).spec_version
+    is_default = version == str(DEFAULT_SPEC.version) or version not in SPECS
+    return selection if is_default else replace(selection, tosa_version=version)
+
+
 def _once(context: click.Context, param: click.Parameter, paths: Sequence[Path]) -> Path | None:
     if len(paths) > 1:
         raise click.BadParameter("give it once; a folder can hold several profiles")
@@ -176,7 +190,7 @@ generation_options = grouped(
             {"multiple": True, "metavar": flag.metavar} if flag.metavar else {"is_flag": True}
         ))
         for flag in FLAGS.values()
-        if flag.name != "seed"
+        if flag.name not in ("seed", "tosa_version")
     ),
 )  # fmt: skip
 

@@ -16,7 +16,7 @@ from tosavec.cli.output.inputs import refuse_overwriting, refuse_test_file
 from tosavec.cli.output.terminal import echo, print_lines
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.files import Unwritable, check_target, write_target
-from tosavec.schemas.results import Result, Run, Status, level_of, read_run, summarise
+from tosavec.schemas.results import Result, Run, Status, level_of, read_run, summarise, version_of
 
 if TYPE_CHECKING:
     from tosavec.report.merge import Comparison
@@ -137,4 +137,6 @@ def collect(results: Iterable[Result], total: int, **about: Any) -> Run:
     done = [by_test[key] for key in sorted(by_test)]
     run = Run(summary=summarise(done), tests=tuple(done), **about)
     made_by = run.suite.selection if run.suite else {}
-    return structs.replace(run, level=level_of(made_by | run.selection))
+    return structs.replace(
+        run, level=level_of(made_by | run.selection), spec_version=version_of(run)
+    )

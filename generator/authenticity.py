@@ -9,7 +9,7 @@ from msgspec import structs
 from tosavec.generator.bulk import subject_of, with_data
 from tosavec.generator.descriptors import compliance_table
 from tosavec.generator.families import family_of
-from tosavec.operators import OPERATORS, IllegalGraph
+from tosavec.operators import IllegalGraph, operators_for
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.selection import GRAPH
 from tosavec.schemas.suite.testcase import EDITED_TAG, RECIPE_FILE, Test, checksum_of
@@ -26,7 +26,8 @@ def marked_if_edited(test: Test) -> Test:
 
 def _has_our_tolerance(test: Test) -> bool:
     with suppress(BadInput, IllegalGraph, KeyError):
-        tolerance = EXACT if test.op == GRAPH else builtin_tolerance(OPERATORS[test.op])
+        operators = operators_for(test.graph.spec)
+        tolerance = EXACT if test.op == GRAPH else builtin_tolerance(operators[test.op])
         ours = compliance_table(test, tolerance)
         return all(
             test.descriptor.compliance(name) == ours.get(name) for name in test.descriptor.ofm_name

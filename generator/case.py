@@ -8,7 +8,7 @@ from msgspec import structs
 
 from tosavec.generator.bulk import with_data
 from tosavec.generator.descriptors import Broken, compliance_table, descriptor_of
-from tosavec.operators import OPERATORS
+from tosavec.operators import operators_for
 from tosavec.operators.facts import facts_of
 from tosavec.operators.support import Support
 from tosavec.schemas.errors import blaming
@@ -92,7 +92,7 @@ class Case:
 
     def _descriptor(self, compliance: Mapping[str, Compliance]) -> Descriptor:
         tags = [TIER_TAG + self.tier]
-        if self.tolerance != builtin_tolerance(OPERATORS[self.op]):
+        if self.tolerance != builtin_tolerance(operators_for(self.graph.spec)[self.op]):
             tags.append(EDITED_TAG)
         if self.graph.spec.level == LEVEL_NONE:
             tags.append(LEVEL_NONE_TAG)

@@ -64,7 +64,10 @@ class Draw:
         return np.asarray(first + raw % count).view(np.int64)
 
     def small(self, shape: Shape, bits: Array | int) -> Array:
-        """Integers of either sign and of any length up to `bits`, and at most 46."""
+        """Integers of either sign and of any length up to `bits`, and at most 62."""
+        if np.max(bits) > 47:
+            longest = self.within(DType.INT64, shape, -(1 << 62), (1 << 62) - 1)
+            return longest >> 62 - self.integers(shape, 0, np.minimum(bits, 62))
         return self.integers(shape, -(1 << 46), (1 << 46) - 1) >> 46 - self.integers(shape, 0, bits)
 
     def picks(self, shape: Shape, choices: Sequence[float] | Array) -> Array:

@@ -14,7 +14,7 @@ from tosavec.schemas.graph import Tensor
 from tosavec.schemas.suite.compliance import Compliance, Mode, Tolerance
 from tosavec.schemas.suite.descriptor import DESCRIPTOR_VERSION, ComplianceTable, Meta
 from tosavec.schemas.suite.testcase import Test
-from tosavec.verify.tolerances import DotData, builtin_tolerance, compliance_of
+from tosavec.verify.tolerances import DotData, abs_limit, builtin_tolerance, compliance_of
 
 _FOR_ANY_DATA = (Mode.EXACT, Mode.ULP, Mode.ABS_ERROR, Mode.PRECOMPUTED, Mode.RESCALE_INEXACT)
 
@@ -59,6 +59,9 @@ def tolerance_of(given: Compliance | None, call: Call) -> Tolerance:
     builtin = builtin_tolerance(call.operator)
     if not given or not call.output.dtype.is_float or given.kind is Mode.FP_SPECIAL:
         return builtin
+    dot = given.dot_product_info
+    if builtin.special_cases and dot and dot.abs_bound == abs_limit(call):
+        return builtin  # whose limits need not be in proportion to a sum's length
     if ulp := given.ulp_info:
         return Tolerance(given.kind, ulp.ulp, ulp.ulp_lower)
     if error := given.abs_error_info:
@@ -68,7 +71,7 @@ def tolerance_of(given: Compliance | None, call: Call) -> Tolerance:
     if relative := given.max_relative_info or given.relative_info:
         return Tolerance(given.kind, scale=relative.scale, ulp_bound=relative.ulp_bound or 0)
     tolerance = Tolerance(given.kind)
-    if (dot := given.dot_product_info) and dot.abs_bound is not None:
+    if dot and dot.abs_bound is not None:
         tolerance = structs.replace(tolerance, abs_bound=dot.abs_bound / dot.ksb)
     if dot and dot.s >= 0 and dot.variance_error_bound is not None:
         factor = round(dot.variance_error_bound / dot.ksb, 12)

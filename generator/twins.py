@@ -10,7 +10,7 @@ from tosavec.generator.cases import naming
 from tosavec.generator.cases.negative import negatives_in_row
 from tosavec.generator.cases.origin import Origin, rows_of
 from tosavec.generator.negative import Negative
-from tosavec.operators import OPERATORS
+from tosavec.operators import operators_for
 from tosavec.operators.facts import facts_of
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.profiles import TIERS
@@ -24,22 +24,25 @@ def twins_of(test: Test) -> Sequence[Planned]:
     A negative test of ours has one: the graph that it was changed from. Any other has the
     operator's smallest tests: those of its own types, if its types are valid.
     """
-    if test.op not in OPERATORS or not OPERATORS[test.op].family:
+    operator = operators_for(test.graph.spec).get(test.op)
+    if not operator or not operator.family:
         return []
     if twin := _own_twin(test):
         return [twin]
-    cases = _smallest_tests(test.op)
+    cases = _smallest_tests(test.op, str(test.graph.spec.version))
     alike = [case for case in cases if case.facts.dtypes == facts_of(test).dtypes]
     return alike or cases
 
 
 @cache
-def _smallest_tests(op: str) -> Sequence[Planned]:
-    return select_cases(op=op, tier=TIERS[0], test_type="positive", kind="operator")
+def _smallest_tests(op: str, version: str) -> Sequence[Planned]:
+    return select_cases(
+        op=op, tier=TIERS[0], test_type="positive", kind="operator", tosa_version=version
+    )
 
 
 def _own_twin(test: Test) -> Case | None:
-    operator, details = OPERATORS[test.op], test.descriptor.test_details
+    operator, details = operators_for(test.graph.spec)[test.op], test.descriptor.test_details
     rule = details.ERRORIF if details and test.recipe else None
     origin = Origin(
         operator, operator.group, TIERS[0], builtin_tolerance(operator), 0, test.graph.spec

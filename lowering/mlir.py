@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from tosavec.operators import OPERATORS, IllegalGraph
+from tosavec.operators import OPERATORS, IllegalGraph, operators_for
 from tosavec.operators.execution.evaluator import in_order
 from tosavec.schemas.errors import Unsupported
 from tosavec.schemas.formats.dtypes import Array, DType
-from tosavec.schemas.graph import Block, Node, ResizeMode, Tensor
+from tosavec.schemas.graph import Block, Node, ResizeMode, Tensor, wire
+from tosavec.schemas.spec import TOSA_1_1, Spec
 from tosavec.schemas.suite.testcase import Test
 
 _LISTED = 16
@@ -101,15 +102,18 @@ _SPELLINGS: dict[str, Callable[[Any], str]] = {
 }
 
 
-def _properties(node: Node, tensors: Sequence[Tensor]) -> Iterator[str]:
+def _properties(node: Node, tensors: Sequence[Tensor], spec: Spec) -> Iterator[str]:
     """`tensors` are the node's inputs, then its outputs."""
     if node.is_constant and tensors:
         if tensors[-1].data is None:
             raise Unsupported(f"the constant {tensors[-1].name!r} has no data")
         yield f"values = {_dense(tensors[-1].dtype, tensors[-1].data)}"
-    operator = OPERATORS[node.op]
+    operator = operators_for(spec)[node.op]
+    later = [field.name for field in wire.TABLES[node.op] if field.since >= TOSA_1_1]
     for name in operator.attributes:
         value = getattr(node.attributes, name)
+        if name in later and not value:
+            continue  # it is optional, and a compiler of TOSA 1.0 refuses it whatever its value
         if value is None:
             yield f'{name} = "UNKNOWN"'  # as in the flatbuffer: a value outside the enumeration
         elif name in _SPELLINGS:
@@ -192,7 +196,7 @@ class _Writer:
         line = f'"tosa.{op}"({operands})'
         if outputs:
             line = f"{_operands(outputs, values)} = {line}"
-        if properties := ", ".join(_properties(node, inputs + outputs)):
+        if properties := ", ".join(_properties(node, inputs + outputs, self.test.graph.spec)):
             line += f" <{{{properties}}}>"
         graphs = OPERATORS[node.op].subgraphs
         for position, name in enumerate(graphs):

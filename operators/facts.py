@@ -2,13 +2,13 @@
 
 import math
 
-from tosavec.operators import OPERATORS
+from tosavec.operators import OPERATORS, operators_for
 from tosavec.operators.record import Role
 from tosavec.schemas.formats.dtypes import DType
-from tosavec.schemas.graph import Graph
+from tosavec.schemas.graph import Graph, wire
 from tosavec.schemas.profiles import DEFAULT_TIER, PROFILES, TIERS
 from tosavec.schemas.selection import GRAPH, Facts
-from tosavec.schemas.spec import LEVEL_8K, LEVEL_NONE
+from tosavec.schemas.spec import LEVEL_8K, LEVEL_NONE, TOSA_1_1
 from tosavec.schemas.suite.descriptor import Requirements
 from tosavec.schemas.suite.testcase import LEVEL_NONE_TAG, TIER_TAG, Test
 
@@ -28,6 +28,7 @@ def facts_of(test: Test) -> Facts:
         size=sum(map(math.prod, details.output_shapes)) if details else 0,
         level=_only_level(test),
         operators=operators_of(test.graph) if test.op == GRAPH else (),
+        version=str(test.graph.spec.version),
     )
 
 
@@ -36,13 +37,24 @@ def _only_level(test: Test) -> str | None:
     if LEVEL_NONE_TAG in test.descriptor.tag:
         return LEVEL_NONE.name
     details = test.descriptor.test_details
-    rules = OPERATORS[test.op].rules if test.negative and test.op in OPERATORS else ()
+    operator = operators_for(test.graph.spec).get(test.op)
+    rules = operator.rules if test.negative and operator else ()
     broken = [rule for rule in rules if details and rule.name == details.ERRORIF]
     return LEVEL_8K.name if any(rule.depends_on_level for rule in broken) else None
 
 
 def operators_of(graph: Graph) -> tuple[str, ...]:
     return tuple(dict.fromkeys(node.op for node in graph.operations))
+
+
+def feature_of_1_1(graph: Graph) -> str:
+    """An operator, a type or an attribute in it that TOSA 1.0 has no name for; if there is one."""
+    found = [node.op for node in graph.operations if node.op not in OPERATORS]
+    found += [str(tensor.dtype) for tensor in graph.tensors if tensor.dtype.since >= TOSA_1_1]
+    for node in graph.operations:
+        later = (field.name for field in wire.TABLES[node.op] if field.since >= TOSA_1_1)
+        found += [f"{node.op} with {name}" for name in later if getattr(node.attributes, name)]
+    return found[0] if found else ""
 
 
 def data_types(graph: Graph) -> tuple[DType, ...]:
@@ -58,7 +70,7 @@ def data_types(graph: Graph) -> tuple[DType, ...]:
 def is_unsigned(graph: Graph, name: str) -> bool:
     """Whether an operator reads or writes this tensor of the main block as unsigned."""
     for node in graph.main.uses.get(name, ()):
-        operator = OPERATORS[node.op]
+        operator = operators_for(graph.spec)[node.op]
         for args, names in ((operator.inputs, node.inputs), (operator.outputs, node.outputs)):
             for arg, own in zip(args, names, strict=False):
                 if own == name and arg.is_unsigned(node.attributes):

@@ -44,7 +44,7 @@ def _at_rank(shape: Shape, rank: int) -> Shape:
 
 def _ranks_as_required(call: Call) -> Call:
     def shape_of(arg: Arg, tensor: Tensor) -> Shape:
-        rank = len(arg.axes) if arg.dims else max(tensor.rank, arg.min_rank)
+        rank = len(arg.axes_of(tensor)) if arg.dims else max(tensor.rank, arg.min_rank)
         return _at_rank(tensor.shape, rank)
 
     return _with_shapes(call, shape_of)
@@ -71,7 +71,7 @@ def _first_size_of_each_dimension(call: Call) -> Call:
         return size if name == "*" else sizes.setdefault(name, size)
 
     def shape_of(arg: Arg, tensor: Tensor) -> Shape:
-        return tuple(map(size_of, arg.axes, tensor.shape)) if arg.dims else tensor.shape
+        return tuple(map(size_of, arg.axes_of(tensor), tensor.shape)) if arg.dims else tensor.shape
 
     return _with_shapes(call, shape_of)
 
@@ -106,10 +106,10 @@ def _attribute(name: str, read: Callable[[int, int], int]) -> Reading:
     """`read` takes each value of the attribute, and the input's rank."""
 
     def reading(call: Call) -> Call:
-        given: Any = getattr(call.attributes, name)
+        given: Any = getattr(call.geometry, name)
         rank = call.inputs[0].rank
         if isinstance(given, tuple):
-            return call.with_attributes(**{name: tuple(read(value, rank) for value in given)})
+            return call.with_geometry(**{name: tuple(read(value, rank) for value in given)})
         return call.with_attributes(**{name: read(given, rank)})
 
     return reading
@@ -126,6 +126,11 @@ def _size_to_the_end(call: Call) -> Call:
     rest = np.subtract(call.inputs[0].shape, call.values("start"))
     to_the_end = call["size"].holding(np.where(size < 1, rest, size))
     return replace(call, inputs=(*call.inputs[:2], to_the_end))
+
+
+def _at_least_one_row(call: Call) -> Call:
+    count = call["row_count"]
+    return replace(call, inputs=(*call.inputs[:2], count.holding(count.dtype.store([1]))))
 
 
 def _keeping_every_element(call: Call) -> Call:
@@ -153,6 +158,7 @@ _READINGS: dict[str, list[Reading]] = {
     "IndexSmallerZero": [_attribute("perms", lambda axis, rank: axis % rank)],
     "IndexLargerRank": [_attribute("perms", lambda axis, rank: min(axis, rank - 1))],
     "IndexUsedTwice": [_keeping_every_element],
+    "RowCountSmallerOne": [_at_least_one_row],
     "SizeSmallerOne": [_size_to_the_end],
     "StrideSmallerOne": [_as_given, _attribute("stride", lambda step, rank: max(step, 1))],
 }

@@ -8,12 +8,13 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tosavec.operators.support import BOTH, Support, TypeRow, TypeTable
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.graph import Attributes, Tensor, wire
-from tosavec.schemas.spec import DEFAULT_SPEC, Spec
+from tosavec.schemas.spec import DEFAULT_SPEC, TOSA_1_0, Spec, Version
 
 Reference: TypeAlias = Callable[..., Any]
 """Takes a Call and the wide operands; gives an array, or a tuple with one for each output."""
@@ -32,6 +33,7 @@ class Role(Enum):
     FILL = auto()
     """The value that pads."""
     SHAPE = auto()
+    """A shape, or a number that decides one. It never arrives at run time."""
 
 
 _PARAMETERS = (Role.ZERO_POINT, Role.SCALE, Role.TABLE, Role.FILL, Role.SHAPE)
@@ -55,6 +57,8 @@ class Arg:
     """The attribute that has its integers read as unsigned."""
     per_axis: int = 0
     """For a shape: how many values it has for each axis of the data."""
+    batched: bool = False
+    """Whether its first dimension stands for any number of them, which broadcast."""
 
     @cached_property
     def constant(self) -> bool:
@@ -65,6 +69,12 @@ class Arg:
     def axes(self) -> tuple[str, ...]:
         """The names in `dims`."""
         return tuple(self.dims.split(",")) if self.dims else ()
+
+    def axes_of(self, tensor: Tensor, batch: str = "*") -> tuple[str, ...]:
+        """The same for a tensor that fills it. Each dimension that broadcasts is named `batch`."""
+        if not self.batched:
+            return self.axes
+        return (batch,) * (tensor.rank + 1 - len(self.axes)) + self.axes[1:]
 
     def is_unsigned(self, attributes: Attributes) -> bool:
         return bool(self.unsigned_if and getattr(attributes, self.unsigned_if))
@@ -115,6 +125,7 @@ class Trend(Enum):
     EXTREME = auto()
     """The largest or smallest of some elements."""
     INDEX_OF_LARGEST = auto()
+    INDEX_OF_SMALLEST = auto()
     PRODUCT = auto()
     INTERPOLATED = auto()
     SCATTERED = auto()
@@ -142,6 +153,8 @@ class OperatorKind(Enum):
     CONTROL_FLOW = auto()
     VARIABLE = auto()
     CUSTOM = auto()
+    SHAPE = auto()
+    """It computes or checks shapes, which are known before the graph runs."""
 
 
 Operands = tuple[Array, ...]
@@ -215,6 +228,12 @@ class Traits:
     """Whether it only declares a variable, as that variable's tensor does too."""
     moves_data: bool = False
     """Whether the reference only moves values, and so needs them no wider than stored."""
+    moves_data_if: Callable[[Call], bool] = lambda call: False
+    """For an operator that only moves values with some of its attributes."""
+    may_order_zeros: bool = False
+    """Whether an implementation may take -0 for less than +0, as well as for equal."""
+    wraps: bool = False
+    """Whether an integer result keeps its low bits where it overflows."""
     value_attributes: tuple[str, ...] = ()
     """The attributes that hold a value of the data's type."""
     attribute_types: Callable[[Attributes], dict[str, DType]] = lambda attributes: {}
@@ -231,6 +250,10 @@ class Operator(Traits):
     rows: tuple[TypeRow, ...]
     reference: Reference
     """Exact for integers and fp64 for floats; not yet rounded or cut to the output type."""
+    version: Version = TOSA_1_0
+    """Each version of TOSA has its own record of each operator."""
+    like: str = ""
+    """For an operator that TOSA 1.1 adds: the older one that is tested in the same way."""
 
     @cached_property
     def position(self) -> Mapping[str, int]:
@@ -239,7 +262,16 @@ class Operator(Traits):
 
     @cached_property
     def attributes(self) -> tuple[str, ...]:
-        return tuple(field.name for field in wire.attribute_fields(self.name, DEFAULT_SPEC))
+        return tuple(field.name for field in wire.attribute_fields(self.name, self.version))
+
+    def takes(self, name: str) -> bool:
+        """Whether it has an attribute or an input of that name."""
+        return name in self.attributes or name in self.position
+
+    @cached_property
+    def window_inputs(self) -> tuple[str, ...]:
+        """The shape inputs that stand in for a pool's attributes of the same names."""
+        return tuple(name for name in ("kernel", "stride", "pad") if name in self.position)
 
     @cached_property
     def subgraphs(self) -> tuple[str, ...]:
@@ -327,6 +359,26 @@ class Call:
         return replace(self, attributes=replace(self.attributes, **changes))
 
     @property
+    def geometry(self) -> Attributes:
+        """The attributes, with the kernel, stride and padding even where those are inputs."""
+        if not (names := self.operator.window_inputs):
+            return self.attributes
+        window: dict[str, Any] = {name: self.values(name) for name in names}
+        return replace(self.attributes, **window)
+
+    def with_geometry(self, **changes: Any) -> Call:
+        """`with_attributes`, for those too."""
+        inputs = list(self.inputs)
+        for name in changes.keys() & self.operator.window_inputs:
+            data = np.array(changes.pop(name), np.int64)
+            inputs[self.operator.position[name]] = replace(self[name], shape=data.shape, data=data)
+        return replace(self, attributes=replace(self.attributes, **changes), inputs=tuple(inputs))
+
+    @property
+    def zero(self) -> Zero:
+        return Zero.KEPT if self.operator.moves_data_if(self) else self.operator.zero
+
+    @property
     def output(self) -> Tensor:
         return self.outputs[0]
 
@@ -336,7 +388,7 @@ class Call:
         for arg, tensor in zip(self.operator.inputs, self.inputs, strict=False):
             if arg.role is Role.DATA:
                 return tensor.dtype
-        return self.output.dtype
+        return (self.outputs or self.inputs)[0].dtype
 
 
 REGISTRY: dict[str, Operator] = {}

@@ -7,7 +7,6 @@ from tosavec.operators.errors import BeyondLevel, IllegalGraph
 from tosavec.operators.record import Call, Operator, Rule
 from tosavec.operators.support import I8, TypeRow
 from tosavec.schemas.formats.dtypes import DType, Shape
-from tosavec.schemas.spec import Version
 
 MEANINGLESS = (ArithmeticError, AssertionError, LookupError, TypeError, ValueError)
 """What a rule or a shape function may raise for a call that breaks an earlier rule."""
@@ -20,7 +19,7 @@ def type_row(call: Call) -> TypeRow | None:
     types: _Types = tuple((arg.type, tensor.dtype) for arg, tensor in call.operands)
     if "acc_type" in call.operator.attributes:
         types += (("acc_t", call.attributes.acc_type),)
-    return _matching_row(call.operator, types, call.spec.version)
+    return _matching_row(call.operator, types)
 
 
 def accumulator_type(call: Call) -> DType:
@@ -31,19 +30,18 @@ def accumulator_type(call: Call) -> DType:
 
 
 @cache
-def _matching_row(operator: Operator, types: _Types, version: Version) -> TypeRow | None:
+def _matching_row(operator: Operator, types: _Types) -> TypeRow | None:
     def allows(row: TypeRow, wanted: str, dtype: DType | None) -> bool:
         if isinstance(wanted, DType):
             return dtype is wanted
         return dtype is row.types[wanted] if wanted in row.types else dtype is not DType.SHAPE
 
-    rows = (row for row in operator.rows if row.support.since <= version)
-    return next((row for row in rows if all(allows(row, *pair) for pair in types)), None)
+    return next((row for row in operator.rows if all(allows(row, *pair) for pair in types)), None)
 
 
 def _wrong_rank(call: Call) -> bool:
     return any(
-        tensor.rank != len(arg.axes) if arg.dims else tensor.rank < arg.min_rank
+        tensor.rank != len(arg.axes_of(tensor)) if arg.dims else tensor.rank < arg.min_rank
         for arg, tensor in call.operands
     )
 
@@ -54,7 +52,7 @@ def _dimension_mismatch(call: Call) -> bool:
         size != (int(name) if name.isdigit() else sizes.setdefault(name, size))
         for arg, tensor in call.operands
         if arg.dims
-        for name, size in zip(arg.axes, tensor.shape, strict=True)
+        for name, size in zip(arg.axes_of(tensor), tensor.shape, strict=True)
         if name != "*"
     )
 
@@ -82,7 +80,7 @@ def at_least(name: str, attribute: str, least: int) -> Rule:
     return Rule(
         name,
         f"{attribute} is at least {least}",
-        lambda call: min(getattr(call.attributes, attribute)) < least,
+        lambda call: min(getattr(call.geometry, attribute)) < least,
     )
 
 
@@ -174,7 +172,9 @@ def rules_of(operator: Operator) -> tuple[Rule, ...]:
 def _inputs_name_the_outputs(operator: Operator) -> bool:
     """Then the agreement of named dimensions already fixes the outputs' shapes."""
     given = {name for arg in operator.inputs for name in arg.axes} - {"*"}
-    return all(arg.axes and given.issuperset(arg.axes) for arg in operator.outputs)
+    return all(
+        arg.axes and not arg.batched and given.issuperset(arg.axes) for arg in operator.outputs
+    )
 
 
 def first_broken(call: Call) -> Rule | None:

@@ -9,11 +9,12 @@ from typing import Any, TypeAlias
 
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.profiles import PRO_FP, PRO_INT
-from tosavec.schemas.spec import TOSA_1_0, Version
+from tosavec.schemas.spec import TOSA_1_0, TOSA_1_1, Version
 
 BOOL, I4, I8, I16, I32, I48 = (
     DType.BOOL, DType.INT4, DType.INT8, DType.INT16, DType.INT32, DType.INT48,
 )  # fmt: skip
+I64 = DType.INT64
 E4M3, E5M2, F16, BF16, F32 = DType.FP8E4M3, DType.FP8E5M2, DType.FP16, DType.BF16, DType.FP32
 
 
@@ -55,6 +56,10 @@ EXT_CONTROLFLOW = _extension("controlflow", BOTH)
 EXT_DYNAMIC = _extension("dynamic", BOTH)
 EXT_DOUBLEROUND = _extension("doubleround", INT)
 EXT_INEXACTROUND = _extension("inexactround", INT)
+IN_1_1 = replace(BOTH, since=TOSA_1_1)
+EXT_INT64 = _extension("int64", BOTH) & IN_1_1
+EXT_SHAPE = _extension("shape", BOTH) & IN_1_1
+EXT_ARGMIN = _extension("argmin", BOTH) & IN_1_1
 
 TypeTable: TypeAlias = Mapping[Any, Support]
 """Keyed by a type, or by a tuple with one for each type variable."""
@@ -77,6 +82,8 @@ class TypeRow:
 
     types: Mapping[str, DType]
     support: Support
+    was: TypeRow | None = None
+    """The row of TOSA 1.0 that it replaces, where 1.1 changes its variables or its profiles."""
 
     @classmethod
     def of(cls, variables: tuple[str, ...], key: Any, support: Support) -> TypeRow:
@@ -87,6 +94,11 @@ class TypeRow:
     def dtype(self) -> DType:
         """The type of the data."""
         return next(iter(self.types.values()))
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether it multiplies floats of two types."""
+        return self.dtype.is_float and self.types.get("weight_t", self.dtype) is not self.dtype
 
     def __str__(self) -> str:
         return " ".join(f"{name}={dtype}" for name, dtype in self.types.items()) or "any"

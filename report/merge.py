@@ -48,6 +48,7 @@ def merge(runs: Mapping[Path, Run]) -> Run:
         implementation=" and ".join(dict.fromkeys(run.implementation for run in runs.values())),
         suite=suite,
         selection=_together((run.selection for run in runs.values()), bool(absent)),
+        spec_version=max(run.spec_version for run in runs.values()),
         interrupted=any(run.interrupted for run in runs.values()),
         merged=parts,
         absent_shards=absent,

@@ -81,7 +81,7 @@ def _narrowing(flags: Flags) -> Iterator[str]:
     for name, values in flags.items():
         if name == "tier":
             yield from (f"--tier {tier}" for tier in values if tier not in full_tiers)
-        elif name not in ("profile", "extension", "level"):
+        elif name not in ("profile", "extension", "level", "tosa_version"):
             yield spelled(name)
 
 

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import structs
 
-from tosavec.schemas.graph.wire import OPS_1_0
+from tosavec.schemas.graph.wire import OPS_1_0, OPS_1_1
 from tosavec.schemas.profiles import DEFAULT_TIER, TIERS
 from tosavec.schemas.results import Result, Run, Status, summarise
 from tosavec.schemas.results.expectations import Expectations, Rule, entries
@@ -19,7 +19,7 @@ from tosavec.schemas.suite.manifest import folder_name
 
 PLATFORM = f"{sys.platform}-{platform.machine()}".lower()
 
-_LONGEST_FIRST = sorted([*OPS_1_0.split(), GRAPH], key=len, reverse=True)
+_LONGEST_FIRST = sorted([*OPS_1_0.split(), *OPS_1_1.split(), GRAPH], key=len, reverse=True)
 _OPERATOR = re.compile(f"({'|'.join(_LONGEST_FIRST)})_", re.I)
 _TYPES = re.compile(r"(x?(b|i\d+|b?f\d+|f8e\dm\d))+")
 _NEGATIVE = "ERRORIF"

@@ -46,6 +46,7 @@ def result(source: Source, test: Test | None, status: Status, message: str = "")
         facts.extensions,
         facts.negative,
         edited_tolerance=EDITED_TAG in test.descriptor.tag,
+        spec_version=facts.version,
     )
     if facts.op != GRAPH:
         return record

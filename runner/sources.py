@@ -128,7 +128,7 @@ def _named(tests: list[Stored], folders: list[tuple[str, str]], k: tuple[str, ..
 
 def _matches(test: Stored, selection: Selection) -> bool:
     try:
-        facts = read_facts(test.folder, with_dtypes=bool(selection.dtype))
+        facts = read_facts(test.folder, with_dtypes=bool(selection.dtype or selection.tosa_version))
     except BadInput:
         return True  # a damaged test must show up as an error, not vanish
     return selection.matches(facts)
@@ -137,9 +137,13 @@ def _matches(test: Stored, selection: Selection) -> bool:
 def find_one(test: Path) -> Source:
     """The test in that folder, or the built-in test of that name."""
     if not test.exists() and len(test.parts) == 1:
+        from tosavec.generator.cases.naming import version_in_name
         from tosavec.generator.planning import plan
 
-        return plan(Selection(k=(glob.escape(test.name),), tier=TIERS[-1])).cases[0]
+        version = version_in_name(test.name)
+        return plan(
+            Selection(k=(glob.escape(test.name),), tier=TIERS[-1], tosa_version=version)
+        ).cases[0]
     suite = open_suite(test)
     if len(suite.tests) > 1:
         example = suite.root / suite.tests[0]

@@ -1,6 +1,7 @@
 """The names that select tests: profiles, extensions, types and tiers."""
 
 from tosavec.schemas.formats.table import FORMATS
+from tosavec.schemas.spec import TOSA_1_1, Spec
 
 PRO_INT = "tosa-pro-int"
 PRO_FP = "tosa-pro-fp"
@@ -20,6 +21,13 @@ EXTENSIONS = (
     "tosa-ext-doubleround",
     "tosa-ext-inexactround",
 )
+EXTENSIONS_1_1 = ("tosa-ext-int64", "tosa-ext-shape", "tosa-ext-argmin")
+"""Those that TOSA 1.1 adds, but for the block-scaled ones."""
+
+
+def extensions_of(spec: Spec) -> tuple[str, ...]:
+    return EXTENSIONS + EXTENSIONS_1_1 if spec.has(TOSA_1_1) else EXTENSIONS
+
 
 TYPE_NAMES = tuple(row.label for row in FORMATS if row.label != "shape")
 TIERS = ("smoke", "standard", "thorough")

@@ -10,9 +10,17 @@ from typing import TypeVar
 
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput, choose, suggest
+from tosavec.schemas.formats.table import FORMATS
 from tosavec.schemas.graph import wire
-from tosavec.schemas.profiles import EXTENSIONS, PROFILE_NAMES, PROFILES, TIERS, TYPE_NAMES
-from tosavec.schemas.spec import LEVELS
+from tosavec.schemas.profiles import (
+    EXTENSIONS_1_1,
+    PROFILE_NAMES,
+    PROFILES,
+    TIERS,
+    TYPE_NAMES,
+    extensions_of,
+)
+from tosavec.schemas.spec import DEFAULT_SPEC, DRAFT_SPEC, LEVELS, TOSA_1_1, Spec, spec_named
 
 T = TypeVar("T")
 Names = str | Iterable[str]
@@ -40,6 +48,8 @@ class Facts:
     """The only level that it is a test of, if it is not one of both."""
     operators: tuple[str, ...] = ()
     """Of a graph test: each of its operators once, constants aside."""
+    version: str = ""
+    """The version of TOSA that its graph is held to; empty if that makes no difference."""
 
     @property
     def kind(self) -> str:
@@ -62,6 +72,7 @@ class Selection:
     kind: str | None = None
     limits: Device | None = None
     """Facts cannot tell whether a test fits them: generator/limits/ does, from its graph."""
+    tosa_version: str | None = None
 
     @classmethod
     def of(
@@ -77,15 +88,18 @@ class Selection:
         level: str | None = None,
         kind: str | None = None,
         limits: Device | None = None,
+        tosa_version: str | None = None,
     ) -> Selection:
         """Names repeat or come as comma lists, in any letter case."""
         profiles = _chosen(profile, (*PROFILE_NAMES, "all"), "profile", "tosa-")
-        extensions = _chosen(extension, (*EXTENSIONS, "all", "none"), "extension", "tosa-ext-")
+        extensions = _chosen(
+            extension, (*extensions_of(DRAFT_SPEC), "all", "none"), "extension", "tosa-ext-"
+        )
         allowed = tuple(name for name in extensions if name != "none")
         return cls(
             () if "all" in profiles else tuple(sorted({PROFILE_NAMES[name] for name in profiles})),
             None if "all" in extensions or not (profiles or extensions) else allowed,
-            _chosen(op, wire.OPS_1_0.split(), "operator"),
+            _chosen(op, f"{wire.OPS_1_0} {wire.OPS_1_1}".split(), "operator"),
             _chosen(dtype, TYPE_NAMES, "type"),
             (k,) if isinstance(k, str) else tuple(k),
             choose(test_type, TEST_TYPES, "test type"),
@@ -94,7 +108,21 @@ class Selection:
             level and choose(level, LEVELS, "level"),
             kind and choose(kind, KINDS, "kind"),
             limits,
+            tosa_version and str(spec_named(tosa_version).version),
         )
+
+    @property
+    def spec(self) -> Spec:
+        """The one that tests are made for."""
+        named = spec_named(self.tosa_version) if self.tosa_version else DEFAULT_SPEC
+        return named.at_level(self.level)
+
+    @property
+    def names_of_1_1(self) -> list[str]:
+        """Those of the operators, types and extensions that it names, and only TOSA 1.1 has."""
+        types = [row.label for row in FORMATS if row.since >= TOSA_1_1]
+        later = (*wire.OPS_1_1.split(), *types, *EXTENSIONS_1_1)
+        return [name for name in (*self.op, *self.dtype, *(self.extension or ())) if name in later]
 
     @property
     def allows_dynamic(self) -> bool:
@@ -126,6 +154,7 @@ class Selection:
             and self.test_type != ("positive" if test.negative else "negative")
             and self.includes_tier(test.tier)
             and (not self.level or test.level in (None, self.level))
+            and (not self.tosa_version or test.version in ("", self.tosa_version))
             and self.matches_name(test.name)
         )
 
@@ -175,6 +204,8 @@ class Selection:
         hint = suggest(self.k[0].strip("*"), names) if self.k else ""
         if self.k and (parts := [n for n in names if self.k[0].lower().strip("*") in n.lower()]):
             hint = f"; -k matches whole names, such as {parts[0]}"
+        elif self.names_of_1_1 and not self.spec.has(TOSA_1_1):
+            hint = f"; {self.names_of_1_1[0]} needs --tosa-version {DRAFT_SPEC.version}"
         elif self.op and self.kind == "graph" and not hint:
             hint = "; --op selects a graph test only if it names all of its operators"
         elif self.extension is not None and not hint:

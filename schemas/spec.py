@@ -1,7 +1,10 @@
 """The specification as a value: a version and a level."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from tosavec.schemas.errors import BadInput
 
 
 class Version(NamedTuple):
@@ -26,10 +29,12 @@ class Level:
     max_scale: int
     max_nesting: int
     max_tensor_list_size: int
+    max_log2_size: int
+    max_shape_len: int
 
 
-LEVEL_8K = Level("8k", 6, 8192, 8192, 256, 6, 64)
-LEVEL_NONE = Level("none", 32, (1 << 31) - 1, (1 << 31) - 1, 2048, 256, 256)
+LEVEL_8K = Level("8k", 6, 8192, 8192, 256, 6, 64, 31, 16)
+LEVEL_NONE = Level("none", 32, (1 << 31) - 1, (1 << 31) - 1, 2048, 256, 256, 63, 64)
 LEVELS = {level.name: level for level in (LEVEL_8K, LEVEL_NONE)}
 
 TOSA_1_0 = Version(1, 0)
@@ -52,3 +57,19 @@ class Spec:
 
 
 DEFAULT_SPEC = Spec(Version(1, 0, 2), LEVEL_8K)
+DRAFT_SPEC = Spec(Version(1, 1, 0, draft=True), LEVEL_8K)
+SPECS = {str(spec.version): spec for spec in (DEFAULT_SPEC, DRAFT_SPEC)}
+"""By the name of the version, which is spelled as in Arm's tools."""
+
+
+def spec_named(text: str) -> Spec:
+    """Any revision of 1.0 stands for the one that tosavec follows, and so for 1.1."""
+    match = re.fullmatch(r"v?1\.([01])(\.\d{1,9})?([-.]?draft)?", text.strip().lower())
+    if not match:
+        raise BadInput(f"unknown TOSA version {text!r}; choose from {', '.join(SPECS)}")
+    return spec_of_minor(int(match[1]))
+
+
+def spec_of_minor(minor: int) -> Spec:
+    """What a graph that is stamped 1.`minor` is held to."""
+    return DRAFT_SPEC if minor >= TOSA_1_1.minor else DEFAULT_SPEC

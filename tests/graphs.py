@@ -17,7 +17,24 @@ from tosavec.schemas.suite.compliance import Compliance
 from tosavec.schemas.suite.descriptor import ComplianceTable, Descriptor, Meta
 from tosavec.schemas.suite.testcase import Test
 
-BOOL, I4, I8, I16, I32, I48, E4M3, E5M2, F16, BF16, F32, SHAPE = list(DType)[:12]
+BOOL, I4, I8, I16, I32, I48, E4M3, E5M2, F16, BF16, F32, SHAPE = map(
+    DType,
+    [
+        "bool",
+        "int4",
+        "int8",
+        "int16",
+        "int32",
+        "int48",
+        "fp8e4m3",
+        "fp8e5m2",
+        "fp16",
+        "bf16",
+        "fp32",
+        "shape",
+    ],
+)
+I64 = DType.INT64
 FLOATS = E4M3, E5M2, F16, BF16, F32
 
 

@@ -4,17 +4,21 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from tosavec import ops_info
 from tosavec.operators import Call, Operator
-from tosavec.operators.rules import type_row
+from tosavec.operators.rules import accumulator_type, type_row
+from tosavec.ops_info import FOLDER_1_1
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import RoundingMode, Tensor
 from tosavec.schemas.jsonfile import convert, read_json
+from tosavec.schemas.spec import TOSA_1_1
 from tosavec.schemas.suite.compliance import (
     AbsErrorInfo,
     Compliance,
@@ -23,6 +27,7 @@ from tosavec.schemas.suite.compliance import (
     ReduceProductInfo,
     RelativeInfo,
     RescaleInexactInfo,
+    SpecialCase,
     Tolerance,
     UlpInfo,
 )
@@ -48,16 +53,40 @@ ANY_DATA = DotData()
 
 
 @cache
-def _builtin_entries(group: str) -> dict[str, Any]:
-    path = ops_info.FOLDER / f"{group}.json"
+def _builtin_entries(path: Path) -> dict[str, Any]:
     return read_json(path) if path.exists() else {}  # CUSTOM and CONST_SHAPE have no tests
 
 
 @cache
 def builtin_tolerance(operator: Operator) -> Tolerance:
     """The specification's tolerance."""
-    entry = _builtin_entries(operator.group).get(operator.name.lower())
-    return convert(entry["compliance"], Tolerance) if entry else EXACT
+    folders = [ops_info.FOLDER]
+    if operator.version >= TOSA_1_1:
+        folders.insert(0, ops_info.FOLDER / FOLDER_1_1)
+    for folder in folders:
+        entry = _builtin_entries(folder / f"{operator.group}.json").get(operator.name.lower(), {})
+        if "compliance" in entry:
+            return convert(entry["compliance"], Tolerance)
+    return EXACT
+
+
+def tolerance_for(call: Call, tolerance: Tolerance | None = None) -> Tolerance:
+    """The operator's, or by default the specification's, as it is for this call."""
+    tolerance = tolerance or builtin_tolerance(call.operator)
+    for special in tolerance.special_cases:
+        if _applies(special, call):
+            numbers = {name: getattr(special, name) for name in ("ulp", "abs_bound", "lost_bits")}
+            given = {name: number for name, number in numbers.items() if number is not None}
+            return EXACT if special.exact else structs.replace(tolerance, **given)
+    return tolerance
+
+
+def _applies(special: SpecialCase, call: Call) -> bool:
+    return (
+        (not special.input or call.dtype in special.input)
+        and (not special.accumulator or accumulator_type(call) in special.accumulator)
+        and (not special.moves_data or call.operator.moves_data_if(call))
+    )
 
 
 def ksb(call: Call) -> int:
@@ -70,9 +99,22 @@ def ksb(call: Call) -> int:
     return math.ceil(call.dot_length / 2.0 ** (spare_bits // 2)) + call.operator.dot.has_bias
 
 
+def _in_error_units(roundings: int, lost_bits: int, power: int = 1) -> int:
+    """The errors of so many roundings, each to that power. Up to 64 may have less precision."""
+    return max(roundings, min(roundings, 64) << power * lost_bits)
+
+
+def abs_limit(call: Call, tolerance: Tolerance | None = None) -> int:
+    """ABS_BOUND, in the specification."""
+    tolerance = tolerance_for(call, tolerance)
+    return math.ceil(tolerance.abs_bound * _in_error_units(ksb(call), tolerance.lost_bits))
+
+
 def infinite_sums_count(call: Call) -> bool:
     rows = call.operator.dot.infinite_sums if call.operator.dot else ()
-    return (call.dtype, call.attributes.acc_type) in rows
+    if (call.dtype, call.attributes.acc_type) not in rows:
+        return False
+    return call.inputs[1].dtype is call.dtype  # Arm's tests ask nothing of mixed types
 
 
 def has_sines(call: Call) -> bool:
@@ -92,14 +134,14 @@ def is_fp_special(call: Call, data: DotData) -> bool:
 
 def dot_product_info(call: Call, tolerance: Tolerance, data: DotData = ANY_DATA) -> DotProductInfo:
     """The bias and variance limits hold only for enough Appendix A results, or exact data."""
-    roundings = ksb(call)
-    limit = math.ceil(tolerance.abs_bound * roundings)
+    roundings, limit = ksb(call), abs_limit(call, tolerance)
     data_set = data.data_set if call.output.size >= MIN_DOT_PRODUCTS else -1
     # No sine is exact, and only a bound from the largest input dwarfs its error.
     is_exact = data.exact and not (has_sines(call) and call.attributes.local_bound)
     # Exact sums may still be rounded a few times, by an average or a narrow output.
     if data_set >= 0 or (is_exact and roundings >= 8 and call.dot_length >= 128):
-        return DotProductInfo(data_set, roundings, limit, tolerance.variance_bound * roundings)
+        squares = _in_error_units(roundings, tolerance_for(call, tolerance).lost_bits, power=2)
+        return DotProductInfo(data_set, roundings, limit, tolerance.variance_bound * squares)
     return DotProductInfo(-1, roundings, limit, float(limit) ** 2)
 
 
@@ -121,6 +163,7 @@ def compliance_of(
     data: DotData = ANY_DATA,
 ) -> Compliance:
     """`first_input` gives the stored data, for the one mode whose bound depends on it."""
+    tolerance = tolerance_for(call, tolerance)
     dtype, mode = output.dtype, tolerance.mode if output.dtype.is_float else Mode.EXACT
     info: dict[str, Any] = {}
     if call.attributes.rounding_mode is RoundingMode.INEXACT_ROUND:

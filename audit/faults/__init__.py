@@ -9,11 +9,12 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from tosavec.audit.faults.record import REGISTRY, Fault, Kind
+from tosavec.audit.faults.record import REGISTRY, REGISTRY_1_1, Fault, Kind
 from tosavec.operators import OPERATORS
 from tosavec.operators.execution.evaluator import Patch
 from tosavec.schemas.errors import choose
-from tosavec.verify.variants import VARIANTS
+from tosavec.schemas.spec import DEFAULT_SPEC, DRAFT_SPEC, TOSA_1_1, Spec
+from tosavec.verify.variants import VARIANTS, variants_for
 
 __all__ = ["CATALOGUE", "Fault", "Kind", "faults_of", "patch_of"]
 
@@ -29,8 +30,13 @@ _SHARED_PACKAGES = {
 """For the families that have no package of their own name."""
 
 
+_OF_1_1 = "tosa_1_1"
+
+
 def _files(package: str = "*") -> list[Path]:
-    return sorted(Path(__file__).parent.glob(f"{package}/[a-z]*.py"))
+    """Those of TOSA 1.1 only if their package is named."""
+    files = Path(__file__).parent.glob(f"{package}/[a-z]*.py")
+    return sorted(file for file in files if (file.parent.name == _OF_1_1) == (package == _OF_1_1))
 
 
 def _load(files: list[Path]) -> None:
@@ -44,21 +50,31 @@ def package_of(op: str) -> str:
 
 
 @cache
-def faults_of(op: str) -> tuple[Fault, ...]:
-    """The faults that are planted in some row of an operator."""
+def faults_of(op: str, spec: Spec = DEFAULT_SPEC) -> tuple[Fault, ...]:
+    """The faults that are planted in some row of an operator.
+
+    For TOSA 1.1 they are those in what it adds or changes. It allows some that 1.0 does not.
+    """
+    if spec.has(TOSA_1_1):
+        _load(_files(_OF_1_1))
+        return tuple(fault for fault in REGISTRY_1_1.values() if op in dict(fault.rows))
     _load(_files(package_of(op)) + _files("common"))
     return tuple(fault for fault in REGISTRY.values() if op in dict(fault.rows))
 
 
 class _Catalogue(Mapping[str, Fault]):
-    """Every name that `--fault` takes: the faults, and the legal variants as Kind.LEGAL."""
+    """Every name that `--fault` takes: the faults, and the legal variants as Kind.LEGAL.
+
+    Those of TOSA 1.1 are found by name, but not listed.
+    """
 
     def __getitem__(self, name: str) -> Fault:
-        if variant := VARIANTS.get(name):
-            return Fault(name, variant.summary, variant.rows, variant.function, Kind.LEGAL)
-        if name not in REGISTRY:
-            _load([file for file in _files() if name in file.read_text("utf-8")])
-        return REGISTRY[name]
+        if name not in REGISTRY and name not in VARIANTS:
+            _load([file for file in _files() + _files(_OF_1_1) if name in file.read_text("utf-8")])
+        if found := REGISTRY.get(name) or REGISTRY_1_1.get(name):
+            return found
+        variant = VARIANTS.get(name) or variants_for(DRAFT_SPEC)[name]
+        return Fault(name, variant.summary, variant.rows, variant.function, Kind.LEGAL)
 
     def __iter__(self) -> Iterator[str]:
         _load(_files())

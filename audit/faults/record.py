@@ -1,6 +1,7 @@
 """The record of a planted fault, and the builders that register faults."""
 
 import inspect
+from collections import ChainMap
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,6 +12,7 @@ import numpy as np
 from tosavec.operators import Call
 from tosavec.operators.record import Reference
 from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.spec import DEFAULT_SPEC, TOSA_1_1, Spec
 from tosavec.verify.variants.record import RowFilter, Rows, Variant, right, rows_of
 
 Step = TypeVar("Step")
@@ -43,6 +45,8 @@ class Fault(Variant):
 
 REGISTRY: dict[str, Fault] = {}
 """The faults of the modules imported so far."""
+REGISTRY_1_1: dict[str, Fault] = {}
+"""Those in what TOSA 1.1 adds or changes."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Builder(Generic[Step]):
 
     shared: Callable[Concatenate[Step, ...], Any]
     """Takes the step, and then the call and its operands as a reference does."""
+    spec: Spec = DEFAULT_SPEC
+    """The version whose type rows its faults are planted in."""
 
     def __call__(
         self,
@@ -64,7 +70,7 @@ class Builder(Generic[Step]):
         types: Collection[DType] = (),
         when: RowFilter | None = None,
     ) -> "_Entry[Step]":
-        return _Entry(self, name, kind, rows_of(ops, types, when))
+        return _Entry(self, name, kind, rows_of(ops, types, when, self.spec))
 
     def fault(
         self, kind: Kind, ops: str, types: Collection[DType] = (), when: RowFilter | None = None
@@ -105,8 +111,11 @@ class _Entry(Generic[Step]):
             return np.where(is_wrong, wrong, right(call, *operands)) if np.ndim(is_wrong) else wrong
 
         assert self.rows, f"{self.name} is planted nowhere"
-        assert self.name not in REGISTRY, f"two faults are named {self.name}"
-        REGISTRY[self.name] = Fault(self.name, summary, self.rows, function, self.kind)
+        assert self.name not in ChainMap(REGISTRY, REGISTRY_1_1), (
+            f"two faults are named {self.name}"
+        )
+        registry = REGISTRY_1_1 if self.builder.spec.has(TOSA_1_1) else REGISTRY
+        registry[self.name] = Fault(self.name, summary, self.rows, function, self.kind)
 
 
 @Builder

@@ -10,6 +10,7 @@ from tosavec.cli.options import (
     PATH,
     Generation,
     generation_options,
+    in_version_of,
     jobs_option,
     selection_options,
     with_progress,
@@ -65,6 +66,7 @@ def audit(
     from tosavec.runner.workers.executor import LocalPool
     from tosavec.runner.workers.work import cores
 
+    selection = in_version_of(suite, selection)
     faults, variants, rewrites = _catalogue(selection)
     listing = faults | variants | rewrites
     names = _matching(list(listing), patterns, selection)
@@ -102,20 +104,21 @@ def _catalogue(selection: Selection) -> tuple[dict[str, str], ...]:
     """The selection's faults, legal variants and unsound rewrites, each with its description."""
     from tosavec.audit.faults import faults_of
     from tosavec.audit.rewrites import REWRITES
-    from tosavec.operators import OPERATORS
+    from tosavec.operators import operators_for
     from tosavec.schemas.formats.dtypes import DType
-    from tosavec.verify.variants import VARIANTS
+    from tosavec.verify.variants import variants_for
     from tosavec.verify.variants.sequences import SEQUENCE_VARIANTS
 
-    ops = selection.op or OPERATORS
+    ops = selection.op or operators_for(selection.spec)
     faults, rewrites = {}, {}
     variants = {
         name: f"(legal variant): {variant.summary}"
-        for name, variant in VARIANTS.items()
+        for name, variant in variants_for(selection.spec).items()
         if any(op in ops for op, _ in variant.rows)
     }
     if selection.kind != "graph":
-        faults = {f.name: f"({f.kind}): {f.summary}" for op in ops for f in faults_of(op)}
+        planted = (fault for op in ops for fault in faults_of(op, selection.spec))
+        faults = {fault.name: f"({fault.kind}): {fault.summary}" for fault in planted}
     if selection.kind != "operator":
         variants |= {v.name: f"(legal in graphs): {v.summary}" for v in SEQUENCE_VARIANTS.values()}
         rewrites = {

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from tosavec.runner.sources import Source
 
 _LISTS = ("profile", "extension", "op", "dtype")
-_SINGLE = ("level", "kind", "limits")
+_SINGLE = ("tosa_version", "level", "kind", "limits")
 _ALL = Selection()
 
 

@@ -17,6 +17,7 @@ from tosavec.schemas.files import Unwritable
 from tosavec.schemas.jsonfile import to_json
 from tosavec.schemas.results.sweep import DEFAULT_CHUNK
 from tosavec.schemas.selection import Selection
+from tosavec.schemas.spec import SPECS
 
 
 @click.command(cls=Command)
@@ -28,6 +29,9 @@ from tosavec.schemas.selection import Selection
     multiple=True,
     metavar="NAME=VALUE",
     help="An attribute or a constant input, such as nan_mode=ignore or input1_zp=-128.",
+)
+@click.option(
+    "--tosa-version", metavar="|".join(SPECS), help="The version of TOSA. Default: 1.0.2."
 )
 @backend_options
 @click.option("--shard", metavar="I/N", help="Every N-th input, starting at the I-th; I from 1.")
@@ -49,6 +53,7 @@ def sweep(
     dtype: tuple[str, ...],
     to: tuple[str, ...],
     attribute: tuple[str, ...],
+    tosa_version: str | None,
     backend: BackendSpec,
     shard: str | None,
     state: Path | None,
@@ -68,11 +73,12 @@ def sweep(
 
     if backend.compile_only:
         raise BadInput(f"a sweep grades values, and {backend} gives none")
-    chosen, outputs = Selection.of(op=op, dtype=dtype, shard=shard), Selection.of(dtype=to).dtype
+    chosen = Selection.of(op=op, dtype=dtype, shard=shard, tosa_version=tosa_version)
+    outputs = Selection.of(dtype=to).dtype
     if not chosen.op or not chosen.dtype:
         raise BadInput("--op and --dtype each need a name")
     settings = dict(map(_setting, attribute))
-    planned = subjects(chosen.op, chosen.dtype, outputs, settings, chosen.shard, chunk)
+    planned = subjects(chosen.op, chosen.dtype, outputs, settings, chosen.shard, chunk, chosen.spec)
     for flag, path in (("--state", state), ("--json", json), ("--html", html)):
         if path:
             check_writable(path, flag)

@@ -20,7 +20,7 @@ from tosavec.schemas.results.check import Drift
 from tosavec.schemas.suite.compliance import Mode
 from tosavec.verify.ranges.dot import sum_error
 from tosavec.verify.ranges.outputs import is_exact
-from tosavec.verify.tolerances import builtin_tolerance, has_sines
+from tosavec.verify.tolerances import has_sines, tolerance_for
 from tosavec.verify.variants.sequences.precision import edges_kept_in_fp64
 
 
@@ -107,7 +107,7 @@ def _rounding_as_it_goes(seed: int) -> Patch:
     def patch(call: Call) -> Reference | None:
         if call.graphs or not call.outputs or not call.output.dtype.is_float or has_sines(call):
             return None
-        tolerance = builtin_tolerance(call.operator)
+        tolerance = tolerance_for(call)
         if call.operator.dot:
             return summed
         return approximated if tolerance.mode is Mode.ABS_ERROR or tolerance.ulp >= 1 else None

@@ -84,6 +84,7 @@ def _concluded(
         statuses.add(Status.UNDECIDED)  # an output that was not seen, or is far off, is no pass
     return Check(
         model=str(ledger.subject.model.path),
+        spec_version=str(ledger.subject.model.graph.spec.version),
         implementation=implementation,
         status=next((status for status in _WORST_FIRST if status in statuses), Status.PASS),
         runs=runs + (prover.runs if prover else 0),

@@ -26,7 +26,7 @@ from tosavec.schemas.selection import GRAPH
 from tosavec.schemas.suite.compliance import Compliance
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify import grade
-from tosavec.verify.variants import VARIANTS, Variant
+from tosavec.verify.variants import Variant, variants_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class Examiner:
         ops = {node.op for block in test.graph.blocks.values() for node in block.nodes}
         return not test.negative and any(
             not _passes(variant.patch, test) and _passes_original(variant.name, self.original)
-            for variant in VARIANTS.values()
+            for variant in variants_for(self.original.graph.spec).values()
             if _applies(variant, ops, test)
         )
 
@@ -112,7 +112,7 @@ def _passes(patch: Patch | None, test: Test) -> bool:
 
 @lru_cache(maxsize=64)
 def _passes_original(variant: str, original: Test) -> bool:
-    return _passes(VARIANTS[variant].patch, original)
+    return _passes(variants_for(original.graph.spec)[variant].patch, original)
 
 
 def depends_on_method(specimen: Specimen) -> bool:

@@ -118,6 +118,7 @@ class Sweeper:
     def result(self, interrupted: bool = False) -> SweepRun:
         found = tuple(map(finding, self.state.sweeps, self.losses))
         return SweepRun(
+            spec_version=self.state.sweeps[0].subject.spec_version,
             implementation=self.state.implementation,
             interrupted=interrupted,
             resumed=self.resumed,

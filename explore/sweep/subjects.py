@@ -10,9 +10,10 @@ from tosavec.explore.sweep.space import Space
 from tosavec.generator.building.builder import graph_of
 from tosavec.generator.case import Case
 from tosavec.generator.cases.literal_values import attributes_of, tensor_of
+from tosavec.generator.cases.naming import version_suffix
 from tosavec.generator.cases.origin import check_call, support_of
 from tosavec.generator.numbers import number
-from tosavec.operators import OPERATORS, Call, Operator, Unpredictable
+from tosavec.operators import Call, Operator, Unpredictable, operators_for
 from tosavec.operators.access import ELEMENTWISE, LOOKED_UP
 from tosavec.operators.execution.step import Step
 from tosavec.operators.record import Arg
@@ -22,6 +23,7 @@ from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import Attributes, Tensor
 from tosavec.schemas.profiles import TIERS
 from tosavec.schemas.results.sweep import DEFAULT_CHUNK, Subject
+from tosavec.schemas.spec import DEFAULT_SPEC, Spec, spec_named
 from tosavec.schemas.suite.testcase import Recipe, Test
 from tosavec.verify.tolerances import builtin_tolerance
 
@@ -71,7 +73,7 @@ def _defined(call: Call, data: Sequence[Array]) -> Array | None:
 @cache
 def sweep_of(subject: Subject) -> Sweep:
     """Raises BadInput."""
-    operator = OPERATORS[subject.op]
+    operator = operators_for(spec_named(subject.spec_version))[subject.op]
     space = Space(DType(subject.dtype), _arity(operator), subject.shard, subject.chunk)
     if not space.indices:
         raise BadInput("the shard is empty: there are fewer inputs than shards")
@@ -79,6 +81,7 @@ def sweep_of(subject: Subject) -> Sweep:
         raise BadInput(f"--chunk must be at least {-(-len(space.indices) // MAX_CHUNKS)}")
     call = _call(subject, space)
     name = f"{subject.op.lower()}_{call.dtype.short}_{call.output.dtype.short}_sweep"
+    name += version_suffix(call.spec)
     case = Case(
         name,
         subject.op,
@@ -93,7 +96,8 @@ def sweep_of(subject: Subject) -> Sweep:
 
 
 def _call(subject: Subject, space: Space) -> Call:
-    operator, dtype, shape = OPERATORS[subject.op], space.dtype, (space.chunk_size,)
+    spec = spec_named(subject.spec_version)
+    operator, dtype, shape = operators_for(spec)[subject.op], space.dtype, (space.chunk_size,)
     given = dict(subject.attributes)
     texts = {arg.name: given.pop(arg.name, None) for arg in operator.inputs}
     attributes = attributes_of(operator, dtype, given)
@@ -106,7 +110,8 @@ def _call(subject: Subject, space: Space) -> Call:
                 inputs.append(_constant(arg, kind, texts[arg.name], attributes))
             else:
                 inputs.append(Tensor(arg.name, kind, shape))
-    call = Call(operator, attributes, tuple(inputs), (Tensor("output", types["out_t"], shape),))
+    output = Tensor("output", types["out_t"], shape)
+    call = Call(operator, attributes, tuple(inputs), (output,), spec=spec)
     check_call(call)
     ones = dtype.store([1, 1])
     try:
@@ -149,9 +154,10 @@ def subjects(
     attributes: Mapping[str, str] | None = None,
     shard: tuple[int, int] | None = None,
     chunk: int = DEFAULT_CHUNK,
+    spec: Spec = DEFAULT_SPEC,
 ) -> list[Subject]:
     """One for each type row that these operators have among these types. Raises BadInput."""
-    operators = [OPERATORS[op] for op in ops]
+    operators = [operators_for(spec)[op] for op in ops]
     known = [name for operator in operators for name in _settings(operator)]
     if attributes and not known:
         raise BadInput(f"--attribute: {', '.join(ops)} has no attributes")
@@ -165,6 +171,7 @@ def subjects(
             shard or (1, 1),
             chunk,
             has_other_outputs=len(_types(operator, [dtype], ())) > 1,
+            spec_version=str(spec.version),
         )
         for operator in operators
         for dtype, output in _types(operator, dtypes, output_dtypes)

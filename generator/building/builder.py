@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from tosavec.operators import Call
+from tosavec.operators.record import Role
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import MAIN, NO_ATTRIBUTES, Attributes, Block, Graph, Node, Tensor
 from tosavec.schemas.spec import Spec
@@ -94,9 +95,11 @@ def graph_of(
     """
     builder, placed = Builder(), dict[int, Tensor]()
     parameters = [position for position, (arg, _) in enumerate(call.arguments) if arg.constant]
+    shapes = [at for at in parameters if call.arguments[at][0].role is Role.SHAPE]
     for position, tensor in enumerate(call.inputs):
         is_parameter = position in parameters and not dynamic
-        is_constant = is_parameter or position in constants or tensor.dtype is DType.SHAPE
+        is_shape = position in shapes or tensor.dtype is DType.SHAPE
+        is_constant = is_parameter or position in constants or is_shape
         if id(tensor) not in placed:  # one tensor may be two operands
             placed[id(tensor)] = builder.constant(tensor) if is_constant else builder.input(tensor)
     inputs = [placed[id(tensor)] for tensor in call.inputs]

@@ -103,7 +103,7 @@ def _value_changes(call: Call, limits: Sequence[int]) -> Iterator[Change]:
             continue
         values = call.values(tensor.name)
         for i, value in enumerate(values):
-            for near in _nearby(value, limits) if tensor.dtype is DType.SHAPE else [1]:
+            for near in _nearby(value, limits) if arg.role is Role.SHAPE else [1]:
                 data = tensor.dtype.store(np.array(with_item(values, i, near)))
                 name = f"{tensor.name}{i}" if len(values) > 1 else tensor.name
                 yield Change(name, with_input(call, position, tensor.holding(data)))

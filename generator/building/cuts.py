@@ -49,7 +49,7 @@ def data_of(call: Call, position: int = 0) -> Array:
 def edited(call: Call, data: Mapping[int, Any] = {}, **attributes: Any) -> Call:
     """The call with other data at some input positions, other attributes, and outputs to match."""
     inputs = (holding(t, data[i]) if i in data else t for i, t in enumerate(call.inputs))
-    return with_inferred_outputs(replace(call.with_attributes(**attributes), inputs=tuple(inputs)))
+    return with_inferred_outputs(replace(call, inputs=tuple(inputs)).with_geometry(**attributes))
 
 
 def taken(call: Call, axes: Mapping[int, int], keep: Array) -> dict[int, Array]:

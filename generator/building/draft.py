@@ -114,6 +114,8 @@ class Draft(Setting):
             return number(dtype, value)
         if dtype.is_float:
             return self.draw.one_of((1, 3, 5, 7)) * self.draw.one_of((-0.25, 0.25))
+        if dtype.bits > 48:  # one draw has 53 bits
+            return self.draw.number(-(1 << 31), (1 << 31) - 1) << 32 | self.draw.number(0, 1 << 32)
         return self.draw.number(int(dtype.min), int(dtype.max))
 
     def type_of(self, arg: Arg) -> DType:

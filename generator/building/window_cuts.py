@@ -31,7 +31,7 @@ class _Axis:
         """The call with that geometry, on these of its inputs and kernel taps."""
         if not inputs.size:
             return None
-        call, axis, old = self.call, self.axis, self.call.attributes
+        call, axis, old = self.call, self.axis, self.call.geometry
         data = taken(call, {0: 1 + axis}, inputs)
         if taps is not None and not old.kernel:
             data |= taken(call, {1: list(call.lanes(1))[axis]}, taps)

@@ -82,7 +82,7 @@ def _in_parts(setting: Setting, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _is_capped(setting: Setting, name: str) -> bool:
     """Whether an option such as max_conv_stride gives the attribute's largest value."""
-    kind = "pooling" if "kernel" in setting.operator.attributes else "conv"
+    kind = "pooling" if setting.operator.takes("kernel") else "conv"
     option = f"max_{kind}_{'padding' if name.endswith('pad') else name}"
     return getattr(setting.args, option, None) is not None
 
@@ -96,7 +96,7 @@ def window_allows(setting: Setting, values: Mapping[str, Any]) -> bool:
     if setting.args.level_8k_sizes and sum(n >= LEVEL_8K.max_kernel for n in numbers.values()) > 1:
         return False  # one limit at a time keeps the tensors small
     level = setting.spec.level
-    is_pool = "kernel" in setting.operator.attributes
+    is_pool = setting.operator.takes("kernel")
     for axis, sides in _SIDES.items():
         if kernel := numbers.get(f"kernel_{axis}"):
             before, after = (numbers.get(f"pad_{s}", numbers.get(f"out_pad_{s}", 0)) for s in sides)
@@ -141,7 +141,7 @@ def _layer_window(draft: Draft, position: int) -> Window:
 def _sized(draft: Draft, window: Window, axis: str) -> Window:
     if OUTPUT_SIZES[axis] not in draft.values:
         return _with_whole_outputs(draft, window)
-    if "kernel" in draft.operator.attributes:  # a pool's padding is less than its kernel
+    if draft.operator.takes("kernel"):  # a pool's padding is less than its kernel
         before, after = (min(pad, window.kernel - 1) for pad in (window.before, window.after))
         window = replace(window, before=before, after=after)
     return _with_outputs(window, draft.integer(OUTPUT_SIZES[axis]))
@@ -178,7 +178,7 @@ def _with_whole_outputs(draft: Draft, window: Window) -> Window:
         return replace(window, size=window.size + travel - window.travel)
     while window.travel < 0 and window.dilation > 1:
         window = replace(window, dilation=window.dilation - 1)
-    is_pool = "kernel" in draft.operator.attributes
+    is_pool = draft.operator.takes("kernel")
     if window.travel < 0 and is_pool:
         kernel = window.size
         window = replace(window, kernel=kernel, before=min(window.before, kernel - 1), after=0)

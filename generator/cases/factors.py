@@ -138,6 +138,8 @@ def value_span(args: GeneratorArgs, dtype: DType) -> Span:
 def number_text(value: object) -> str:
     """One spelling for 2, 2.0 and "2"."""
     text = str(value).strip().lower()
+    if text.removeprefix("-").isdecimal() and len(text) < 21 and 2**53 < abs(int(text)) <= 2**63:
+        return text  # a float would round this int64
     try:
         return repr(float(text)).removesuffix(".0")
     except ValueError:

@@ -25,7 +25,9 @@ from tosavec.schemas.errors import BadInput, blaming, choose
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Attributes, ResizeMode, Tensor
 from tosavec.schemas.ops_info import LiteralCase, file_name
+from tosavec.schemas.spec import Version
 from tosavec.schemas.suite.compliance import Mode
+from tosavec.verify.tolerances import tolerance_for
 
 
 def literal_cases(origin: Origin, literal: LiteralCase) -> Iterator[Case]:
@@ -40,6 +42,7 @@ def literal_cases(origin: Origin, literal: LiteralCase) -> Iterator[Case]:
         with blaming("dtypes"):
             rows = chosen_rows(operator, [text])
         call, row = _first_legal(operator, literal, rows)
+        call = replace(call, spec=origin.spec)
         with blaming(f"with {row.dtype}"):
             _check_result(origin, call, literal.expected)
         yield _case(origin, literal, name, call, row)
@@ -48,7 +51,7 @@ def literal_cases(origin: Origin, literal: LiteralCase) -> Iterator[Case]:
 def _first_legal(
     operator: Operator, literal: LiteralCase, rows: list[TypeRow]
 ) -> tuple[Call, TypeRow]:
-    """Of the rows that fit, the one with the fewest extensions and then the widest types."""
+    """Of the rows that fit, the oldest, with the fewest extensions and then the widest types."""
     dtype, errors = rows[0].dtype, []
     with blaming(f"with {dtype}"):
         given = dict(literal.attributes)
@@ -63,8 +66,9 @@ def _first_legal(
         raise errors[0]
 
 
-def _plainness(row: TypeRow) -> tuple[int, int]:
-    return len(row.support.extensions), -sum(dtype.bits for dtype in row.types.values())
+def _plainness(row: TypeRow) -> tuple[Version, int, int]:
+    bits = sum(dtype.bits for dtype in row.types.values())
+    return row.support.since, len(row.support.extensions), -bits
 
 
 def _rows_that_match(
@@ -133,7 +137,10 @@ def _check_result(origin: Origin, call: Call, expected: Mapping[str, Any]) -> No
         results = step.outputs if call.inputs else (call.output.data,)
     except (IllegalGraph, Unpredictable) as error:
         raise BadInput(f"TOSA defines no result for these values: {error}") from None
-    if origin.tolerance.mode is Mode.RELATIVE and not np.isfinite(step.wide[0]).all():
+    if (
+        tolerance_for(call, origin.tolerance).mode is Mode.RELATIVE
+        and not np.isfinite(step.wide[0]).all()
+    ):
         raise BadInput(f"{call.operator.name} has no bound for infinite or NaN inputs")
     with blaming("expected"):
         expected = by_name(expected, [arg.name for arg in call.operator.outputs], "output")

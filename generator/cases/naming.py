@@ -8,12 +8,15 @@ from tosavec.operators import Call, Operator
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.formats.dtypes import Shape
 from tosavec.schemas.graph import NO_ATTRIBUTES
+from tosavec.schemas.spec import DRAFT_SPEC, TOSA_1_1, Spec
 
 MAX_LENGTH = 120
+_SUFFIX_1_1 = "_v1.1"
 _SHORT = {
     "weight_t": "w",
     "out_t": "out",
     "acc_t": "acc",
+    "index_t": "idx",
     "kernel": "k",
     "stride": "st",
     "dilation": "dil",
@@ -37,6 +40,7 @@ _SHORT = {
     "A_zp": "azp",
     "B_zp": "bzp",
     "shape": "to",
+    "row_count": "rows",
     "offset": "off",
     "border": "bor",
 }
@@ -47,6 +51,15 @@ def name_of(op: str, words: Iterable[str]) -> str:
     if len(name) <= MAX_LENGTH:
         return name
     return f"{name[: MAX_LENGTH - 9]}_{seed_of(name) % 16**8:08x}"
+
+
+def version_suffix(spec: Spec) -> str:
+    """Ends each name, so that the name alone says which test it is."""
+    return _SUFFIX_1_1 if spec.has(TOSA_1_1) else ""
+
+
+def version_in_name(name: str) -> str | None:
+    return str(DRAFT_SPEC.version) if name.lower().endswith(_SUFFIX_1_1) else None
 
 
 def shape_word(shape: Shape) -> str:
@@ -62,7 +75,8 @@ def type_words(operator: Operator, row: TypeRow) -> list[str]:
     """The data's type, and each further one that tells this row from another with that type."""
     (first, dtype), *rest = row.types.items()
     words = [dtype.short]
-    rivals = [other for other in operator.rows if other.types.get(first) is dtype]
+    known = (other for other in operator.rows if other.support.since <= row.support.since)
+    rivals = [other for other in known if other.types.get(first) is dtype]
     for variable, dtype in rest:
         if any(other.types[variable] is not dtype for other in rivals):
             words.append(_SHORT[variable] + dtype.short)

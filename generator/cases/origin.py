@@ -1,6 +1,6 @@
 """What the cases of a profile share, however they are made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -14,14 +14,14 @@ from tosavec.generator.families import family_of
 from tosavec.operators import Call, IllegalGraph, Operator, Unpredictable
 from tosavec.operators.errors import check_products
 from tosavec.operators.rules import check, type_row
-from tosavec.operators.support import I4, Support, TypeRow
+from tosavec.operators.support import BF16, F32, FP8S, I4, Support, TypeRow
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.formats.dtypes import DType, Shape
 from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.graph.file import check_size
 from tosavec.schemas.profiles import TYPE_NAMES
-from tosavec.schemas.spec import DEFAULT_SPEC, LEVEL_8K, Spec
+from tosavec.schemas.spec import DEFAULT_SPEC, LEVEL_8K, TOSA_1_1, Spec
 from tosavec.schemas.suite.compliance import Tolerance
 from tosavec.schemas.suite.testcase import Recipe
 
@@ -57,6 +57,7 @@ class Origin:
             words = [*words, f"level{self.spec.level.name}"]
         name = naming.name_of(op, words)
         data = Recipe(recipe, seed_of(self.seed, name), *spans, dict(fixed))
+        name += naming.version_suffix(self.spec)  # a test has the same data in each version
         if broken and self.device:
             data = structs.replace(data, limits=self.device)
         return Case(name, op, self.group, self.tier, support, graph, data, self.tolerance, broken)
@@ -89,7 +90,7 @@ def rows_of(operator: Operator) -> tuple[TypeRow, ...]:
 
 def output_type(operator: Operator, row: TypeRow) -> DType:
     """Control flow and variables hand on the type of their data."""
-    return row.types.get(operator.outputs[0].type, row.dtype)
+    return row.types.get(operator.outputs[0].type, row.dtype) if operator.outputs else row.dtype
 
 
 def _names_of(row: TypeRow) -> list[DType]:
@@ -109,6 +110,32 @@ def chosen_rows(operator: Operator, dtypes: Sequence[str]) -> list[TypeRow]:
     if lacking := [dtype for dtype in wanted if dtype not in have]:
         raise BadInput(f"{operator.name} has no {lacking[0]} input; it has {', '.join(have)}")
     return [row for row in rows_of(operator) if not wanted or set(_names_of(row)) & set(wanted)]
+
+
+def _sums_of(row: TypeRow) -> str:
+    """How long a sum of this row can be before its bound allows any result."""
+    out_t = row.types.get("out_t")
+    acc_t = row.types.get("acc_t", out_t)
+    if row.dtype in FP8S and acc_t is F32 and out_t is not F32:
+        return "unbounded"  # TOSA 1.1 lets it lose ten bits of the output, which has no more
+    return "short" if acc_t is BF16 else "long"
+
+
+ROW_KINDS: dict[str, Callable[[TypeRow], bool]] = {
+    "1.0": lambda row: row.support.since < TOSA_1_1,
+    "1.1": lambda row: row.support.since >= TOSA_1_1,
+    "mixed": lambda row: row.is_mixed,
+    "unmixed": lambda row: not row.is_mixed,
+    "long_sums": lambda row: _sums_of(row) == "long",
+    "short_sums": lambda row: _sums_of(row) == "short",
+    "unbounded_sums": lambda row: _sums_of(row) == "unbounded",
+}
+
+
+def of_kinds(rows: Sequence[TypeRow], kinds: Sequence[str]) -> list[TypeRow]:
+    """The rows that are of all those kinds."""
+    tests = [ROW_KINDS[choose(kind, ROW_KINDS, "kind of type row")] for kind in kinds]
+    return [row for row in rows if all(test(row) for test in tests)]
 
 
 def check_call(call: Call) -> None:

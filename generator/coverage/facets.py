@@ -71,6 +71,8 @@ class Facet:
 @cache
 def facets_of(operator: Operator) -> tuple[Facet, ...]:
     shapes = [replace(facet, is_shape=True) for facet in _shapes(operator)]
+    if operator.kind is OperatorKind.SHAPE:
+        return ()  # its tests differ in their values, and in how those are shown
     if operator.kind is OperatorKind.VARIABLE:
         return tuple(shapes)
     return (*shapes, *_attributes(operator), *_operands(operator))
@@ -123,7 +125,8 @@ def _last_axis(call: Call) -> str | None:
 
 
 def _named_size(axis: str, call: Call) -> str:
-    size = next(t.shape[arg.axes.index(axis)] for arg, t in call.operands if axis in arg.axes)
+    named = (zip(arg.axes_of(t, "N"), t.shape, strict=False) for arg, t in call.operands)
+    size = next((size for sizes in named for name, size in sizes if name == axis), 1)
     return _counted(size, 2) if axis == "N" and _size(size) != LONG else _size(size)
 
 
@@ -164,7 +167,7 @@ def _window(operator: Operator, axes: int) -> Iterator[Facet]:
         return _each(name, [*sizes, (2,) * (axes - 1) + (3,)])
 
     yield Facet("kernel", lambda call: _on_axes(call.kernel, 4), aims("kernel", 3, 1, 2, 5))
-    yield Facet("stride", lambda call: _on_axes(call.attributes.stride, 3), aims("stride", 1, 2, 3))
+    yield Facet("stride", lambda call: _on_axes(call.geometry.stride, 3), aims("stride", 1, 2, 3))
     if "dilation" in operator.attributes:
         dilations = aims("dilation", 1, 2)
         yield Facet("dilation", lambda call: _on_axes(call.attributes.dilation, 2), dilations)
@@ -177,7 +180,7 @@ def _on_axes(sizes: Shape, most: int) -> str:
 
 
 def _padding(call: Call) -> str:
-    pad = call.attributes.out_pad or call.attributes.pad
+    pad = call.attributes.out_pad or call.geometry.pad
     if min(pad) < 0:
         return "negative"
     return "none" if not any(pad) else "symmetric" if pad[::2] == pad[1::2] else "asymmetric"

@@ -32,7 +32,6 @@ from tosavec.schemas.errors import BadInput
 from tosavec.schemas.graph import NO_ATTRIBUTES, Graph
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.selection import Facts, Selection
-from tosavec.schemas.spec import DEFAULT_SPEC
 
 Pair = tuple[Class, Class]
 Aims = tuple[int, ...]
@@ -69,7 +68,9 @@ class Reachable:
 def reachable(operator: Operator, selection: Selection) -> Iterator[tuple[TypeRow, Reachable]]:
     """For each type row that the selection allows a test of."""
     scope = Selection(selection.profile, selection.extension, selection.op, selection.dtype)
-    scope = replace(scope, level=selection.level, limits=selection.limits)
+    scope = replace(
+        scope, level=selection.level, limits=selection.limits, tosa_version=selection.tosa_version
+    )
     known: dict[object, Reachable] = {}
     for row in operator.rows:
         # Control flow has one row for all types, and its tests have a row for each.
@@ -92,7 +93,7 @@ class _Search:
 
     def __init__(self, operator: Operator, row: TypeRow, selection: Selection) -> None:
         self.operator, self.row, self.selection = operator, row, selection
-        self.spec = DEFAULT_SPEC.at_level(selection.level)
+        self.spec = selection.spec
         self.facets, self.draw = facets_of(operator), Draw(0)
         self.tried: set[Aims] = set()
         self.having: dict[Class, list[Aims]] = defaultdict(list)

@@ -1,7 +1,7 @@
 """Recipes for sums of products: Appendix A's six data sets, and our directed ones."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -46,9 +46,12 @@ def _exp(x: Array) -> Array:
     return series
 
 
-def _largest_factor(in_t: DType, out_t: DType) -> float:
-    """B: the largest input whose square the output holds."""
-    return float(in_t.round(np.array(min(in_t.max, math.sqrt(out_t.max))), np.floor))
+def _largest_factor(factors: Sequence[Tensor], out_t: DType) -> float:
+    """B: the largest value that each factor's type holds, and whose square the output holds."""
+    largest = np.array(min(math.sqrt(out_t.max), *(tensor.dtype.max for tensor in factors)))
+    for tensor in sorted(factors, key=lambda tensor: -tensor.dtype.fraction_bits):
+        largest = tensor.dtype.round(largest, np.floor)
+    return float(largest)
 
 
 def _kernel_index(shape: Shape, periods: Mapping[int, int]) -> Array:
@@ -63,7 +66,7 @@ def _kernel_index(shape: Shape, periods: Mapping[int, int]) -> Array:
 def data_set(s: int, f: Filling, more_periods: Mapping[int, int] = {}) -> list[Array]:
     """`more_periods` are axes that Appendix A counts along, though they are not summed."""
     call = f.call
-    ks, b = call.dot_length, _largest_factor(call.dtype, call.output.dtype)
+    ks, b = call.dot_length, _largest_factor(f.operands[:2], call.output.dtype)
     indices = [
         _kernel_index(t.shape, {**call.lanes(p), **more_periods}) if p < 2 else np.zeros(t.size)
         for p, t in enumerate(f.operands)

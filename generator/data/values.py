@@ -70,6 +70,8 @@ def landmarks(dtype: DType) -> Array:
     if dtype.is_int:
         edges = [(1 << bit) + step for bit in (7, 8, 15, 16, 24, 30, 31, 32) for step in (-1, 0, 1)]
         sizes = [0, 1, 2, 3, 46341, int(dtype.max) // 3, dtype.max - 1, dtype.max, *edges]
+        if dtype.bits == 64:  # where fp64 loses the last bit, and where a square overflows
+            sizes += [(1 << bit) + step for bit in (53, 62) for step in (-1, 0, 1)] + [3037000500]
         values = {dtype.min, *sizes, *(-size for size in sizes)}
         return np.array(sorted(v for v in values if dtype.min <= v <= dtype.max), np.int64)
     whole, root = 2.0**dtype.fraction_bits, 2.0 ** ((exponents(dtype)[-1] + 1) // 2)

@@ -22,12 +22,18 @@ from tosavec.generator.families.record import FAMILIES, Family
 from tosavec.operators import Operator
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.spec import TOSA_1_1
 
 
 def family_of(operator: Operator) -> Family:
     if not operator.family:
         raise BadInput(f"{operator.name} has no tests of its own")
-    return FAMILIES.get(operator.name) or FAMILIES[operator.family]
+    if operator.version >= TOSA_1_1:
+        from tosavec.generator.families.tosa_1_1 import FAMILIES_1_1
+
+        if family := FAMILIES_1_1.get(operator.name) or FAMILIES_1_1.get(operator.family):
+            return family
+    return FAMILIES.get(operator.name) or FAMILIES.get(operator.like) or FAMILIES[operator.family]
 
 
 @cache

@@ -165,9 +165,10 @@ def _define_the_quotient(x: Operands) -> None:
 def _quotient_ties(f: Filling) -> list[Array]:
     """Exact quotients, half-way ones, and those one off."""
     first, second = f.operands
-    b = f.draw.small(second.shape, 30)
+    bits = first.dtype.bits - 1
+    b = f.draw.small(second.shape, bits - 1)
     divisor = f.partner_values(b, first)
-    quotient = f.draw.small(first.shape, 31 - np.frexp(divisor)[1].clip(max=31))
+    quotient = f.draw.small(first.shape, bits - np.frexp(divisor)[1].clip(max=bits))
     half = f.draw.picks(first.shape, (0, 0, 1)) * (divisor // 2)
     return [quotient * divisor + half + off_by_one(f, first.shape), b]
 

@@ -19,7 +19,7 @@ from tosavec.generator.building.cuts import (
 )
 from tosavec.generator.building.draft import Draft, Ranges, Setting
 from tosavec.generator.building.windows import OUTPUT_SIZES, output_ranges
-from tosavec.generator.data.filling import ANY_VALUES, DataRules
+from tosavec.generator.data.filling import ANY_VALUES, DataRules, Operands
 from tosavec.generator.data.legal import make_finite
 from tosavec.generator.families.record import Family, register
 from tosavec.operators import Call
@@ -98,6 +98,12 @@ def _with_outputs(sampling: Sampling, outputs: int) -> Sampling:
         steps -= 1
     border = reach - steps * sampling.n
     return replace(sampling, size=steps + 1, border=border)
+
+
+def _finite_if_bounded(x: Operands) -> None:
+    """One infinity leaves every result without a bound, unless the values only move."""
+    if not x.filling.call.operator.moves_data_if(x.filling.call):
+        make_finite(x)
 
 
 def _changes(call: Call) -> Iterator[Change]:
@@ -184,7 +190,7 @@ register(
         options=("max_resize_output_dim", "level_8k_sizes"),
         build=_resize,
         integers=ANY_VALUES,
-        floats=DataRules(make_finite, without=("mixed",)),
+        floats=DataRules(_finite_if_bounded, without=("mixed",)),
         cuts=_cuts,
         simplifications=_plain_scales,
         negative=Breaking(shape=(1, 40, 37, 2), values=_limits, changes=_changes),

@@ -28,13 +28,23 @@ def _index_ranges(setting: Setting) -> Ranges:
     return {"w": (), "indices": _INDICES[:1]}
 
 
-def _with_indices(draft: Draft, call: Call) -> Call:
+def index_count(call: Call) -> int:
+    """How many values an index may have. ROW_GATHER's last rows cannot start a run of rows."""
+    rows_each = call.values("row_count")[0] if call.operator.takes("row_count") else 1
+    return int(call.inputs[0].shape[1] - rows_each + 1)
+
+
+def _may_repeat(call: Call) -> bool:
+    return len(call.data_positions) == 2
+
+
+def with_indices(draft: Draft, call: Call) -> Call:
     """`any` leaves them to the data recipe. `inner` ones repeat only where there are too many."""
     if draft.word("indices", _INDICES) == "any":
         return call
     values, indices, *rest = call.inputs
-    (batch, width), rows = indices.shape, values.shape[1]
-    has_room = rows > 2 and (call.operator.name == "GATHER" or rows >= width + 2)
+    (batch, width), rows = indices.shape, index_count(call)
+    has_room = rows > 2 and (_may_repeat(call) or rows >= width + 2)
     margin = 1 if has_room else 0
     spread = margin + np.arange(width) * (rows - 2 * margin) // width
     indices = indices.holding(indices.dtype.store(np.tile(spread, (batch, 1))))
@@ -42,7 +52,7 @@ def _with_indices(draft: Draft, call: Call) -> Call:
 
 
 def _gather(draft: Draft) -> Call:
-    return _with_indices(draft, draft.call(draft.shape, (draft.shape[0], draft.dim("w"))))
+    return with_indices(draft, draft.call(draft.shape, (draft.shape[0], draft.dim("w"))))
 
 
 def _scatter(draft: Draft) -> Call:
@@ -52,13 +62,13 @@ def _scatter(draft: Draft) -> Call:
         width = min(width, k)
     draft.record_final(w=width)
     shape = (batch, max(k, width), channels)
-    return _with_indices(draft, draft.call(shape, (batch, width), (batch, width, channels)))
+    return with_indices(draft, draft.call(shape, (batch, width), (batch, width, channels)))
 
 
 def _indices(draw: Draw, call: Call, tensor: Tensor) -> Array:
     """Even batches are in any order, with the first and last rows. Odd ones are nearly a run."""
-    (batch, width), rows = tensor.shape, call.inputs[0].shape[1]
-    if call.operator.name == "GATHER":
+    (batch, width), rows = tensor.shape, index_count(call)
+    if _may_repeat(call):
         indices = draw.integers(tensor.shape, 0, rows - 1)
         indices[:, width // 2], indices[:, -1] = 0, rows - 1
     else:

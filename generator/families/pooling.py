@@ -48,13 +48,15 @@ def _pool_ranges(setting: Setting) -> Ranges:
 def _pool(draft: Draft) -> Call:
     windows = chosen_windows(draft)
     attributes: dict[str, Any] = geometry_of(windows) | {"kernel": tuple(w.kernel for w in windows)}
+    if draft.operator.window_inputs:
+        attributes = {"params": attributes}
     return draft.with_enough_outputs(
         lambda shape: draft.call(shape, **attributes), input_shape(draft, windows)
     )
 
 
 def _fit_integer_sums(x: Operands) -> None:
-    kernel = x.filling.call.attributes.kernel
+    kernel = x.filling.call.kernel
     most = I32.max // (kernel[0] * kernel[1])
     zero = x.filling.call.values("input_zp")[0]
     x.mend(0, np.abs(x[0] - zero) > most, x[0].clip(zero - most, zero + most))
@@ -65,7 +67,7 @@ def _fit_float_sums(x: Operands) -> None:
     make_terms_finite(x)
     call = x.filling.call
     assert call.attributes.acc_type
-    most = call.attributes.acc_type.max / 2 ** (math.prod(call.attributes.kernel) - 1).bit_length()
+    most = call.attributes.acc_type.max / 2 ** (math.prod(call.kernel) - 1).bit_length()
     most = call.dtype.round(np.array([min(most, call.dtype.max)]), np.floor).item()
     if RECIPES[x.filling.recipe.name].data.data_set < 0:
         x.mend(0, np.isfinite(x[0]) & (np.abs(x[0]) > most), np.sign(x[0]) * most)

@@ -1,4 +1,4 @@
-"""Reductions along one axis, and ARGMAX."""
+"""Reductions along one axis, ARGMAX and ARGMIN."""
 
 from dataclasses import replace
 from functools import partial
@@ -84,6 +84,7 @@ register("reduction", _REDUCTION)
 register("REDUCE_MAX REDUCE_ANY", _of_extremes(is_minimum=False))
 register("REDUCE_MIN REDUCE_ALL", _of_extremes(is_minimum=True))
 register("ARGMAX", replace(_of_extremes(is_minimum=False), negative=Breaking()))
+register("ARGMIN", replace(_of_extremes(is_minimum=True), negative=Breaking()))
 register("REDUCE_PRODUCT", replace(_REDUCTION, floats=_PRODUCTS, depends_on_order=_may_leave_range))
 register(
     "REDUCE_SUM",

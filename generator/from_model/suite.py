@@ -17,12 +17,13 @@ from tosavec.generator.models.reading import Model, read_model
 from tosavec.generator.models.values import reference_values, with_drawn_inputs
 from tosavec.generator.planning import Plan
 from tosavec.operators import Call
+from tosavec.operators.facts import feature_of_1_1
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.ops_info.findings import Findings, Place
 from tosavec.schemas.profiles import DEFAULT_TIER, TIERS
 from tosavec.schemas.selection import Selection
-from tosavec.schemas.spec import DEFAULT_SPEC
+from tosavec.schemas.spec import DRAFT_SPEC, TOSA_1_1
 from tosavec.schemas.suite.manifest import Provenance
 
 _NO_TEST = "layers that get no test"
@@ -34,7 +35,9 @@ def plan_model(path: Path, shapes: Sequence[str], selection: Selection, seed: in
     """`shapes` are those of the model's inputs, as for --shape."""
     selection = replace(selection, tier=selection.tier or DEFAULT_TIER)
     model = read_model(path).bound(shapes)
-    model = replace(model, graph=replace(model.graph, spec=DEFAULT_SPEC.at_level(selection.level)))
+    if not selection.spec.has(TOSA_1_1) and (feature := feature_of_1_1(model.graph)):
+        raise BadInput(f"{path}: {feature} needs --tosa-version {DRAFT_SPEC.version}")
+    model = replace(model, graph=replace(model.graph, spec=selection.spec))
     planner = _Planner(model, Layers(model.graph), selection, seed, Place(Findings(), ""))
     with threadpool_limits(1):  # at these sizes, more threads only spin
         cases: list[Planned] = [*planner.operator_cases(), *planner.graph_cases()]
@@ -45,7 +48,11 @@ def plan_model(path: Path, shapes: Sequence[str], selection: Selection, seed: in
         raise BadInput("\n".join([f"{path}: {cause}", *notes]))
     digest = hashlib.sha256(repr(list(map(_identity, planner.calls.values()))).encode()).hexdigest()
     provenance = Provenance(
-        seed=seed, selection=selection.flags(), ops_info_digest=digest[:16], builtin_ops_info=False
+        spec_version=str(selection.spec.version),
+        seed=seed,
+        selection=selection.flags(),
+        ops_info_digest=digest[:16],
+        builtin_ops_info=False,
     )
     return Plan(selection.take_shard(chosen), provenance, notes)
 

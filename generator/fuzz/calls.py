@@ -9,6 +9,7 @@ import numpy as np
 from tosavec.generator.building.changes import with_input
 from tosavec.generator.building.draft import Composite, literal, with_inferred_outputs
 from tosavec.generator.cases.shapes import dimension_names
+from tosavec.generator.families.indexing import index_count
 from tosavec.generator.fuzz.choices import Choices
 from tosavec.generator.fuzz.windows import PRODUCTS_PER_ELEMENT, resize, sliding
 from tosavec.operators import Call
@@ -53,14 +54,18 @@ def _with_width(choices: Choices, room: float) -> Shape:
 
 
 def _matrix_product(choices: Choices) -> Call:
+    if "batch" in choices.domains and choices.chance(60):
+        choices.values["batch"] = choices.pick("batch")
     return choices.call(_with_width(choices, choices.room * PRODUCTS_PER_ELEMENT / 2))
 
 
 def _indexing(choices: Choices) -> Call:
     """Beside the family's indices come those that a kernel could treat as one copy."""
     choices.values["indices"] = "any"
+    if "row_count" in choices.domains:
+        choices.values["row_count"] = choices.between("row_count", 1, 64)
     call = choices.call(_with_width(choices, 4 * choices.room))
-    indices, rows = call["indices"], call.inputs[0].shape[1]
+    indices, rows = call["indices"], index_count(call)
     if indices.size > 1024 or not choices.chance(30):
         return call
     width = indices.shape[1]
@@ -160,8 +165,23 @@ def _transpose(choices: Choices) -> Call:
     return choices.call(shape)
 
 
+def _cast(choices: Choices) -> Call | Composite:
+    if "input_unsigned" in choices.domains and choices.row.dtype.is_int:
+        choices.values["input_unsigned"] = choices.pick("input_unsigned")
+    return _plain(choices)
+
+
+def _of_shapes(choices: Choices) -> Call | Composite:
+    if "length" in choices.domains and choices.chance(30):
+        choices.values["length"] = choices.draw.number(1, choices.spec.level.max_shape_len)
+    if "count" in choices.domains:
+        choices.values["count"] = choices.between("count", 1, choices.spec.level.max_shape_len)
+    return _plain(choices)
+
+
 _SAMPLERS: dict[str, Callable[[Choices], Call | Composite]] = {
     "binary": _broadcasting,
+    "cast": _cast,
     "control_flow": _many_tensors,
     "convolution": sliding,
     "image": resize,
@@ -169,6 +189,7 @@ _SAMPLERS: dict[str, Callable[[Choices], Call | Composite]] = {
     "matrix_product": _matrix_product,
     "pooling": sliding,
     "rescale": _rescale,
+    "shape": _of_shapes,
     "variable": _many_tensors,
     "CONCAT": _concat,
     "PAD": _pad,

@@ -25,7 +25,7 @@ from tosavec.generator.graphs.random import random_cases
 from tosavec.generator.limits.fit import has_types
 from tosavec.generator.limits.graphs import adapted_case
 from tosavec.generator.profiles.files import read_profiles
-from tosavec.operators import OPERATORS, Call, Operator
+from tosavec.operators import Call, Operator, operators_for
 from tosavec.operators.record import OperatorKind, Role
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.errors import BadInput
@@ -34,7 +34,7 @@ from tosavec.schemas.ops_info.findings import Findings
 from tosavec.schemas.ops_info.graphs import RandomGraphs
 from tosavec.schemas.profiles import DEFAULT_TIER
 from tosavec.schemas.selection import Facts, Selection
-from tosavec.schemas.spec import DEFAULT_SPEC
+from tosavec.schemas.spec import DEFAULT_SPEC, TOSA_1_1
 from tosavec.verify.tolerances import builtin_tolerance
 
 _ROOMS = Domain.of({400: 30, 3000: 35, 12_000: 20, 80_000: 11, 300_000: 3.4, 2_200_000: 0.6})
@@ -47,7 +47,7 @@ _ATTEMPTS_EACH = 20
 def operators_in(selection: Selection) -> list[tuple[Operator, list[TypeRow]]]:
     """Each with its selected rows. Those with many arguments or rows are listed several times."""
     found = []
-    for operator in OPERATORS.values() if selection.kind != "graph" else ():
+    for operator in operators_for(selection.spec).values() if selection.kind != "graph" else ():
         rows = rows_of(operator) if operator.family else ()
         if rows := tuple(row for row in rows if _is_selected(operator, row, selection)):
             arguments = max(1, len(operator.inputs) + len(operator.attributes))
@@ -70,7 +70,7 @@ def _is_selected(operator: Operator, row: TypeRow, selection: Selection) -> bool
 def operator_cases(
     operator: Operator, row: TypeRow, selection: Selection, draw: Draw
 ) -> Iterator[Case]:
-    spec, device = DEFAULT_SPEC.at_level(selection.level), selection.limits
+    spec, device = selection.spec, selection.limits
     domains, room = domains_within(device, operator, row, spec), _ROOMS.sample(draw)
     if device and device.max_bytes:
         room = min(room, max(1, device.max_bytes // (2 * row.dtype.storage.itemsize)))
@@ -102,6 +102,7 @@ def _cost(built: Call | Composite) -> int:
 def graphs_in(selection: Selection) -> list[RandomGraphs]:
     """The built-in kinds of random graph, one for each first type, of the selected operators."""
     is_wanted = selection.kind == "graph" or (not selection.kind and len(selection.op) != 1)
+    is_wanted = is_wanted and not selection.spec.has(TOSA_1_1)
     profiles = read_profiles(None, DEFAULT_SPEC, Findings()).graphs if is_wanted else []
     any_type = replace(selection, kind=None, dtype=())
     plain = [op for op, _ in operators_in(any_type) if op.kind is OperatorKind.PLAIN]

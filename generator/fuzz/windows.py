@@ -26,7 +26,7 @@ def _windows(choices: Choices, axes: str) -> list[Window]:
     """All but the size of each axis."""
     attributes = choices.operator.attributes
     kernels, strides = _per_axis(choices, "kernel", axes), _per_axis(choices, "stride", axes)
-    if choices.chance(25 if "kernel" in attributes else 10):  # the windows tile the image
+    if choices.chance(25 if choices.operator.takes("kernel") else 10):  # the windows tile the image
         strides = [choices.nearest(f"stride_{a}", k) for a, k in zip(axes, kernels, strict=True)]
     dilations = [1] * len(axes)
     if "dilation" in attributes:
@@ -46,7 +46,7 @@ def _windows(choices: Choices, axes: str) -> list[Window]:
             "end": (0, even),
         }
         pads = styles.get(style) or tuple(map(choices.pick, names))
-        if "kernel" in attributes:  # a pool's window must reach the image
+        if choices.operator.takes("kernel"):  # a pool's window must reach the image
             pads = tuple(min(pad, kernel - 1) for pad in pads)
         before, after = map(choices.nearest, names, pads)
         windows.append(Window(1, kernel, stride, before, after, dilation, transposed))

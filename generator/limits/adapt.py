@@ -178,7 +178,7 @@ def _for_arguments(device: Device, draft: Draft, built: Built) -> Changes:
 def _for_input_size(draft: Draft, name: str, size: int) -> Changes:
     axis = _INPUT_AXES[name]
     outputs = OUTPUT_SIZES[axis]
-    if "pad" not in draft.operator.attributes:  # any input suits one that enlarges it
+    if not draft.operator.takes("pad"):  # any input suits one that enlarges it
         return {name: size, outputs: None}
     more = size - draft.shape[dimension_names(draft.operator, 0).index(name)]
     stride = draft[f"stride_{axis}"]

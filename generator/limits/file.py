@@ -15,11 +15,12 @@ from tosavec.generator.profiles.arguments import Argument, argument, stem
 from tosavec.operators import OPERATORS
 from tosavec.schemas.device import SCHEMA_FILE, Allowed, Device, Range, Value
 from tosavec.schemas.errors import BadInput, choose
+from tosavec.schemas.graph.wire import OPS_1_1
 from tosavec.schemas.ops_info.findings import Findings, Place
 from tosavec.schemas.ops_info.handwritten import COMMENT, read_as, read_document
 from tosavec.schemas.profiles import TYPE_NAMES
 
-_OPS = [name.lower() for name in OPERATORS]
+_OPS = [name.lower() for name in (*OPERATORS, *OPS_1_1.split())]
 _OPERANDS = sorted({arg.name.lower() for op in OPERATORS.values() for arg in op.inputs})
 _ACC_TYPE = Argument("The accumulator's type.", " ".join(TYPE_NAMES))
 _NUMBER = Argument("", form="value")

@@ -86,7 +86,7 @@ def has_loose_sums(call: Call) -> bool:
 def _dimensions(call: Call) -> dict[str, Any]:
     sizes = defaultdict(set)
     for arg, tensor in call.operands:
-        for name, size in zip(arg.axes, tensor.shape, strict=False):
+        for name, size in zip(arg.axes_of(tensor, "N"), tensor.shape, strict=False):
             sizes[name.lower()].add(size)
     if call.operator.kind is not OperatorKind.CONTROL_FLOW:
         first = call.outputs[:1] if call.operator.elementwise else (call.inputs + call.outputs)[:1]

@@ -6,13 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from tosavec.operators import OPERATORS, Call, IllegalGraph
-from tosavec.operators.execution.evaluator import in_order
+from tosavec.operators import Call, IllegalGraph, operators_for
+from tosavec.operators.execution.evaluator import in_order, shape_values, with_shapes
+from tosavec.operators.record import OperatorKind
 from tosavec.operators.rules import MEANINGLESS
 from tosavec.schemas.errors import BadInput
-from tosavec.schemas.formats.dtypes import DType, Shape
+from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.graph import Graph, Node, Tensor
 from tosavec.schemas.graph.file import check_size
+from tosavec.schemas.spec import Spec
 
 
 def is_unknown(tensor: Tensor) -> bool:
@@ -30,17 +32,18 @@ def with_input_shapes(graph: Graph, shapes: Mapping[str, Shape]) -> Graph:
         ordered = in_order(main)
     except IllegalGraph as error:
         raise BadInput(str(error)) from None
-    nodes = []
+    nodes, computed = [], dict[str, Array]()
     for node in ordered:
         if all(name in tensors for name in node.inputs + node.outputs):
             nodes += _resolved(node, tensors)
-            _infer(nodes[-1], tensors)
+            _infer(nodes[-1], tensors, graph.spec, computed)
         else:
             nodes.append(node)
     if nodes == ordered and not any(map(is_unknown, main.tensors.values())):
         return graph
     read = {name for node in nodes for name in node.inputs}
-    unread = {name for name, t in tensors.items() if t.dtype is DType.SHAPE and name not in read}
+    constant_shapes = (t for t in tensors.values() if t.dtype is DType.SHAPE and t.data is not None)
+    unread = {tensor.name for tensor in constant_shapes} - read
     nodes = [node for node in nodes if unread.isdisjoint(node.outputs)]
     tensors = {name: tensor for name, tensor in tensors.items() if name not in unread}
     return graph.with_main(replace(main, tensors=tensors, nodes=tuple(nodes)))
@@ -70,15 +73,18 @@ def _resolved(node: Node, tensors: dict[str, Tensor]) -> list[Node]:
     return [Node("CONST_SHAPE", (), (name,)), replace(node, inputs=(*node.inputs[:-1], name))]
 
 
-def _infer(node: Node, tensors: dict[str, Tensor]) -> None:
-    """Fill in the unknown dimensions of the node's outputs."""
+def _infer(node: Node, tensors: dict[str, Tensor], spec: Spec, computed: dict[str, Array]) -> None:
+    """Fill in the unknown dimensions of the node's outputs, or the values of a computed shape."""
     inputs, outputs = (tuple(tensors[n] for n in names) for names in (node.inputs, node.outputs))
+    operator = operators_for(spec)[node.op]
+    call = with_shapes(Call(operator, node.attributes, inputs, outputs, spec=spec), computed)
+    if operator.kind is OperatorKind.SHAPE and outputs:
+        computed[call.output.name] = shape_values(call)
     if not any(map(is_unknown, outputs)):
         return
-    operator = OPERATORS[node.op]
     try:
         assert operator.shape
-        shapes = operator.shape(Call(operator, node.attributes, inputs, outputs))
+        shapes = operator.shape(call)
         for tensor, shape in zip(outputs, shapes, strict=True):
             pairs = zip(tensor.shape, shape, strict=True)
             known = tuple(int(size) if own < 0 else own for own, size in pairs)

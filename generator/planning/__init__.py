@@ -34,7 +34,7 @@ from tosavec.schemas.ops_info.findings import Findings, Place
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.profiles import DEFAULT_TIER, TIERS
 from tosavec.schemas.selection import GRAPH, Selection
-from tosavec.schemas.spec import DEFAULT_SPEC, Spec
+from tosavec.schemas.spec import DEFAULT_SPEC, TOSA_1_1, Spec
 from tosavec.schemas.suite.manifest import Provenance
 
 _GRAPH = "graph_"
@@ -63,6 +63,7 @@ def plan(
     proves drawn graphs too.
     """
     selection = replace(selection, tier=selection.tier or DEFAULT_TIER)
+    spec = replace(spec, version=selection.spec.version) if selection.tosa_version else spec
     findings = Findings()
     profiles = read_profiles(ops_info, spec, findings)
     wanted = _that_may_match(profiles, selection)
@@ -70,7 +71,8 @@ def plan(
     if args is None:
         parts = list(_from_profiles(wanted, selection, seed, is_builtin and not in_full, in_full))
     else:
-        parts = [_from_flags(wanted.entries, selection, seed, args, findings)]
+        entries = list({entry.operator: entry for entry in wanted.entries}.values())
+        parts = [_from_flags(entries, selection, seed, args, findings)]
         one_off = {"generation": {"flags": Group((args,), TIERS[0])}, "selection": {}, "cases": ()}
         profiles = Profiles(
             [replace(e, record=structs.replace(e.record, **one_off)) for e in profiles.entries], []
@@ -87,6 +89,7 @@ def plan(
     for op in sorted(_without_a_test(_named_operators(selection), chosen)):
         Place(findings, "").skip("selected operators that have no test", op.lower())
     provenance = Provenance(
+        spec_version=str(spec.version),
         seed=seed,
         selection=selection.flags(),
         ops_info_digest=profiles.digest(),
@@ -120,7 +123,8 @@ def iter_cases(
     """
     selection = replace(selection, tier=selection.tier or DEFAULT_TIER)
     if not ops_info and not selection.shard:
-        wanted = _that_may_match(read_profiles(None, DEFAULT_SPEC, Findings()), selection)
+        spec = replace(DEFAULT_SPEC, version=selection.spec.version)
+        wanted = _that_may_match(read_profiles(None, spec, Findings()), selection)
         cases = _selected(_from_profiles(wanted, selection, seed, is_trusted=True), selection)
         if first := next(cases, None):  # otherwise `plan` says why there is none
             return chain([first], cases)
@@ -129,7 +133,7 @@ def iter_cases(
 
 def _selected(parts: Iterable[Collected], selection: Selection) -> Iterator[Planned]:
     """A case's facts take time, so they are asked only about what planning has left open."""
-    rest, limits = replace(selection, tier=None, kind=None), selection.limits
+    rest, limits = replace(selection, tier=None, kind=None, tosa_version=None), selection.limits
     open_for_operators = replace(rest, op=()).needs_facts
     for_graphs = replace(rest, test_type="both", level=None, profile=(), extension=None)
     open_for_graphs = for_graphs.needs_facts
@@ -153,7 +157,9 @@ def _that_may_match(profiles: Profiles, selection: Selection) -> Profiles:
         and selection.kind != "graph"
     ]
     wants_graphs = selection.kind != "operator" and selection.test_type != "negative"
-    wants_graphs = wants_graphs and selection.may_start_with(_GRAPH)
+    wants_graphs = (
+        wants_graphs and selection.may_start_with(_GRAPH) and not selection.spec.has(TOSA_1_1)
+    )
     return Profiles(entries, profiles.graphs if wants_graphs else [])
 
 
@@ -187,12 +193,17 @@ def _from_profiles(
             part = _with_adapted_graphs(part, selection) if selection.limits else part
         for entry, origin in origins[word]:
             collect_literal(entry, origin, selection, part)
-            own = [group for group in groups if group.origin.operator is entry.operator]
+            own = [group for group in groups if _is_of(entry, group)]
             collect_generated(own, selection, part)
             if selection.limits and entry.record.generation and selection.test_type != "negative":
                 for case in edge_cases(origin, selection.limits, selection, entry.place):
                     part.add(case, entry.place)
         yield part
+
+
+def _is_of(entry: OperatorEntry, group: CheckedGroup) -> bool:
+    """In TOSA 1.1 an operator may have a second entry, in a file of its own."""
+    return group.origin.operator is entry.operator and group.place.file == entry.place.file
 
 
 def _with_adapted_graphs(part: Collected, selection: Selection) -> Collected:

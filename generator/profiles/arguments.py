@@ -8,6 +8,7 @@ from tosavec.schemas.ops_info.generator_args import Value
 from tosavec.schemas.spec import LEVEL_NONE
 
 _INT16 = (-(1 << 15), (1 << 15) - 1)
+_INT64 = (-(1 << 63), (1 << 63) - 1)
 _MAX_LETTERS = 16
 _SIDES = ("d", "y", "x", "d0", "d1", "top", "bottom", "left", "right")
 
@@ -148,6 +149,20 @@ ARGUMENTS = {
         "How often the graph runs. From 2, each reads the variables and then writes them.",
         numbers=(1, MAX_INVOCATIONS),
     ),
+    "batch": Argument(
+        "TOSA 1.1: the batch dimensions of two matrices, and which of them broadcast.",
+        "same none a_only b_only a_one b_one deep crossed a_deeper b_deeper",
+    ),
+    "row_count": Argument("How many rows each index gathers.", numbers=(1, MAX_ELEMENTS)),
+    "first": Argument("The values of a shape operator's first input.", "", _INT64, "list"),
+    "second": Argument("The values of its second input.", "", _INT64, "list"),
+    "values": Argument(
+        "Its values where they are not given: the test's shape, any length of bits, or edges.",
+        "dims wide edges",
+    ),
+    "length": Argument("How many values those are.", numbers=(0, LEVEL_NONE.max_shape_len)),
+    "steers": Argument("What a computed shape is an operand of.", "slice reshape tile"),
+    "allow_broadcast": _switch("Whether a 1 is equal to any value."),
     "accesses": Argument(
         "Reads, writes and writes of zeros, as in wzr; or reads and write-backs, as in br.",
         form="letters",

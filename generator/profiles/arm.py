@@ -26,15 +26,18 @@ from tosavec.generator.profiles.thinning import Thinning, parameters_named
 from tosavec.operators import Operator
 from tosavec.operators.record import OperatorKind
 from tosavec.schemas.errors import BadInput, choose
+from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import wire
 from tosavec.schemas.ops_info import Entry, Group, Switch
 from tosavec.schemas.ops_info.findings import Place
 from tosavec.schemas.ops_info.generator_args import FLAGS, FlagPlace, GeneratorArgs
-from tosavec.schemas.profiles import EXTENSIONS, TYPE_NAMES
-from tosavec.schemas.spec import Spec
+from tosavec.schemas.profiles import TYPE_NAMES, extensions_of
+from tosavec.schemas.spec import TOSA_1_1, Spec
 
-OTHER_OPERATORS = (*wire.OPS_1_1.split(), "FULLY_CONNECTED", "DIV_SHAPE")
-_OTHER_TYPES = re.compile(rf"bs\d+_\w+|uint8|uint16|shape|{wire.TYPES_1_1.replace(' ', '|')}", re.I)
+_OTHER_OPERATORS = (*wire.UNCOVERED_OPS.split(), "FULLY_CONNECTED", "DIV_SHAPE")
+_OTHER_TYPES = re.compile(
+    "|".join([r"bs\d+_\w+|uint8|uint16|shape", *wire.UNCOVERED_TYPES.split()]), re.I
+)
 _OTHER_MODES = ("extra_test_directories", "generator_select", "stable_random_gen")
 SUPPORT_FOR = ("lazy_data_gen", "random_const_inputs", *_OTHER_MODES)
 _OPTION_OF_FLAG = {spelling: flag.name for flag in FLAGS.values() for spelling in flag.spellings}
@@ -63,10 +66,16 @@ def check_support_for(entry: Entry, place: Place) -> None:
             place.skip("skipped modes of Arm's generator (support_for)", mode)
 
 
-def other_extensions(group: Group) -> list[str]:
+def is_other_operator(name: str, spec: Spec) -> bool:
+    """Whether only another version of TOSA has it, or a part that tosavec does not cover."""
+    return name in _OTHER_OPERATORS or (name in wire.OPS_1_1.split() and not spec.has(TOSA_1_1))
+
+
+def other_extensions(group: Group, spec: Spec) -> list[str]:
     """Those that it asks for, and only another version of TOSA has."""
     names = [name.strip().lower() for name in (*group.supports_all, *group.supports_any)]
-    unknown = [name for name in names if name.startswith("tosa-ext-") and name not in EXTENSIONS]
+    known = extensions_of(spec)
+    unknown = [name for name in names if name.startswith("tosa-ext-") and name not in known]
     return unknown if wrote([group]) else []
 
 
@@ -137,7 +146,9 @@ def from_flags(options: OptionSet, skip_unsuited: bool = True) -> OptionSet | No
 def _keeps_type(options: OptionSet, name: str) -> bool:
     """A name that is no type at all stays, to be reported as a mistake."""
     operator, place, key = options.operator, options.place, name.strip().lower()
-    if _OTHER_TYPES.fullmatch(key):
+    if _OTHER_TYPES.fullmatch(key) or (
+        key in TYPE_NAMES and not options.spec.has(DType(key).since)
+    ):
         place.skip(f"skipped types outside TOSA {options.spec.version}", key)
         return False
     if key in TYPE_NAMES and key not in types_of(operator):

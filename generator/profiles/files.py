@@ -13,14 +13,16 @@ import msgspec
 
 from tosavec import ops_info
 from tosavec.generator.profiles import arm
-from tosavec.operators import OPERATORS, Operator
+from tosavec.generator.profiles.additions import with_additions
+from tosavec.operators import Operator, operators_for
+from tosavec.ops_info import FOLDER_1_1
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.files import write_file
 from tosavec.schemas.ops_info import SCHEMA_FILE, Entry, admits
 from tosavec.schemas.ops_info.findings import Findings, Place
 from tosavec.schemas.ops_info.graphs import GRAPHS_FOLDER, GraphFile
 from tosavec.schemas.ops_info.handwritten import read_as, read_document
-from tosavec.schemas.spec import Spec
+from tosavec.schemas.spec import TOSA_1_1, Spec
 from tosavec.schemas.suite.manifest import SUITE_FILE, UNFINISHED_FILE, read_manifest
 
 SCHEMA_SUFFIX = ".schema.json"
@@ -58,7 +60,8 @@ class Profiles:
         return hashlib.sha256("".join(sorted(texts)).lower().encode()).hexdigest()[:16]
 
     def is_builtin(self, spec: Spec) -> bool:
-        is_complete = len(self.entries) == sum(1 for op in OPERATORS.values() if op.family)
+        described = {entry.operator for entry in self.entries}
+        is_complete = len(described) == sum(1 for op in operators_for(spec).values() if op.family)
         return is_complete and self.digest() == read_profiles(None, spec, Findings()).digest()
 
 
@@ -86,9 +89,25 @@ def _is_manifest(file: Path) -> bool:
 def read_profiles(path: Path | None, spec: Spec, findings: Findings) -> Profiles:
     """What can be read. What is wrong with the files goes to `findings`."""
     path = path or ops_info.FOLDER
+    entries, graphs = _read_files(profile_files(path), spec, findings)
+    for entry in entries:
+        if entry.record.like is not None:
+            (entry.place / "like").fail(f"only an entry in the folder {FOLDER_1_1} can have this")
+    if spec.has(TOSA_1_1) and (path / FOLDER_1_1).is_dir():
+        additions, more_graphs = _read_files(profile_files(path / FOLDER_1_1), spec, findings)
+        entries, graphs = with_additions(entries, additions), graphs + more_graphs
+    if not (entries or graphs or findings.mistakes):
+        cause = f"{path}: no operator of TOSA {spec.version} is described here"
+        raise BadInput("\n".join([cause, *findings.notes()]))
+    return Profiles(entries, graphs)
+
+
+def _read_files(
+    files: Sequence[Path], spec: Spec, findings: Findings
+) -> tuple[list[OperatorEntry], list[GraphProfile]]:
     entries: dict[Operator, OperatorEntry] = {}
     graphs = []
-    for file in profile_files(path):
+    for file in files:
         place = Place(findings, str(file))
         document = {k: v for k, v in _read_file(file, place).items() if k.lower() != "$schema"}
         if about_graphs := {k: document.pop(k) for k in list(document) if k.lower() in _GRAPH_KEYS}:
@@ -98,10 +117,7 @@ def read_profiles(path: Path | None, spec: Spec, findings: Findings) -> Profiles
                 first = entries.setdefault(entry.operator, entry)
                 if first.place.file != place.file:
                     entry.place.give_up(f"{first.place.file} describes this operator too")
-    if not (entries or graphs or findings.mistakes):
-        cause = f"{path}: no operator of TOSA {spec.version} is described here"
-        raise BadInput("\n".join([cause, *findings.notes()]))
-    return Profiles(list(entries.values()), graphs)
+    return list(entries.values()), graphs
 
 
 def _read_file(file: Path, place: Place) -> dict[str, Any]:
@@ -114,13 +130,16 @@ def _read_file(file: Path, place: Place) -> dict[str, Any]:
 
 
 def _read_entry(key: str, value: Any, place: Place, spec: Spec) -> OperatorEntry | None:
-    record = None if key.upper() in arm.OTHER_OPERATORS else read_as(value, Entry, place)
+    record = None if arm.is_other_operator(key.upper(), spec) else read_as(value, Entry, place)
     try:
         if not record or not admits(spec, record.from_version, record.to_version):
             place.skip(f"skipped operators outside TOSA {spec.version}", key.lower())
             return None
-        names = [*map(str.lower, OPERATORS), *_GRAPH_KEYS]  # the latter only to suggest one
-        operator = OPERATORS[choose(key, names, "operator").upper()]
+        names = [
+            *map(str.lower, operators_for(spec)),
+            *_GRAPH_KEYS,
+        ]  # the latter only to suggest one
+        operator = operators_for(spec)[choose(key, names, "operator").upper()]
     except BadInput as error:
         place.give_up(str(error))
         return None
@@ -135,7 +154,7 @@ def _read_entry(key: str, value: Any, place: Place, spec: Spec) -> OperatorEntry
 
 def copy_builtin(folder: Path) -> int:
     """Copy the built-in profiles and their schema. Returns how many profiles there are."""
-    files = profile_files(ops_info.FOLDER)
+    files = profile_files(ops_info.FOLDER) + profile_files(ops_info.FOLDER / FOLDER_1_1)
     copies = {
         folder / file.relative_to(ops_info.FOLDER): _beside_its_schema(file.read_bytes())
         for file in files
@@ -147,7 +166,8 @@ def copy_builtin(folder: Path) -> int:
     if edited or len(taken) == len(copies):
         first = (edited or taken)[0]
         raise BadInput(f"{first} exists, and init overwrites nothing; choose another folder")
-    (folder / GRAPHS_FOLDER).mkdir(parents=True, exist_ok=True)
+    for inner in (GRAPHS_FOLDER, FOLDER_1_1):
+        (folder / inner).mkdir(parents=True, exist_ok=True)
     for path in copies.keys() - taken:
         write_file(path, copies[path])
     return len(files)

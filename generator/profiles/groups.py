@@ -14,7 +14,7 @@ from tosavec.schemas.errors import BadInput, suggest
 from tosavec.schemas.ops_info import Entry, Group, admits, file_name
 from tosavec.schemas.ops_info.findings import Findings, Place
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
-from tosavec.schemas.profiles import DEFAULT_TIER, EXTENSIONS, PROFILE_NAMES, PROFILES, TIERS
+from tosavec.schemas.profiles import DEFAULT_TIER, PROFILE_NAMES, PROFILES, TIERS, extensions_of
 from tosavec.schemas.selection import Selection
 from tosavec.schemas.spec import LEVELS
 from tosavec.verify.tolerances import builtin_tolerance
@@ -36,7 +36,8 @@ class CheckedGroup:
     is_trusted: bool = False
 
     def is_selected(self, selection: Selection) -> bool:
-        extensions = EXTENSIONS if selection.extension is None else selection.extension
+        every = extensions_of(self.origin.spec)
+        extensions = every if selection.extension is None else selection.extension
         chosen = {*(selection.profile or PROFILES), *extensions}
         return all(chosen.intersection(names) for names in self.needs if names)
 
@@ -100,11 +101,12 @@ def checked_groups(entry: OperatorEntry, origin: Origin) -> Iterator[CheckedGrou
 def _checked(
     record: Entry, group: Group, thinnings: Mapping[str, Thinning], origin: Origin, place: Place
 ) -> CheckedGroup:
-    others = arm.other_extensions(group)  # they stay among its needs, which nothing then meets
+    others = arm.other_extensions(group, origin.spec)  # they stay among its needs, never met
     for name in others:
         place.skip(f"skipped extensions outside TOSA {origin.spec.version}", name)
-    every = _needed(group.supports_all, [*EXTENSIONS, *others], place / "supports_all")
-    some = _needed(group.supports_any, [*EXTENSIONS, *others], place / "supports_any")
+    extensions = [*extensions_of(origin.spec), *others]
+    every = _needed(group.supports_all, extensions, place / "supports_all")
+    some = _needed(group.supports_any, extensions, place / "supports_any")
     if thinning := thinnings.get(group.selector.lower()):
         thinning = arm.with_default_permutes(thinning, group)
     elif group.selector.lower() != "default":

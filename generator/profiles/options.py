@@ -15,7 +15,7 @@ from tosavec.generator.cases.factors import (
     has_parameters,
     value_span,
 )
-from tosavec.generator.cases.origin import chosen_rows, output_type
+from tosavec.generator.cases.origin import ROW_KINDS, chosen_rows, of_kinds, output_type
 from tosavec.generator.cases.shapes import EMPTY, has_batch, legal_ranks
 from tosavec.generator.data.filling import RECIPES, span_of
 from tosavec.generator.families import family_of, recipes_for
@@ -58,7 +58,7 @@ class OptionSet:
 
     @property
     def rows(self) -> list[TypeRow]:
-        rows = chosen_rows(self.operator, self.args.target_dtype)
+        rows = of_kinds(chosen_rows(self.operator, self.args.target_dtype), self.args.type_rows)
         wanted = [DType.parse(name) for name in self.args.output_dtype]
         return [row for row in rows if not wanted or output_type(self.operator, row) in wanted]
 
@@ -124,6 +124,8 @@ def has_valid_values(options: OptionSet) -> bool:
     (place / "target_rank").check_each(args.target_rank, partial(_check_rank, options))
     with (place / "tensor_dim_range").checking():
         check_dim_range(*args.tensor_dim_range)
+    for index, kind in enumerate(args.type_rows):
+        (place / "type_rows" / index).choose(kind, ROW_KINDS, "kind of type row")
     (place / "combine").choose(args.combine, STRENGTHS, "way to combine")
     (place / "negative_tests").choose(args.negative_tests, DEPTHS, "depth of negative tests")
     for index, kind in enumerate(args.constants):

@@ -9,22 +9,22 @@ import msgspec
 from tosavec.generator.cases.covering import STRENGTHS
 from tosavec.generator.cases.factors import CONSTANTS, argument_names, data_inputs
 from tosavec.generator.cases.literal_values import ENUMS
-from tosavec.generator.cases.origin import types_of
+from tosavec.generator.cases.origin import ROW_KINDS, types_of
 from tosavec.generator.data.filling import RECIPES
 from tosavec.generator.negative import DEPTHS
 from tosavec.generator.profiles.arguments import ARGUMENTS, DIMENSION, Argument, stem
 from tosavec.generator.profiles.arm import SUPPORT_FOR, parameters_with_aliases
 from tosavec.generator.profiles.options import suited_recipes
 from tosavec.generator.profiles.tolerance import modes_of
-from tosavec.operators import OPERATORS, Operator
+from tosavec.operators import Operator, operators_for
 from tosavec.operators.record import Arg
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.ops_info import SCHEMA_FILE, Entry
 from tosavec.schemas.ops_info.generator_args import FLAGS
 from tosavec.schemas.ops_info.graphs import GraphFile
 from tosavec.schemas.ops_info.handwritten import COMMENT
-from tosavec.schemas.profiles import EXTENSIONS, PROFILE_NAMES, TYPE_NAMES
-from tosavec.schemas.spec import DEFAULT_SPEC, LEVELS
+from tosavec.schemas.profiles import PROFILE_NAMES, TYPE_NAMES, extensions_of
+from tosavec.schemas.spec import DRAFT_SPEC, LEVELS, SPECS
 
 Schema = dict[str, Any]
 _TIERS = {
@@ -44,10 +44,10 @@ def profile_schema() -> Schema:
     defs["Recipe"] = _explained({name: recipe.summary for name, recipe in RECIPES.items()})
     defs["Type"] = _explained({name: _about_type(DType(name)) for name in TYPE_NAMES})
     defs |= {f"Argument.{k}": _argument(v) for k, v in {**ARGUMENTS, "size_of": DIMENSION}.items()}
-    operators = [operator for operator in OPERATORS.values() if operator.family]
+    operators = [operator for operator in operators_for(DRAFT_SPEC).values() if operator.family]
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": f"A tosavec profile: tests and tolerances of TOSA {DEFAULT_SPEC.version}",
+        "title": f"A tosavec profile: tests and tolerances of TOSA {' and '.join(SPECS)}",
         "type": "object",
         "additionalProperties": False,
         "properties": {
@@ -84,7 +84,7 @@ def _add_choices(defs: Schema) -> None:
     for name, properties in own.items():
         properties |= _COMMENT
         defs[name].pop("title")
-    needs = _one_of([*PROFILE_NAMES, *EXTENSIONS])
+    needs = _one_of([*PROFILE_NAMES, *extensions_of(DRAFT_SPEC)])
     lists = {
         ("Entry", "support_for"): _one_of(SUPPORT_FOR),
         ("Entry", "profile"): _one_of(PROFILE_NAMES),
@@ -92,6 +92,10 @@ def _add_choices(defs: Schema) -> None:
         ("Group", "supports_any"): needs,
         ("GeneratorArgs", "target_dtype"): _ref("Type"),
         ("GeneratorArgs", "output_dtype"): _ref("Type"),
+        ("GeneratorArgs", "type_rows"): _one_of(ROW_KINDS),
+        ("Like", "type_rows"): _one_of(ROW_KINDS),
+        ("SpecialCase", "input"): _ref("Type"),
+        ("SpecialCase", "accumulator"): _ref("Type"),
         ("GeneratorArgs", "data"): _ref("Recipe"),
         ("GeneratorArgs", "constants"): _one_of(CONSTANTS),
         ("LiteralCase", "dtypes"): _ref("Type"),

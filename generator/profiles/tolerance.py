@@ -1,5 +1,7 @@
 """Checks that the `compliance` of a profile can grade its operator."""
 
+from collections.abc import Iterator
+
 from msgspec import structs
 
 from tosavec.generator.cases.origin import rows_of
@@ -7,7 +9,8 @@ from tosavec.operators import Operator
 from tosavec.operators.record import OperatorKind
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.ops_info.findings import Place
-from tosavec.schemas.suite.compliance import Mode, Tolerance
+from tosavec.schemas.profiles import TYPE_NAMES
+from tosavec.schemas.suite.compliance import Mode, SpecialCase, Tolerance
 from tosavec.verify.tolerances import builtin_tolerance
 
 KEYS = {
@@ -20,13 +23,13 @@ KEYS = {
         "normal_min_floor",
     ),
     Mode.RELATIVE: ("scale", "ulp_bound"),
-    Mode.DOT_PRODUCT: ("abs_bound", "variance_bound"),
+    Mode.DOT_PRODUCT: ("abs_bound", "variance_bound", "lost_bits"),
 }
 """The numbers that each mode reads."""
 
 
 def _float_outputs(operator: Operator) -> list[DType]:
-    types = (row.types.get(operator.outputs[0].type) for row in rows_of(operator))
+    types = (row.types.get(arg.type) for arg in operator.outputs[:1] for row in rows_of(operator))
     return list(dict.fromkeys(dtype for dtype in types if dtype and dtype.is_float))
 
 
@@ -38,6 +41,19 @@ def modes_of(operator: Operator) -> list[Mode]:
     return list(dict.fromkeys([builtin_tolerance(operator).mode, Mode.EXACT, Mode.ULP]))
 
 
+def _special_cases(given: Tolerance, place: Place) -> Iterator[SpecialCase]:
+    """Each with its types under their proper names."""
+    for index, special in enumerate(given.special_cases):
+        types = {}
+        for key in ("input", "accumulator"):
+            at, names = place / index / key, getattr(special, key)
+            types[key] = tuple(str(at.choose(name, TYPE_NAMES, "type", name)) for name in names)
+        for key in ("ulp", "abs_bound", "lost_bits"):
+            if getattr(special, key) is not None and key not in KEYS.get(given.mode, ()):
+                (place / index / key).fail(f"{given.mode} does not read this")
+        yield structs.replace(special, **types)
+
+
 def checked_tolerance(operator: Operator, given: Tolerance, place: Place) -> Tolerance:
     modes = modes_of(operator)
     if given.mode not in modes:
@@ -46,10 +62,15 @@ def checked_tolerance(operator: Operator, given: Tolerance, place: Place) -> Tol
         return given
     keys, defaults = KEYS.get(given.mode, ()), Tolerance(given.mode)
     for key in given.__struct_fields__:
-        is_idle = key not in keys and getattr(given, key) != getattr(defaults, key)
+        is_idle = key not in (*keys, "special_cases") and getattr(given, key) != getattr(
+            defaults, key
+        )
         if is_idle and not (place / "mode").has_mistakes:
             read = ", ".join(keys) or "none"
             (place / key).fail(f"{given.mode} does not read this; it reads {read}")
+    given = structs.replace(
+        given, special_cases=tuple(_special_cases(given, place / "special_cases"))
+    )
     if not isinstance(given.base_bound, dict):
         return given
     bounds, types = {}, _float_outputs(operator)

@@ -5,7 +5,7 @@ import numpy as np
 from tosavec.lowering.onnx.builder import Builder
 from tosavec.lowering.onnx.symbol import Symbol
 from tosavec.lowering.tracing import Lowering
-from tosavec.lowering.tracing.composites import ignores_nan, saturating_cast
+from tosavec.lowering.tracing.composites import cast_input, ignores_nan, saturating_cast
 from tosavec.operators import Call
 from tosavec.schemas.errors import Unsupported
 from tosavec.schemas.formats.dtypes import DType
@@ -62,7 +62,8 @@ def _cast(graph: Builder, call: Call, x: Symbol) -> Symbol:
     """ONNX's Cast truncates a float; QuantizeLinear rounds and saturates, but has no int32."""
     out_t = call.output.dtype
     if not (call.dtype.is_float and out_t.is_int):
-        return x.astype(out_t.storage)
+        converted: Symbol = cast_input(call, x).astype(out_t.storage)
+        return converted
     x = x.astype(np.float32)
     if out_t is DType.INT32:
         whole: Symbol = saturating_cast(graph, graph.node("Round", x), out_t)

@@ -24,6 +24,7 @@ _REDUCTIONS = {
     "REDUCE_PRODUCT": "ReduceProd",
     "REDUCE_SUM": "ReduceSum",
 }
+_SEARCHES = {"ARGMAX": "ArgMax", "ARGMIN": "ArgMin"}
 
 
 def _channels_first(call: Call, x: Symbol) -> Symbol:
@@ -132,10 +133,11 @@ def _max_pool2d(graph: Builder, call: Call, x: Symbol) -> Symbol:
     return _pool(graph, call, "MaxPool", x)
 
 
-def _argmax(graph: Builder, call: Call, x: Symbol) -> Symbol:
+def _search(graph: Builder, call: Call, x: Symbol) -> Symbol:
     check_nan_mode(call)
-    index = graph.node("ArgMax", x, dtype=np.int64, axis=call.attributes.axis, keepdims=0)
-    return index.astype(np.int32)
+    op = _SEARCHES[call.operator.name]
+    index = graph.node(op, x, dtype=np.int64, axis=call.attributes.axis, keepdims=0)
+    return index.astype(call.output.dtype.storage)
 
 
 def _reduction(graph: Builder, call: Call, x: Symbol) -> Symbol:
@@ -161,8 +163,8 @@ OPERATORS: dict[str, Lowering] = {
     "MATMUL": _matmul,
     "AVG_POOL2D": _avg_pool2d,
     "MAX_POOL2D": _max_pool2d,
-    "ARGMAX": _argmax,
 }
+OPERATORS |= dict.fromkeys(_SEARCHES, _search)
 OPERATORS |= dict.fromkeys(("CONV2D", "CONV3D", "DEPTHWISE_CONV2D"), _convolution)
 OPERATORS |= dict.fromkeys(_REDUCTIONS, _reduction)
 OPERATORS |= dict.fromkeys(("FFT2D", "RFFT2D"), _fft)

@@ -15,7 +15,7 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from tosavec.operators import OPERATORS, IllegalGraph
+from tosavec.operators import IllegalGraph, operators_for
 from tosavec.operators.execution.evaluator import in_order
 from tosavec.operators.record import Arg, Operator
 from tosavec.schemas.formats.dtypes import DType
@@ -92,7 +92,7 @@ class _Describer:
         return lines
 
     def node(self, block: Block, node: Node) -> Lines:
-        operator, counts = OPERATORS[block.role(node)], Counter[str]()
+        operator, counts = operators_for(self.test.graph.spec)[block.role(node)], Counter[str]()
         inputs = list(_roles(operator.input_args(len(node.inputs)), len(node.inputs), counts))
         outputs = list(_roles(operator.output_args(len(node.outputs)), len(node.outputs), counts))
         lines: Lines = {

@@ -6,7 +6,7 @@ Only geometry is worked out here, such as sample positions: never anything from 
 import numpy as np
 
 from tosavec.lowering.tracing.target import Lowering, Target, Value
-from tosavec.operators import Call
+from tosavec.operators import OPERATORS, Call
 from tosavec.operators.families.conversion import value_range
 from tosavec.operators.families.image import samplings
 from tosavec.operators.families.pooling import reciprocal_scale, window_counts
@@ -21,6 +21,11 @@ def is_zero(tensor: Tensor) -> bool:
 
 def ignores_nan(call: Call) -> bool:
     return call.dtype.is_float and call.attributes.nan_mode is NanMode.IGNORE
+
+
+def cast_input(call: Call, x: Value) -> Value:
+    """What a CAST converts: with `input_unsigned`, the same bits in an unsigned type."""
+    return x.astype(call.dtype.raw) if call.attributes.input_unsigned else x
 
 
 def _round_shift(x: Value, shift: Value) -> Value:
@@ -64,11 +69,13 @@ def _widen(x: Value, dtype: DType, is_unsigned: bool = False) -> Value:
 def arithmetic_right_shift(target: Target, call: Call, x: Value, shift: Value) -> Value:
     if not call.attributes.round:
         return x >> shift
-    return _round_shift(x.astype(np.int32), shift.astype(np.int32)).astype(call.dtype.storage)
+    return _round_shift(_widen(x, call.dtype), _widen(shift, call.dtype)).astype(call.dtype.storage)
 
 
 def mul(target: Target, call: Call, a: Value, b: Value, shift: Value) -> Value:
     out_t = call.output.dtype.storage
+    if call.dtype is DType.INT64:  # only an unsigned product is sure to wrap
+        return (a.astype(np.uint64) * b.astype(np.uint64)).astype(out_t)
     if call.dtype is not DType.INT32:
         return a.astype(out_t) * b.astype(out_t)
     # TOSA keeps the low bits of a product that overflows. The targets promise that only of a cast.
@@ -79,7 +86,7 @@ def mul(target: Target, call: Call, a: Value, b: Value, shift: Value) -> Value:
 
 
 def negate(target: Target, call: Call, x: Value, input_zp: Value, output_zp: Value) -> Value:
-    if call.dtype.is_float or call.dtype is DType.INT32:
+    if call.dtype.is_float or call.dtype.bits >= 32:
         return -x
     x, input_zp, output_zp = (value.astype(np.int32) for value in (x, input_zp, output_zp))
     return _saturate(target, -(x - input_zp) + output_zp, call.dtype)
@@ -142,6 +149,25 @@ def resize(target: Target, call: Call, x: Value, *_: Value) -> Value:
     return x.astype(out_t)
 
 
+def adaptive_pool(target: Target, call: Call, *operands: Value) -> Value:
+    """Its window is known, so it is the pool that has one as attributes."""
+    pool, count = OPERATORS[call.operator.like], len(OPERATORS[call.operator.like].inputs)
+    plain = Call(pool, call.geometry, call.inputs[:count], call.outputs)
+    return target.operators[pool.name](target, plain, *operands[:count])
+
+
+def matmul_t(target: Target, call: Call, a: Value, b: Value, *zero_points: Value) -> Value:
+    *batch, rows, columns = range(call["B"].rank)
+    transposed = b.transpose(*batch, columns, rows)
+    return target.operators["MATMUL"](target, call, a, transposed, *zero_points)
+
+
+def row_gather(target: Target, call: Call, values: Value, indices: Value, _: Value) -> Value:
+    offsets = np.arange(call.values("row_count")[0], dtype=call["indices"].dtype.storage)
+    rows = indices.reshape((-1, 1)) + target.constant(offsets)
+    return target.operators["GATHER"](target, call, values, rows.reshape(call.output.shape[:2]))
+
+
 COMPOSITES: dict[str, Lowering] = {
     "ARITHMETIC_RIGHT_SHIFT": arithmetic_right_shift,
     "MUL": mul,
@@ -149,4 +175,8 @@ COMPOSITES: dict[str, Lowering] = {
     "TABLE": table,
     "RESCALE": rescale,
     "RESIZE": resize,
+    "AVG_POOL2D_ADAPTIVE": adaptive_pool,
+    "MAX_POOL2D_ADAPTIVE": adaptive_pool,
+    "MATMUL_T": matmul_t,
+    "ROW_GATHER": row_gather,
 }

@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from tosavec.lowering.tracing.target import Target, Value
-from tosavec.operators import OPERATORS, Call
-from tosavec.operators.execution.evaluator import in_order
+from tosavec.operators import OPERATORS, Call, operators_for
+from tosavec.operators.execution.evaluator import in_order, shape_values, with_shapes
+from tosavec.operators.record import OperatorKind
 from tosavec.schemas.errors import Unsupported
-from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import Block, Graph, Tensor
 from tosavec.schemas.suite.testcase import Test
 
@@ -20,6 +21,9 @@ def lower(target: Target, test: Test, inputs: Mapping[str, Value]) -> list[Value
     """The test's outputs, in `ofm_name` order, built from the target's own operators."""
     if test.negative:
         raise Unsupported(f"{target.name} does not validate TOSA, so it has no graph to refuse")
+    subject = operators_for(test.graph.spec).get(test.op)
+    if subject and subject.kind is OperatorKind.SHAPE:
+        raise Unsupported(f"shapes are worked out before {target.name} is given a graph")
     walk = _Walk(target, test.graph)
     return walk.block(test.graph.main, dict(inputs), test.descriptor.ofm_name)
 
@@ -36,12 +40,20 @@ class _Walk:
     def block(self, block: Block, values: dict[str, Value], wanted: Sequence[str]) -> list[Value]:
         for name, value in values.items():
             self.write(block.tensors[name], value, values)
+        shapes: dict[str, Array] = {}
         for node in in_order(block):
             if OPERATORS[node.op].declares:
                 continue
             inputs = tuple(block.tensors[name] for name in node.inputs)
             outputs = tuple(block.tensors[name] for name in node.outputs)
-            call = Call(OPERATORS[node.op], node.attributes, inputs, outputs)
+            operator = operators_for(self.graph.spec)[node.op]
+            call = Call(operator, node.attributes, inputs, outputs, spec=self.graph.spec)
+            call = with_shapes(call, shapes) if shapes else call
+            if operator.kind is OperatorKind.SHAPE:
+                for tensor in outputs:
+                    shapes[tensor.name] = shape_values(call)
+                    values[tensor.name] = self.target.constant(shapes[tensor.name])
+                continue
             results = self.apply(call, self.operands(call, values))
             for tensor, result in zip(outputs, results, strict=True):
                 self.write(tensor, result, values)

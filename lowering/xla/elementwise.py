@@ -8,7 +8,7 @@ from jax import lax
 from jax import numpy as jnp
 
 from tosavec.lowering.tracing import Lowering, Target, Value
-from tosavec.lowering.tracing.composites import ignores_nan, saturating_cast
+from tosavec.lowering.tracing.composites import cast_input, ignores_nan, saturating_cast
 from tosavec.operators import Call
 
 _DIRECT: dict[str, Callable[..., Any]] = {
@@ -73,7 +73,7 @@ def _cast(target: Target, call: Call, x: Value) -> Value:
         # A conversion alone truncates.
         whole = lax.round(x.astype(np.float32), lax.RoundingMethod.TO_NEAREST_EVEN)
         return saturating_cast(target, whole, call.output.dtype)
-    return lax.convert_element_type(x, call.output.dtype.storage)
+    return lax.convert_element_type(cast_input(call, x), call.output.dtype.storage)
 
 
 OPERATORS: dict[str, Lowering] = {

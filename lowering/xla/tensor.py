@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from jax import lax
+from jax import numpy as jnp
 
 from tosavec.lowering.tracing import Lowering, Target, Value
 from tosavec.lowering.tracing.composites import ignores_nan, integer_average, is_zero
@@ -52,12 +53,11 @@ def _convolution(
 
 
 def _matmul(target: Target, call: Call, *operands: Value) -> Value:
+    (a, b), acc = _factors(call, *operands), accumulator_type(call).storage
+    if a.ndim != 3 or a.shape[:-2] != b.shape[:-2]:
+        return jnp.matmul(a, b, preferred_element_type=acc)
     contracted, batch = ((2,), (1,)), ((0,), (0,))
-    return lax.dot_general(
-        *_factors(call, *operands),
-        (contracted, batch),
-        preferred_element_type=accumulator_type(call).storage,
-    )
+    return lax.dot_general(a, b, (contracted, batch), preferred_element_type=acc)
 
 
 def _avg_pool2d(target: Target, call: Call, x: Value, *zero_points: Value) -> Value:
@@ -105,7 +105,13 @@ def _reduce_sum(target: Target, call: Call, x: Value) -> Value:
 def _argmax(target: Target, call: Call, x: Value) -> Value:
     if ignores_nan(call):
         x = x == _reduce_max(target, call, x)
-    return lax.argmax(x, call.attributes.axis, np.int32)
+    return lax.argmax(x, call.attributes.axis, call.output.dtype.storage)
+
+
+def _argmin(target: Target, call: Call, x: Value) -> Value:
+    if ignores_nan(call):
+        x = x != _reduce_min(target, call, x)
+    return lax.argmin(x, call.attributes.axis, call.output.dtype.storage)
 
 
 def _fft2d(target: Target, call: Call, *parts: Value) -> tuple[Value, ...]:
@@ -125,6 +131,7 @@ OPERATORS: dict[str, Lowering] = {
     "AVG_POOL2D": _avg_pool2d,
     "MAX_POOL2D": _max_pool2d,
     "ARGMAX": _argmax,
+    "ARGMIN": _argmin,
     "REDUCE_ALL": _reduce_min,
     "REDUCE_ANY": _reduce_max,
     "REDUCE_MAX": _reduce_max,

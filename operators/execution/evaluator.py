@@ -1,4 +1,4 @@
-"""Runs any TOSA 1.0 graph, and tells valid, error and unpredictable apart.
+"""Runs any TOSA graph, and tells valid, error and unpredictable apart.
 
 A valid graph gives its outputs; the others raise IllegalGraph or Unpredictable. BadInput means
 that the graph has no result to grade, or is beyond the limits.
@@ -9,20 +9,22 @@ from __future__ import annotations
 import heapq
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from tosavec.operators.errors import IllegalGraph, check_products, require
+from tosavec.operators import operators_for
+from tosavec.operators.errors import IllegalGraph, Unpredictable, check_products, require
 from tosavec.operators.execution.step import Step
-from tosavec.operators.record import REGISTRY, Call, OperatorKind, Reference
-from tosavec.operators.rules import check
+from tosavec.operators.record import Call, OperatorKind, Reference
+from tosavec.operators.rules import MEANINGLESS, check
 from tosavec.schemas import limits
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import Block, Graph, Node, Tensor
-from tosavec.schemas.spec import Spec
+from tosavec.schemas.spec import TOSA_1_1, Spec
 
 Patch = Callable[[Call], Reference | None]
 """Chooses another function in place of the reference, for the calls that it cares about."""
@@ -95,8 +97,37 @@ def _check_ranges(graph: Graph, inputs: Mapping[str, Array]) -> None:
 
 
 def bind(graph: Graph, node: Node) -> Call:
-    """A node of the main block as a call."""
-    return _Block(_Run(graph), graph.main, 0, False).bind(node)
+    """A node of the main block as a call. A shape that other nodes compute holds its values."""
+    call = _Block(_Run(graph), graph.main, 0, False).bind(node)
+    if graph.spec.has(TOSA_1_1) and any(map(_is_computed_shape, call.inputs)):
+        return with_shapes(call, computed_shapes(graph))
+    return call
+
+
+def _is_computed_shape(tensor: Tensor) -> bool:
+    return tensor.dtype is DType.SHAPE and tensor.data is None
+
+
+def with_shapes(call: Call, shapes: Mapping[str, Array]) -> Call:
+    inputs = (t.holding(shapes[t.name]) if t.name in shapes else t for t in call.inputs)
+    return replace(call, inputs=tuple(inputs))
+
+
+def computed_shapes(graph: Graph) -> dict[str, Array]:
+    """The values of the shapes that the main block computes."""
+    block, shapes = _Block(_Run(graph), graph.main, 0, False), dict[str, Array]()
+    for node in in_order(graph.main):
+        if block.operators[node.op].kind is OperatorKind.SHAPE and node.outputs:
+            shapes[node.outputs[0]] = shape_values(with_shapes(block.bind(node), shapes))
+    return shapes
+
+
+def shape_values(call: Call) -> Array:
+    """What a shape operator gives, from the data in its inputs. Zeros if it gives nothing."""
+    values = np.zeros(1, np.int64)
+    with suppress(Unpredictable, *MEANINGLESS):
+        values = call.operator.reference(call, *(tensor.data for tensor in call.inputs))
+    return np.resize(values, call.output.size)
 
 
 @dataclass(eq=False)
@@ -144,7 +175,7 @@ class _Block:
 
     def __init__(self, state: _Run, block: Block, depth: int, is_loop_body: bool) -> None:
         self.state, self.block, self.depth = state, block, depth
-        self.is_loop_body = is_loop_body
+        self.is_loop_body, self.operators = is_loop_body, operators_for(state.graph.spec)
         self.checked: set[Call] = set()
         self.last: list[Value] = []
 
@@ -164,11 +195,11 @@ class _Block:
 
     def bind(self, node: Node) -> Call:
         inputs, outputs = self.tensors(node.inputs), self.tensors(node.outputs)
-        operator = REGISTRY[self.block.role(node)]
+        operator = self.operators[self.block.role(node)]
         if operator.name != node.op and not any(
             tensor.dtype in row.types.values() for row in operator.rows for tensor in inputs
         ):
-            operator = REGISTRY[node.op]  # as an IDENTITY it is legal for more types
+            operator = self.operators[node.op]  # as an IDENTITY it is legal for more types
         if operator.kind is OperatorKind.VARIABLE:
             inputs, outputs = self.with_first_values(inputs), self.with_first_values(outputs)
         graphs = tuple(

@@ -60,7 +60,8 @@ def _shift_amount(call: Call, b: Array) -> Array:
 
 def round_shift(values: Array, shift: Array) -> Array:
     """(values + half) >> shift, without the sum that could overflow."""
-    return np.where(shift > 0, ((values >> np.maximum(shift - 1, 0)) + 1) >> 1, values)
+    halves = values >> np.maximum(shift - 1, 0)
+    return np.where(shift > 0, (halves >> 1) + (halves & 1), values)
 
 
 ufunc_operator("BITWISE_AND", np.bitwise_and, _BITWISE, INTS)
@@ -89,14 +90,15 @@ def intdiv(call: Call, a: Array, b: Array) -> Array:
     return (a - np.fmod(a, b)) // b  # toward zero, as in C
 
 
-@operator(_BINARY, dict.fromkeys(INTS, BOTH))
+@operator(replace(_BINARY, wraps=True), dict.fromkeys(INTS, BOTH))
 def logical_left_shift(call: Call, a: Array, b: Array) -> Array:
     return a << _shift_amount(call, b)
 
 
 @operator(_SIGNED, dict.fromkeys(INTS, BOTH))
 def logical_right_shift(call: Call, a: Array, b: Array) -> Array:
-    return unsigned(call.dtype, a) >> _shift_amount(call, b)
+    bits = unsigned(call.dtype, a)
+    return np.asarray(bits >> _shift_amount(call, b).astype(bits.dtype, copy=False)).view(np.int64)
 
 
 @operator(_CHOOSING, {I32: INT, **FLOATS})
@@ -113,12 +115,14 @@ _SHIFT = Arg("shift", Role.SCALE, I8, "1", optional=True)
 
 
 @operator(
-    replace(_CONVERTING, inputs=(*_CONVERTING.inputs, _SHIFT), trend=Trend.TURNS_AT_ZERO),
+    replace(
+        _CONVERTING, inputs=(*_CONVERTING.inputs, _SHIFT), trend=Trend.TURNS_AT_ZERO, wraps=True
+    ),
     {(I8, I32): INT, (I16, I32): INT, (I32, I32): BOTH} | {(t, t): s for t, s in FLOATS.items()},
 )
 def mul(call: Call, a: Array, b: Array, shift: Array) -> Array:
     if shift[0] == 0:
-        return a * b  # int32 keeps the low 32 bits
+        return a * b  # int32 and int64 keep their low bits
     require(call.dtype is I32, "only int32 has a shift")
     require(0 < shift[0] <= 63, "the shift is within 0 to 63")
     return in_range(I32, round_shift(a * b, shift[0]))

@@ -73,6 +73,7 @@ def cast(call: Call, x: Array) -> Array:
     out_t = call.output.dtype
     if out_t is BOOL:
         return x != 0
+    x = as_read(call.dtype, call.attributes.input_unsigned, x)
     if out_t.is_float:
         return x.astype(np.float64)
     if call.dtype.is_float:
@@ -102,7 +103,7 @@ def apply_scale_16(value: Array, multiplier: Array, shift: Array) -> Array:
 
 
 def as_read(dtype: DType, is_unsigned: bool, values: Array) -> Array:
-    return unsigned(dtype, values) if is_unsigned else values
+    return unsigned(dtype, values) if is_unsigned and dtype.is_int else values
 
 
 def value_range(dtype: DType, is_unsigned: bool) -> tuple[int, int]:

@@ -87,12 +87,12 @@ def _add_bias(sums: Array, bias: Array) -> Array:
 
 
 def _convolution_bound(call: Call, x: Array, weight: Array, bias: Array, *_: Array) -> Array:
-    x, weight = input_magnitude(call, x), magnitude(call, weight)
+    x, weight = input_magnitude(call, x), magnitude(call, weight, 1)
     if call.attributes.local_bound or not np.isfinite(x.flat[0]):
         sums = sum_products(call, x, weight, extra_multiplies=True)
     else:
         sums = _weights_in_use(call, weight * x.flat[0])
-    return np.broadcast_to(_add_bias(sums, magnitude(call, bias)), call.output.shape)
+    return np.broadcast_to(_add_bias(sums, magnitude(call, bias, 2)), call.output.shape)
 
 
 def _weights_in_use(call: Call, weight: Array) -> Array:

@@ -84,8 +84,8 @@ def _some_windows(call: Call, operands: Operands, region: Region) -> tuple[Call,
     batch, *spatial, channels = (*region, *[slice(None)] * (4 - len(region)))
     (rows, y), (columns, x) = map(windows.Window.piece, windows.windows(call), spatial)
     read = operands[0][batch, rows, columns, channels]
-    padded = call.with_attributes(pad=(y.before, y.after, x.before, x.after))
-    inputs = replace(call.inputs[0], shape=read.shape, data=None), *call.inputs[1:]
+    padded = call.with_geometry(pad=(y.before, y.after, x.before, x.after))
+    inputs = replace(call.inputs[0], shape=read.shape, data=None), *padded.inputs[1:]
     return replace(padded, inputs=inputs), (read, *operands[1:])
 
 
@@ -98,7 +98,7 @@ _POOL = Traits(
     access=Access(
         _reads,
         lanes=lambda call, position: dict(enumerate(call.kernel, 1)),
-        kernel=lambda call: call.attributes.kernel,
+        kernel=lambda call: call.geometry.kernel,
         interior=windows.unpadded_interior,
         piece=_some_windows,
     ),

@@ -60,8 +60,10 @@ def abs_(call: Call, x: Array) -> Array:
 
 @operator(replace(_UNARY, trend=Trend.TURNS_AT_ZERO), {I32: INT})
 def clz(call: Call, x: Array) -> Array:
-    _, bit_length = np.frexp(unsigned(I32, x))
-    return 32 - bit_length
+    # In halves, since fp64 would round the low bits of an int64 up into the next power of two.
+    upper = x >> 32 if call.dtype.bits > 32 else 0
+    upper_length, lower_length = (np.frexp(unsigned(I32, np.asarray(h)))[1] for h in (upper, x))
+    return call.dtype.bits - np.where(upper_length > 0, 32 + upper_length, lower_length)
 
 
 _NEGATION = replace(

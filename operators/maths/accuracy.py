@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from tosavec.operators.record import Call
 from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.spec import TOSA_1_1
 
 
 def abs_error_bound(
@@ -19,9 +20,10 @@ def abs_error_bound(
     return bound if finite.all() else np.where(finite | (magnitude != 0), bound, 0)
 
 
-def magnitude(call: Call, values: Array) -> Array:
-    """An operand of a dot product, as its bound sees it."""
-    return np.maximum(np.abs(values), call.dtype.normal_min)
+def magnitude(call: Call, values: Array, position: int = 0) -> Array:
+    """An operand of a dot product, as its bound sees it. TOSA 1.0 gives all the input's floor."""
+    dtype = call.inputs[position].dtype if call.operator.version >= TOSA_1_1 else call.dtype
+    return np.maximum(np.abs(values), dtype.normal_min)
 
 
 def input_magnitude(call: Call, values: Array) -> Array:
@@ -35,3 +37,8 @@ def input_magnitude(call: Call, values: Array) -> Array:
 def pinned(where: Array, values: ArrayLike) -> tuple[Array, Array]:
     """Limits that allow only `values` where the mask is set, and anything elsewhere."""
     return np.where(where, values, -np.inf), np.where(where, values, np.inf)
+
+
+def with_ordered_zeros(values: Array) -> Array:
+    """Wide floats with each -0 just below +0, and above every negative number of a TOSA type."""
+    return np.where((values == 0) & np.signbit(values), -np.finfo(np.float64).tiny, values)

@@ -97,7 +97,7 @@ class Phases(NamedTuple):
 
 def windows(call: Call) -> list[Window]:
     """One for each spatial axis of the input, which is [N, ..., C]."""
-    attributes, kernel = call.attributes, call.kernel
+    attributes, kernel = call.geometry, call.kernel
     pad = attributes.out_pad or attributes.pad
     dilation = attributes.dilation or (1,) * len(kernel)
     stride, transposed = attributes.stride, bool(attributes.out_pad)
@@ -135,7 +135,7 @@ def image_interior(call: Call) -> list[Array]:
 def unpadded_interior(call: Call) -> list[Array]:
     """The outputs whose windows meet no padding; or with no padding, the image's interior."""
     indices = image_interior(call)
-    for axis, window in enumerate(windows(call) if any(call.attributes.pad) else (), 1):
+    for axis, window in enumerate(windows(call) if any(call.geometry.pad) else (), 1):
         ends = window.reads(np.arange(window.outputs)[:, None], np.array([0, window.kernel - 1]))
         indices[axis] = np.flatnonzero((ends != window.size).all(axis=1))
     return indices
@@ -157,8 +157,8 @@ LEVEL_RULES = (
     level(
         "MaxKernel", "the dilated kernel", lambda c: (w.extent for w in windows(c)), "max_kernel"
     ),
-    level("MaxPad", "padding", lambda c: c.attributes.out_pad or c.attributes.pad, "max_kernel"),
-    level("MaxStride", "stride", lambda call: call.attributes.stride, "max_stride"),
+    level("MaxPad", "padding", lambda c: c.attributes.out_pad or c.geometry.pad, "max_kernel"),
+    level("MaxStride", "stride", lambda call: call.geometry.stride, "max_stride"),
 )
 DIVISIBLE = window_rule(
     "OutputShapeNonInteger",

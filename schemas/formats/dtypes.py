@@ -39,6 +39,7 @@ class DType(_Row, StrEnum):
     INT16: ClassVar[DType]
     INT32: ClassVar[DType]
     INT48: ClassVar[DType]
+    INT64: ClassVar[DType]
     FP8E4M3: ClassVar[DType]
     FP8E5M2: ClassVar[DType]
     FP16: ClassVar[DType]
@@ -202,5 +203,7 @@ def _every_value(dtype: DType) -> Array:
 
 
 def unsigned(dtype: DType, values: Array) -> Array:
-    """Signless integers read as unsigned, as RESCALE may ask."""
+    """Signless integers read as unsigned, as RESCALE may ask. Only uint64 holds those of int64."""
+    if dtype.bits == 64:
+        return np.asarray(values, np.int64).view(np.uint64)
     return np.asarray(values.astype(np.int64, copy=False) & ((1 << dtype.bits) - 1))

@@ -119,11 +119,22 @@ def _from_json(document: Any, tensor: Tensor) -> Array:
         return _JSON_FLOATS[kind].store(values)
     if not _JSON_TYPE.fullmatch(kind):
         raise BadInput(f"holds {kind} data, which is no TOSA type")
+    if kind in ("int64", "uint64") and np.abs(values).max(initial=0) >= 2**53:
+        return _exact_integers(document["data"], kind)
     with np.errstate(all="ignore"):
         array = values.astype(kind)
     if array.dtype.kind != "f" and (array != values).any():
         raise BadInput(f"holds {values[array != values][0]}, which is no {kind} value")
     return array
+
+
+def _exact_integers(data: Any, kind: str) -> Array:
+    """For numbers that fp64 would round."""
+    values, limits = np.array(data, object), np.iinfo(kind)
+    for value in values.flat:
+        if type(value) is not int or not limits.min <= value <= limits.max:
+            raise BadInput(f"holds {value}, which is no {kind} value")
+    return values.astype(kind)
 
 
 def _check_shape(shape: Shape, tensor: Tensor) -> None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tosavec.schemas.spec import TOSA_1_0, TOSA_1_1, Version
+
 
 @dataclass(frozen=True, kw_only=True)
 class Format:
@@ -34,6 +36,7 @@ class Format:
     """Whether an implementation may replace subnormal values by zero."""
     is_opaque: bool = False
     """Whether NumPy has no descr for it, so that writers give raw bytes or integers."""
+    since: Version = TOSA_1_0
 
 
 # fmt: off
@@ -50,6 +53,9 @@ FORMATS = (
            descr="<i4", bits=32, packed_bits=32, min=-(2**31), max=2**31 - 1, is_int=True),
     Format(label="int48", short="i48", mlir="i48", iree="INT_64", wire=6, numpy="int64",
            descr="<i8", bits=48, packed_bits=48, min=-(2**47), max=2**47 - 1, is_int=True),
+    Format(label="int64", short="i64", mlir="i64", iree="INT_64", wire=17, numpy="int64",
+           descr="<i8", bits=64, packed_bits=64, min=-(2**63), max=2**63 - 1, is_int=True,
+           since=TOSA_1_1),
     Format(label="fp8e4m3", short="f8e4m3", mlir="f8E4M3FN", iree="FLOAT_8_E4M3_FN", wire=11,
            numpy="float8_e4m3fn", descr="<V1", is_opaque=True, bits=8, packed_bits=8,
            min=-448.0, max=448.0, is_float=True, fraction_bits=3, normal_min=2.0**-6, has_nan=True),

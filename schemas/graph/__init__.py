@@ -57,6 +57,7 @@ class Attributes:
     per_channel: bool = False
     input_unsigned: bool = False
     output_unsigned: bool = False
+    allow_broadcast: bool = False
     operator_name: str = ""
     domain_name: str = ""
     implementation_attrs: bytes = b""

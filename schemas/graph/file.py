@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tosavec.schemas import limits
-from tosavec.schemas.errors import BadInput, blaming
+from tosavec.schemas.errors import BadInput, NotCovered, blaming
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.graph import (
     NO_ATTRIBUTES,
@@ -24,13 +24,14 @@ from tosavec.schemas.graph.flatbuffer import Fields
 from tosavec.schemas.graph.json_form import fields_from_json
 from tosavec.schemas.graph.regions import named_blocks
 from tosavec.schemas.jsonfile import read_json
-from tosavec.schemas.spec import DEFAULT_SPEC
+from tosavec.schemas.spec import DRAFT_SPEC, TOSA_1_1, Spec, spec_of_minor
 
 _ENUMS: dict[str, Any] = {
     kind.__name__: kind.__members__ for kind in (DType, NanMode, ResizeMode, RoundingMode)
 }
-_OPS = {name: wire.ENUMS["Op"].index(name) for name in wire.OPS_1_0.split()}
-_NEWER = wire.OPS_1_1.split() + wire.TYPES_1_1.split()
+_OPS = {name: wire.ENUMS["Op"].index(name) for name in f"{wire.OPS_1_0} {wire.OPS_1_1}".split()}
+_OPS_1_1 = frozenset(wire.OPS_1_1.split())
+_UNCOVERED = wire.UNCOVERED_OPS.split() + wire.UNCOVERED_TYPES.split()
 _CLAMP_BOUNDS = ("min_val", "max_val")
 
 
@@ -49,39 +50,51 @@ def decode_graph(buffer: bytes) -> Graph:
 def _graph(root: Fields, buffer: bytes) -> Graph:
     if not root["version"] or root["version"]["_major"] != 1:
         raise BadInput("the graph is not stamped with a TOSA 1.x version")
-    blocks = [_block(block, buffer) for block in named_blocks(root["regions"])]
+    spec = spec_of_minor(root["version"]["_minor"])
+    blocks = [_block(block, buffer, spec) for block in named_blocks(root["regions"])]
     elements = sum(max(t.size, 0) for block in blocks for t in block.tensors.values())
     if elements > limits.MAX_GRAPH_ELEMENTS:
         raise BadInput(f"{elements:,} elements in all; the limit is {limits.MAX_GRAPH_ELEMENTS:,}")
-    return Graph.of(*blocks)
+    return Graph.of(*blocks, spec=spec)
 
 
-def _block(block: Fields, buffer: bytes) -> Block:
-    tensors = {fields["name"]: _tensor(fields, buffer) for fields in block["tensors"]}
+def _block(block: Fields, buffer: bytes, spec: Spec) -> Block:
+    tensors = {fields["name"]: _tensor(fields, buffer, spec) for fields in block["tensors"]}
     for fields in block["shapes"]:
         name, shape = fields["name"], (fields["rank"],)
         data = _unpack(name, DType.SHAPE, shape, fields["data"])
         tensors[name] = Tensor(name, DType.SHAPE, shape, data)
-    nodes = tuple(_node(fields, tensors) for fields in block["operators"])
+    nodes = tuple(_node(fields, tensors, spec) for fields in block["operators"])
     return Block(block["name"], tensors, nodes, block["inputs"], block["outputs"])
 
 
 def _too_new(what: str) -> BadInput:
-    return BadInput(f"{what} belongs to TOSA 1.1; tosavec covers {DEFAULT_SPEC.version}")
+    stamps = f"the graph is stamped 1.0 and not {DRAFT_SPEC.version}"
+    return BadInput(f"{what} belongs to TOSA 1.1, but {stamps}")
+
+
+def _uncovered(what: str) -> BadInput:
+    return NotCovered(f"{what}: tosavec does not cover the block-scaled part of TOSA 1.1")
 
 
 def _refuse(kind: str, name: str) -> BadInput:
-    return _too_new(f"{kind} {name}") if name in _NEWER else BadInput(f"unknown {kind} {name}")
+    return (
+        _uncovered(f"{kind} {name}") if name in _UNCOVERED else BadInput(f"unknown {kind} {name}")
+    )
 
 
-def _tensor(fields: Fields, buffer: bytes) -> Tensor:
+def _tensor(fields: Fields, buffer: bytes, spec: Spec) -> Tensor:
     name, shape = fields["name"], fields["shape"]
     if fields["type"] not in _ENUMS["DType"]:
         raise _refuse("type", fields["type"])
-    if fields["is_unranked"] or fields["scale_type"] != wire.UNKNOWN:
-        raise BadInput(f"tensor {name} is unranked or block-scaled, which TOSA 1.0 does not have")
+    if fields["scale_type"] != wire.UNKNOWN:
+        raise _uncovered(f"tensor {name} is block-scaled")
+    if fields["is_unranked"]:
+        raise BadInput(f"tensor {name} is unranked, which TOSA does not allow")
     check_size(name, shape)
     dtype = DType[fields["type"]]
+    if not spec.has(dtype.since):
+        raise _too_new(f"type {dtype.name}")
     if dtype is DType.SHAPE and len(shape) != 1:
         raise BadInput(f"shape {name} is not a list of values")
     data = fields["data"] or buffer[fields["offset"] : fields["offset"] + fields["size"]]
@@ -97,16 +110,18 @@ def check_size(name: str, shape: Shape) -> None:
         raise BadInput(f"tensor {name} has {size:,} elements; the limit is {limits.MAX_ELEMENTS:,}")
 
 
-def _node(fields: Fields, tensors: dict[str, Tensor]) -> Node:
+def _node(fields: Fields, tensors: dict[str, Tensor], spec: Spec) -> Node:
     op, values = fields["op"], fields["attribute"]
     if op not in _OPS:
         raise _refuse("operator", op)
-    known = wire.attribute_fields(op, DEFAULT_SPEC)
+    if op in _OPS_1_1 and not spec.has(TOSA_1_1):
+        raise _too_new(f"operator {op}")
+    known = wire.attribute_fields(op, spec.version)
     for field in wire.TABLES[op]:
         if field not in known and (values or {}).get(field.name):
             raise _too_new(f"{op} with {field.name}")
     location = fields["location"]["text"] if fields["location"] else ""
-    if not known:
+    if not known or (values is None and all(field.since >= TOSA_1_1 for field in known)):
         return Node(op, fields["inputs"], fields["outputs"], NO_ATTRIBUTES, location)
     if values is None or fields["attribute_type"] != _OPS[op]:
         raise BadInput(f"a {op} operator lacks its attributes")

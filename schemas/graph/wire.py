@@ -1,14 +1,14 @@
 """The flatbuffer layout of a TOSA graph: one table for the binary and the JSON form.
 
-Fields and enum values stand in wire order. Fields that only TOSA 1.1 uses come last in their
-tables and are left out; its operators and types are listed so that they can be refused by name.
+Fields and enum values stand in wire order. Fields that only block-scaled tensors use come last in
+their tables and are left out; their operators and types are listed, to be refused by name.
 """
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tosavec.schemas.formats.table import FORMATS
-from tosavec.schemas.spec import TOSA_1_0, Spec, Version
+from tosavec.schemas.spec import TOSA_1_0, Version
 
 FILE_IDENTIFIER = b"TOSA"
 ROOT = "TosaGraph"
@@ -23,24 +23,28 @@ _OPCODES = """
     REDUCE_MIN REDUCE_PRODUCT REDUCE_SUM CONCAT PAD RESHAPE REVERSE SLICE TILE TRANSPOSE GATHER
     SCATTER RESIZE CAST RESCALE CONST IDENTITY CUSTOM COND_IF WHILE_LOOP VARIABLE VARIABLE_WRITE
     VARIABLE_READ CONST_SHAPE
-    *MATMUL_T_BLOCK_SCALED *CAST_FROM_BLOCK_SCALED *CAST_TO_BLOCK_SCALED *DIM *CONCAT_SHAPE
-    *ADD_SHAPE *SUB_SHAPE *MUL_SHAPE *SLICE_SHAPE *EXP2_SHAPE *LOG2_CEIL_SHAPE *LOG2_FLOOR_SHAPE
-    *MAX_SHAPE *MIN_SHAPE *MOD_SHAPE *DIV_CEIL_SHAPE *DIV_FLOOR_SHAPE *ASSERT_EQUAL_SHAPE
-    *CONV2D_BLOCK_SCALED *MAX_POOL2D_ADAPTIVE *AVG_POOL2D_ADAPTIVE *RESHAPE_BLOCK_SCALED
-    *ROW_GATHER_BLOCK_SCALED *ROW_GATHER *MATMUL_T *ARGMIN
 """
-OPS_1_0 = " ".join(name for name in _OPCODES.split() if not name.startswith("*"))
-OPS_1_1 = " ".join(name[1:] for name in _OPCODES.split() if name.startswith("*"))
+_OPCODES_1_1 = """
+    *MATMUL_T_BLOCK_SCALED *CAST_FROM_BLOCK_SCALED *CAST_TO_BLOCK_SCALED DIM CONCAT_SHAPE
+    ADD_SHAPE SUB_SHAPE MUL_SHAPE SLICE_SHAPE EXP2_SHAPE LOG2_CEIL_SHAPE LOG2_FLOOR_SHAPE
+    MAX_SHAPE MIN_SHAPE MOD_SHAPE DIV_CEIL_SHAPE DIV_FLOOR_SHAPE ASSERT_EQUAL_SHAPE
+    *CONV2D_BLOCK_SCALED MAX_POOL2D_ADAPTIVE AVG_POOL2D_ADAPTIVE *RESHAPE_BLOCK_SCALED
+    *ROW_GATHER_BLOCK_SCALED ROW_GATHER MATMUL_T ARGMIN
+"""
+OPS_1_0 = " ".join(_OPCODES.split())
+OPS_1_1 = " ".join(name for name in _OPCODES_1_1.split() if not name.startswith("*"))
+"""Those that TOSA 1.1 adds, and that have a record."""
+UNCOVERED_OPS = " ".join(name[1:] for name in _OPCODES_1_1.split() if name.startswith("*"))
 
 _ROWS = {row.wire: row.label.upper() for row in FORMATS}
 _TYPES = dict(enumerate(("FP6E2M3", "FP6E3M2", "FP4E2M1", "FP8UE8M0", "INT64", "MXINT8"), 13))
 _TYPES |= _ROWS
-TYPES_1_1 = " ".join(name for number, name in _TYPES.items() if number not in _ROWS)
+UNCOVERED_TYPES = " ".join(name for number, name in _TYPES.items() if number not in _ROWS)
 """Those that have no row yet."""
 
 UNKNOWN = "UNKNOWN"
 ENUMS = {
-    "Op": (UNKNOWN, *_OPCODES.replace("*", "").split()),
+    "Op": (UNKNOWN, *(_OPCODES + _OPCODES_1_1).replace("*", "").split()),
     "DType": (UNKNOWN, *(_TYPES[number] for number in sorted(_TYPES))),
     "ResizeMode": (UNKNOWN, "NEAREST", "BILINEAR"),
     "NanMode": (UNKNOWN, "PROPAGATE", "IGNORE"),
@@ -68,18 +72,21 @@ _LAYOUT = {
     "Tensor": "name:string shape:[int32] type:DType data:bytes variable:bool is_unranked:bool"
     " variable_name:string offset:uint64 size:uint64 scale_type:DType",
     "Shape": "name:string rank:uint32 data:bytes",
-    **dict.fromkeys(("ARGMAX", "REDUCE_MAX", "REDUCE_MIN"), f"{_AXIS} {_NAN}"),
+    **dict.fromkeys(("ARGMAX", "ARGMIN", "REDUCE_MAX", "REDUCE_MIN"), f"{_AXIS} {_NAN}"),
     "AVG_POOL2D": f"{_WINDOW} acc_type:DType",
     **dict.fromkeys(("CONV2D", "CONV3D", "DEPTHWISE_CONV2D"), _CONVOLUTION),
     "FFT2D": "inverse:bool local_bound:bool",
     "MAX_POOL2D": f"{_WINDOW} {_NAN}",
+    "AVG_POOL2D_ADAPTIVE": "acc_type:DType",
+    "MAX_POOL2D_ADAPTIVE": _NAN,
+    "ASSERT_EQUAL_SHAPE": "allow_broadcast:bool",
     "RFFT2D": "local_bound:bool",
     "TRANSPOSE_CONV2D": "out_pad:[int32] stride:[int32] local_bound:bool acc_type:DType",
     "CLAMP": f"min_val:bytes max_val:bytes {_NAN}",
     "ARITHMETIC_RIGHT_SHIFT": "round:bool",
     **dict.fromkeys(("MAXIMUM", "MINIMUM"), _NAN),
     **dict.fromkeys(("REDUCE_ALL", "REDUCE_ANY", "REDUCE_PRODUCT", "REDUCE_SUM"), _AXIS),
-    **dict.fromkeys(("CONCAT", "REVERSE"), _AXIS),
+    **dict.fromkeys(("CONCAT", "REVERSE", "DIM"), _AXIS),
     "TRANSPOSE": "perms:[int32]",
     "RESIZE": "mode:ResizeMode",
     "CAST": "input_unsigned:bool@1.1",
@@ -124,5 +131,5 @@ TABLES: dict[str, tuple[Field, ...]] = {
 }
 
 
-def attribute_fields(op: str, spec: Spec) -> tuple[Field, ...]:
-    return tuple(field for field in TABLES[op] if spec.has(field.since))
+def attribute_fields(op: str, version: Version) -> tuple[Field, ...]:
+    return tuple(field for field in TABLES[op] if version >= field.since)

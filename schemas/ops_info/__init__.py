@@ -26,8 +26,8 @@ class _Record(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 Switch = bool | str
 """Arm's files write "true", which becomes a bool on reading."""
 Values = dict[str, tuple[str | int, ...]]
-FromVersion = Annotated[str, _about("Skipped unless TOSA 1.0.2 is this version or a later one.")]
-ToVersion = Annotated[str, _about("Skipped unless TOSA 1.0.2 is this version or an earlier one.")]
+FromVersion = Annotated[str, _about("Skipped unless the selected TOSA is this one or later.")]
+ToVersion = Annotated[str, _about("Skipped unless the selected TOSA is this one or earlier.")]
 
 
 class Group(_Record, frozen=True):
@@ -103,6 +103,16 @@ class LiteralCase(_Record, frozen=True):
     tier: Annotated[str, _about("smoke, standard or thorough.")] = DEFAULT_TIER
 
 
+class Like(_Record, frozen=True):
+    """The groups of an entry of TOSA 1.0, for the type rows that TOSA 1.1 adds."""
+
+    op: Annotated[str, _about("The operator whose groups these are. Default: its own.")] = ""
+    types: Annotated[
+        dict[str, str], _about("For a type that those groups lack, the one to treat it as.")
+    ] = {}
+    type_rows: Annotated[Names, _about("Only the new rows of all these kinds.")] = ()
+
+
 class Entry(_Record, frozen=True):
     """One operator's tests and tolerance."""
 
@@ -117,6 +127,7 @@ class Entry(_Record, frozen=True):
     generation: Annotated[dict[str, Group], _about("Groups of generated tests, by any name.")] = {}
     selection: Annotated[dict[str, Criteria], _about("Ways to thin groups, by selector.")] = {}
     cases: Annotated[tuple[LiteralCase, ...], _about("Tests written out in full.")] = ()
+    like: Annotated[Like | None, _about("In the folder tosa-1.1: groups to take over.")] = None
     gen_filter: Annotated[str, _about("Arm's pattern for its operator names. No effect.")] = ""
 
 

@@ -76,6 +76,9 @@ class GeneratorArgs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     output_dtype: Annotated[
         Names, _flag("NAME,...", "The output's types. Default: all that go with the input's.")
     ] = ()
+    type_rows: Annotated[
+        Names, _flag("NAME,...", "Only type rows of all these kinds, such as 1.1 or mixed.")
+    ] = ()
     target_shape: Annotated[
         tuple[tuple[int, ...], ...], _flag("DIMS", "The first input's shapes, such as 1,8,8,3.")
     ] = ()
@@ -157,7 +160,7 @@ class GeneratorArgs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         Count | None, _flag("N", "The largest height or width out of RESIZE.")
     ] = None
     filter: Annotated[str, _flag("TEXT", "Only operators whose name matches this regex.")] = ""
-    tosa_version: Annotated[str, _flag("TEXT", "Make the tests only if this is 1.0 or 1.0.x.")] = ""
+    tosa_version: Annotated[str, _flag("TEXT", "Make the tests only for this version.")] = ""
 
 
 @dataclass(frozen=True)

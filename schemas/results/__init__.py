@@ -160,6 +160,8 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """Of a graph test: each pair of an operator and one that reads its output."""
     graph: tuple[str, ...] = ()
     """For a graph test that did not pass: its inputs and outputs, and a line for each operator."""
+    spec_version: str = str(DEFAULT_SPEC.version)
+    """The version of TOSA that its graph is held to."""
     count: int = 1
     """In a run of `fuzz`: how many tests of its kind it stands for, itself included."""
     shrunk: "Result | None" = None
@@ -232,6 +234,12 @@ class Run(Struct, frozen=True, kw_only=True):
 
 def level_of(flags: Flags) -> str:
     return flags.get("level", (DEFAULT_SPEC.level.name,))[0]
+
+
+def version_of(run: Run) -> str:
+    """The latest version of TOSA that its suite, its selection or any of its tests is for."""
+    named = {test.spec_version for test in run.tests} | {*run.selection.get("tosa_version", ())}
+    return max({run.suite.spec_version if run.suite else run.spec_version, *named})
 
 
 def summarise(results: Iterable[Result]) -> dict[Status, int]:

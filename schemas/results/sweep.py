@@ -33,6 +33,7 @@ class Subject(Struct, frozen=True):
     chunk: int = DEFAULT_CHUNK
     has_other_outputs: bool = False
     """Whether the operator can give other types from this one, so that its name must say which."""
+    spec_version: str = str(DEFAULT_SPEC.version)
 
     def __str__(self) -> str:
         words = [self.op, self.dtype]

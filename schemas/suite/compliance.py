@@ -6,9 +6,10 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from tosavec.schemas.errors import BadInput, choose
+from tosavec.schemas.errors import BadInput, NotCovered, choose
 
 Amount = Annotated[float, Meta(ge=0, le=1e308)]
+LostBits = Annotated[int, Meta(ge=0, le=23)]
 
 
 class Mode(StrEnum):
@@ -27,6 +28,8 @@ class Mode(StrEnum):
     def parse(cls, name: str) -> "Mode":
         if name.upper() == cls.RELATIVE.spelled:
             return cls.RELATIVE
+        if name.upper() == "FROM_BLOCK":
+            raise NotCovered("FROM_BLOCK: tosavec does not cover the block-scaled part of TOSA 1.1")
         return cls(choose(name, cls, "compliance mode"))
 
     @property
@@ -114,6 +117,22 @@ def _about(text: str) -> Meta:
     return Meta(description=text)
 
 
+class SpecialCase(Record, frozen=True):
+    """Other numbers, or another mode, for the calls that meet all of its conditions."""
+
+    input: Annotated[
+        tuple[str, ...], _about("Only if the first input has one of these types.")
+    ] = ()
+    accumulator: Annotated[tuple[str, ...], _about("Only if it sums in one of these types.")] = ()
+    moves_data: Annotated[bool, _about("Only if it only moves data, as nearest RESIZE does.")] = (
+        False
+    )
+    exact: Annotated[bool, _about("The mode becomes EXACT.")] = False
+    ulp: Annotated[Amount | None, _about("Replaces the tolerance's.")] = None
+    abs_bound: Annotated[Amount | None, _about("Replaces the tolerance's.")] = None
+    lost_bits: Annotated[LostBits | None, _about("Replaces the tolerance's.")] = None
+
+
 class Tolerance(Record, frozen=True):
     """An operator's tolerance for floating-point results. Integer results are exact."""
 
@@ -140,6 +159,12 @@ class Tolerance(Record, frozen=True):
     variance_bound: Annotated[
         Amount, _about("DOT_PRODUCT: the variance limit, in units of ksb.")
     ] = 1.6
+    lost_bits: Annotated[
+        LostBits, _about("DOT_PRODUCT: the precision that the first 64 roundings may lack.")
+    ] = 0
+    special_cases: Annotated[
+        tuple[SpecialCase, ...], _about("The first that applies to a call changes the rest.")
+    ] = ()
 
     def base_bound_for(self, dtype: str) -> float:
         if not isinstance(self.base_bound, dict):

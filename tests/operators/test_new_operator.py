@@ -24,7 +24,13 @@ def matmul_t(call, a, b, a_zp, b_zp):
 def test_matmul_t_needs_nothing_else(tmp_path):
     trial = Trial(tmp_path)
     trial.append("operators/families/convolution.py", RECORD)
-    trial.replace("schemas/graph/wire.py", "*MATMUL_T ", "MATMUL_T ")
+    # It is taken out of TOSA 1.1 and added to 1.0, whose records each version starts from.
+    trial.replace(
+        "schemas/graph/wire.py", "ROW_GATHER MATMUL_T ARGMIN", "ROW_GATHER *MATMUL_T ARGMIN"
+    )
+    trial.replace(
+        "schemas/graph/wire.py", "(_OPCODES.split())", '([*_OPCODES.split(), "MATMUL_T"])'
+    )
     profiles = json.loads(trial.read("ops_info/tensor.json"))
     trial.write("ops_info/tensor.json", json.dumps(profiles | {"matmul_t": profiles["matmul"]}))
     files = ("tests/operators/trial_matmul_t.py", "tests/operators/test_facets.py")

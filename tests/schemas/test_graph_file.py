@@ -24,13 +24,15 @@ from tests.graphs import (
     with_rng,
 )
 from tests.operators.compare import anything
-from tosavec.operators import OPERATORS
+from tosavec.operators import operators_for
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Attributes, Graph, NanMode, ResizeMode, RoundingMode, Tensor
 from tosavec.schemas.graph.file import decode_graph, encode_graph, read_graph
 from tosavec.schemas.graph.flatbuffer import pack
+from tosavec.schemas.spec import DRAFT_SPEC
 
+OPERATORS = operators_for(DRAFT_SPEC)
 ATTRIBUTES = {
     "axis": -2,
     "nan_mode": NanMode.IGNORE,
@@ -52,6 +54,7 @@ ATTRIBUTES = {
     "per_channel": True,
     "input_unsigned": True,
     "output_unsigned": True,
+    "allow_broadcast": True,
     "operator_name": "gélu",
     "domain_name": "npu",
     "implementation_attrs": b"\0\xff",
@@ -78,7 +81,7 @@ def every_operator():
     }
     others = {f"no_{dtype}": empty(dtype, 1) for dtype in DType if dtype is not SHAPE}
     tensors = {"x": empty(I16, 2, 3), "y": empty(I16), **constants, **others}
-    return Graph.of(block("main", "x", "y", *nodes, **tensors), block("a", "", ""))
+    return Graph.of(block("main", "x", "y", *nodes, **tensors), block("a", "", ""), spec=DRAFT_SPEC)
 
 
 def contents(graph):
@@ -103,7 +106,7 @@ def test_every_operator_and_attribute_survives_a_round_trip():
 def test_constants_of_every_type_survive_a_round_trip(rng):
     shape = rng.choice([(), (1,), (3,), (2, 2), (3, 1, 5)])
     tensors = {dtype.name: anything(rng, dtype, shape) for dtype in DType if dtype is not SHAPE}
-    graph = Graph.of(block("main", "", "", s=data(SHAPE, shape), **tensors))
+    graph = Graph.of(block("main", "", "", s=data(SHAPE, shape), **tensors), spec=DRAFT_SPEC)
     assert contents(decode_graph(encode_graph(graph))) == contents(graph)
 
 
@@ -129,7 +132,7 @@ def flatc_json(tmp_path_factory):
 
 def test_flatc_reads_the_operators_that_we_wrote(flatc_json):
     document = json.loads(flatc_json.read_text())
-    assert document["version"] == {"_major": 1, "_minor": 0, "_patch": 2, "_draft": False}
+    assert document["version"] == {"_major": 1, "_minor": 1, "_patch": 0, "_draft": True}
     operators = document["regions"][0]["blocks"][0]["operators"][-len(OPERATORS) :]
     spelled = json.loads(json.dumps(ATTRIBUTES | {"implementation_attrs": [0, 255]}))
     spelled |= {"acc_type": "INT48", "min_val": [254, 255] + [0] * 6, "max_val": [3] + [0] * 7}

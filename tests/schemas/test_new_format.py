@@ -10,13 +10,11 @@ FORMATS += (
     Format(label="fp6e2m3", short="f6e2m3", mlir="f6E2M3FN", iree="FLOAT_6_E2M3_FN", wire=13,
            numpy="float6_e2m3fn", descr="|u1", is_opaque=True, bits=6, packed_bits=6,
            min=-7.5, max=7.5, is_float=True, fraction_bits=3, normal_min=1.0),
-    Format(label="int64", short="i64", mlir="i64", iree="INT_64", wire=17, numpy="int64",
-           descr="<i8", bits=64, packed_bits=64, min=-(2**63), max=2**63 - 1, is_int=True),
 )
 """
 TYPE_ROWS = """
 from dataclasses import replace
-from tosavec.operators.support import FP, INT, TypeRow
+from tosavec.operators.support import FP, TypeRow
 from tosavec.schemas.formats.dtypes import DType
 
 def _like(model, dtype, support, names):
@@ -29,12 +27,10 @@ def _like(model, dtype, support, names):
 
 _like(DType.FP32, DType.FP4E2M1, FP, "CONST IDENTITY PAD CEIL CLAMP MAXIMUM REDUCE_MAX MAX_POOL2D")
 _like(DType.FP8E4M3, DType.FP4E2M1, FP, "CAST MATMUL")
-_like(DType.INT32, DType.INT64, INT, "CONST IDENTITY PAD ADD SUB MUL INTDIV ABS NEGATE GREATER")
-_like(DType.INT32, DType.INT64, INT, "ARITHMETIC_RIGHT_SHIFT REDUCE_SUM REDUCE_MIN")
 """
 
 
-def test_fp4_and_int64_work_from_a_row_each(tmp_path):
+def test_fp4_and_fp6_work_from_a_row_each(tmp_path):
     trial = Trial(tmp_path)
     trial.append("schemas/formats/table.py", ROWS)
     trial.append("operators/__init__.py", TYPE_ROWS)

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from tests.graphs import as_test, block, data, elementwise, empty, results, single
+from tests.graphs import as_test, block, data, results
 from tosavec.generator.families import recipes_for
 from tosavec.generator.numbers import number
 from tosavec.generator.planning import plan
 from tosavec.lowering.mlir import to_mlir
-from tosavec.operators import OPERATORS, Unpredictable
+from tosavec.operators import OPERATORS
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.formats.npy import read_tensor, write_tensor
@@ -16,10 +16,8 @@ from tosavec.schemas.graph import flatbuffer
 from tosavec.schemas.graph.file import decode_graph, encode_graph
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.selection import Selection
-from tosavec.verify import grade
 
-F4, I64 = DType.FP4E2M1, DType.INT64
-LOWEST, HIGHEST = -(2**63), 2**63 - 1
+F4 = DType.FP4E2M1
 
 
 def test_all_sixteen_fp4_values_are_finite():
@@ -40,7 +38,6 @@ def test_fp4_rounds_ties_to_even_and_saturates():
     [
         (F4, [0.5, -6, 3], b"\xf1\x05", '"0x010F05"> : tensor<3xf4E2M1FN>'),
         (DType.FP6E2M3, [1, 0, -7.5, 0.125, 1], b"\x08\xf0\x07\x08", '"0x08003F0108">'),
-        (I64, [LOWEST + 1], b"\1\0\0\0\0\0\0\x80", f"[{LOWEST + 1}]> : tensor<1xi64>"),
     ],
 )
 def test_a_constant_is_packed_and_read_back(tmp_path, dtype, values, packed, spelled):
@@ -53,29 +50,6 @@ def test_a_constant_is_packed_and_read_back(tmp_path, dtype, values, packed, spe
     assert spelled in to_mlir(test)
     write_tensor(tmp_path / "c.npy", dtype, constant.data)
     assert dtype.widen(read_tensor(tmp_path / "c.npy", constant)).tolist() == values
-
-
-@pytest.mark.parametrize(
-    "test",
-    [
-        elementwise("ADD", I64, [0, HIGHEST], [0, 1]),
-        elementwise("ADD", I64, LOWEST, LOWEST),
-        elementwise("SUB", I64, [0], [LOWEST]),
-        elementwise("INTDIV", I64, [LOWEST], [-1]),
-        elementwise("ABS", I64, [LOWEST]),
-        elementwise("NEGATE", I64, [LOWEST]),
-        single("REDUCE_SUM", [data(I64, [HIGHEST, 1, -2])], empty(I64, 1)),
-    ],
-)
-def test_an_int64_overflow_breaks_a_require(test):
-    with pytest.raises(Unpredictable, match="fits int64"):
-        results(test)
-
-
-def test_int64_keeps_its_last_bit():
-    (output,) = results(elementwise("ADD", I64, [HIGHEST - 1, LOWEST], [1, HIGHEST]))
-    assert output.tolist() == [HIGHEST, -1]
-    assert number(I64, str(HIGHEST)) == HIGHEST
 
 
 def every_recipe(op, dtype):
@@ -91,22 +65,8 @@ def operators_of(dtype):
     return [(op.name, dtype) for op in plain if any(row.dtype is dtype for row in op.rows)]
 
 
-@pytest.mark.parametrize(("op", "dtype"), operators_of(F4) + operators_of(I64))
+@pytest.mark.parametrize(("op", "dtype"), operators_of(F4))
 def test_every_recipe_gives_legal_data(op, dtype):
     for test in every_recipe(op, dtype):
         outputs = results(test)  # raises if a REQUIRE is broken
         assert [output.shape for output in outputs] == [tensor.shape for tensor in test.outputs]
-
-
-def test_int64_sums_span_the_type_and_are_graded_to_the_last_bit():
-    sums = []
-    for test in every_recipe("ADD", I64):
-        (output,) = results(test)
-        assert grade(test, [output])
-        assert not grade(test, [output ^ 1])
-        if len(test.inputs) == 2:
-            a, b = (values.astype(object) for values in test.inputs.values())
-            assert np.array_equal(a + b, output)
-            sums += output.ravel().tolist()
-    assert min(sums) < -(2**61)
-    assert max(sums) > 2**61

@@ -143,6 +143,13 @@ class Allowed:
         return wrong, float(share.max(where=(share > 0) & (share <= 1), initial=0))
 
 
+class OneOfTwo(Allowed):
+    """Integers that must be one end of their interval or the other."""
+
+    def wrong(self, got: Array) -> Array:
+        return np.flatnonzero((got != self.low) & (got != self.high))
+
+
 def _interval(reference: Array, below: Array | float, above: Array | float) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
         low, high = reference - below, reference + above

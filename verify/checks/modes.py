@@ -8,13 +8,13 @@ import numpy as np
 
 from tosavec.operators.execution.step import Step
 from tosavec.operators.families.conversion import as_read, value_range
-from tosavec.operators.maths.accuracy import abs_error_bound, pinned
+from tosavec.operators.maths.accuracy import abs_error_bound, pinned, with_ordered_zeros
 from tosavec.operators.record import Call, Zero
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import RoundingMode
 from tosavec.schemas.suite.compliance import AbsErrorInfo, Compliance, DotProductInfo, Mode
-from tosavec.verify.checks.allowed import Allowed
+from tosavec.verify.checks.allowed import Allowed, OneOfTwo
 from tosavec.verify.tolerances import builtin_tolerance, dot_product_info
 
 T = TypeVar("T")
@@ -52,8 +52,13 @@ class Target:
 def _exact(target: Target) -> Allowed:
     dtype = target.dtype
     value = dtype.held(target.step.exact[target.index].ravel())
+    if target.call.operator.may_order_zeros and target.call.dtype.is_float:
+        ordered = map(with_ordered_zeros, target.step.wide)
+        other = np.asarray(target.call.operator.reference(target.call, *ordered))
+        other = other[target.step.region].ravel()
+        return OneOfTwo(dtype, value, (np.minimum(value, other), np.maximum(value, other)))
     # Where values only move, a flush shows in all of the inputs or in none.
-    may_flush = dtype.may_flush and target.call.operator.zero is not Zero.KEPT
+    may_flush = dtype.may_flush and target.call.zero is not Zero.KEPT
     return Allowed(dtype, value, (value, value), may_flush=may_flush)
 
 
@@ -196,5 +201,5 @@ def allowed_values(step: Step, index: int, compliance: Compliance) -> Allowed:
         low, high = map(np.ravel, limits)
         allowed = replace(allowed.within(low, high), tabled=low == high)
     # An integer has no signed zero to keep.
-    zero = operator.zero if step.call.dtype.is_float else Zero.EITHER
+    zero = step.call.zero if step.call.dtype.is_float else Zero.EITHER
     return allowed if zero is allowed.zero else replace(allowed, zero=zero)

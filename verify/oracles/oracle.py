@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tosavec.operators import OPERATORS, Call, IllegalGraph, Unpredictable
+from tosavec.operators import OPERATORS, Call, IllegalGraph, Unpredictable, operators_for
 from tosavec.operators.execution.evaluator import Value, trace
 from tosavec.operators.execution.invocations import unrolled
 from tosavec.operators.execution.step import Step
@@ -109,11 +109,16 @@ def readings(test: Test) -> Iterator[list[Oracle]]:
     if not may_flush(test):
         return
     yield oracles(test, flush=True)
-    if test.op in OPERATORS and OPERATORS[test.op].moves_data and test.inputs:
+    if test.inputs and _only_moves_data(test):
         # CONST may flush, while the text has operators that only move data keep it exactly.
         held = (t for t in test.graph.main.tensors.values() if t.data is not None)
         graph = test.graph.holding({t.name: t.dtype.flush(t.data) for t in held})
         yield oracles(replace(test, graph=graph))
+
+
+def _only_moves_data(test: Test) -> bool:
+    operator = operators_for(test.graph.spec).get(test.op)
+    return bool(operator and operator.moves_data)
 
 
 def may_flush(test: Test) -> bool:

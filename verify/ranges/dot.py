@@ -12,7 +12,7 @@ from tosavec.verify.checks.modes import dot_unit
 from tosavec.verify.ranges.rounding import approximated, ends_of
 from tosavec.verify.ranges.span import Span, between, either, opened
 from tosavec.verify.ranges.tensor import rising
-from tosavec.verify.tolerances import builtin_tolerance, infinite_sums_count, is_direct, ksb
+from tosavec.verify.tolerances import abs_limit, infinite_sums_count, is_direct
 
 _Sums = Callable[[Call, Sequence[Span]], list[tuple[Array, Array]]]
 """From finite operands to the lowest and highest exact sums of each output."""
@@ -93,7 +93,7 @@ def _dot_product(call: Call, operands: Sequence[Span], sums: _Sums) -> tuple[Spa
 
 def sum_error(call: Call, bound: Array) -> Array:
     """The error allowed. Infinite where a sum may overflow, even one that an average divides."""
-    limit = math.ceil(builtin_tolerance(call.operator).abs_bound * ksb(call))
+    limit = abs_limit(call)
     error = dot_unit(call.output.dtype, bound, limit) * limit
     if len(call.data_positions) == 1 and (acc_type := call.attributes.acc_type):
         return np.where((bound + error) * call.dot_length > acc_type.max, np.inf, error)

@@ -16,7 +16,7 @@ from tosavec.schemas.suite.compliance import Mode
 from tosavec.verify.checks.modes import abs_error, inexact_ends
 from tosavec.verify.ranges.rounding import approximated, ends_of, reach_of, rounded, unrounded
 from tosavec.verify.ranges.span import Span, between, either, hull, if_any, only_ends, opened
-from tosavec.verify.tolerances import abs_error_info, builtin_tolerance
+from tosavec.verify.tolerances import abs_error_info, builtin_tolerance, tolerance_for
 
 _MOST_TRIED = 16
 """Of the integers in one element's range, for an operator that follows no order."""
@@ -37,7 +37,7 @@ def unordered(call: Call, *operands: Span) -> Span:
     result = _through(call, operands, _each_integer)
     is_untried = np.zeros(call.output.shape, bool)
     for position in call.data_positions:
-        is_untried |= operands[position].high - operands[position].low >= _MOST_TRIED
+        is_untried |= _steps(operands[position]) >= _MOST_TRIED
     return replace(opened(call.output.dtype, result, is_untried), undefined=result.undefined)
 
 
@@ -82,9 +82,24 @@ def _ends_and_zeros(span: Span) -> list[Array]:
     return values
 
 
+def _steps(span: Span) -> Array:
+    """From its low end to its high one. Only uint64 holds that for every range of an int64."""
+    return np.asarray(span.high - span.low).view(np.uint64)
+
+
+def wrapping(call: Call, *operands: Span) -> Span:
+    """For int64 results that wrap: no wider type shows where, so only points are followed."""
+    exact = call.operator.reference(call, *(operand.low for operand in operands))
+    is_open = np.zeros(call.output.shape, bool)
+    for operand in operands[:2]:
+        is_open |= operand.low != operand.high
+    return opened(call.output.dtype, Span(exact, exact), is_open)
+
+
 def _each_integer(span: Span) -> list[Array]:
-    count = min(int(np.max(span.high - span.low)) + 1, _MOST_TRIED)
-    return [np.minimum(span.low + step, span.high) for step in range(count - 1)] + [span.high]
+    steps = _steps(span).clip(max=_MOST_TRIED).astype(np.int64)
+    count = min(int(steps.max()) + 1, _MOST_TRIED)
+    return [span.low + np.minimum(step, steps) for step in range(count - 1)] + [span.high]
 
 
 def _through(call: Call, operands: Sequence[Span], tried: Callable[[Span], list[Array]]) -> Span:
@@ -160,7 +175,7 @@ def _as_integers(dtype: DType, exact: Span) -> Span:
 def _with_error(call: Call, exact: Span, operands: Sequence[Span], tried: list[Array]) -> Span:
     """Widens the exact results, which come from the `tried` operands, by the tolerance."""
     operator, dtype = call.operator, call.output.dtype
-    tolerance = builtin_tolerance(operator)
+    tolerance = tolerance_for(call)
     zero = operator.zero if call.dtype.is_float else Zero.EITHER
     if tolerance.mode is Mode.EXACT:
         return unrounded(dtype, exact, zero)

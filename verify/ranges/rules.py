@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 
 from tosavec.operators import Call, Operator, Unpredictable
-from tosavec.operators.record import Role, Trend
+from tosavec.operators.maths.accuracy import with_ordered_zeros
+from tosavec.operators.record import OperatorKind, Role, Trend
 from tosavec.schemas.graph import RoundingMode
 from tosavec.verify.ranges import dot, elementwise, tensor
-from tosavec.verify.ranges.span import Span
+from tosavec.verify.ranges.span import Span, between, union
 
 RangeRule = Callable[..., Span | tuple[Span, ...]]
 
@@ -21,6 +22,7 @@ _BY_TREND: dict[Trend, RangeRule] = {
     Trend.COSINE: elementwise.wave(peak=0),
     Trend.EXTREME: tensor.extreme,
     Trend.INDEX_OF_LARGEST: tensor.index_of_largest,
+    Trend.INDEX_OF_SMALLEST: tensor.index_of_smallest,
     Trend.PRODUCT: tensor.product,
     Trend.INTERPOLATED: tensor.interpolated,
     Trend.SCATTERED: tensor.scattered,
@@ -43,6 +45,8 @@ def rule_of(operator: Operator) -> RangeRule:
 
 def carry(call: Call, operands: Sequence[Span]) -> tuple[Span, ...]:
     """The spans of the outputs. Raises Unpredictable if the operands' spans leave all undefined."""
+    if call.operator.kind is OperatorKind.SHAPE:
+        return tensor.of_shapes(call, *operands)
     is_exact = call.attributes.rounding_mode is not RoundingMode.INEXACT_ROUND
     if is_exact and all(span.is_point for span in operands) and _is_integer(call):
         result = call.operator.reference(call, *(span.low for span in operands))
@@ -51,8 +55,20 @@ def carry(call: Call, operands: Sequence[Span]) -> tuple[Span, ...]:
     for arg, span in zip(call.operator.inputs, operands, strict=False):
         if not span.is_point and arg.constant and arg.role is not Role.FILL:
             raise Unpredictable(f"REQUIRE that {arg.name}, a parameter, has one value")
-    spans = rule_of(call.operator)(call, *operands)
+    is_wrapping = call.operator.wraps and call.output.dtype.bits == 64
+    rule = elementwise.wrapping if is_wrapping else rule_of(call.operator)
+    spans = rule(call, *operands)
+    if call.operator.may_order_zeros and call.dtype.is_float:
+        ordered = rule(call, *map(_with_ordered_zeros, operands))
+        assert isinstance(spans, Span)
+        assert isinstance(ordered, Span)
+        spans = union(spans, ordered)
     return spans if isinstance(spans, tuple) else (spans,)
+
+
+def _with_ordered_zeros(span: Span) -> Span:
+    low, high = with_ordered_zeros(span.low), with_ordered_zeros(span.high)
+    return between(low, high, span.nan, span.ends_only)
 
 
 def _is_integer(call: Call) -> bool:

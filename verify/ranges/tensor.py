@@ -62,18 +62,21 @@ def rising(call: Call, x: Span, parameters: Sequence[Span]) -> tuple[Array, Arra
     return low, low if x.is_point else call.operator.reference(call, x.high, *rest)
 
 
-def extreme(call: Call, x: Span) -> Span:
+def extreme(call: Call, x: Span, *window: Span) -> Span:
     """For the largest or the least of some elements."""
     nan = None
     if x.nan is not None:
-        nan = np.isnan(call.operator.reference(call, np.where(x.nan, np.nan, 0)))
+        dyed = np.where(x.nan, np.nan, 0)
+        nan = np.isnan(rising(call, Span(dyed, dyed), window)[0])
         if call.attributes.nan_mode is NanMode.IGNORE:  # any other element may win in its place
             x = opened(call.dtype, x, x.nan & ~np.isnan(x.low))
-    exact = between(*rising(call, x, ()), nan)
+    exact = between(*rising(call, x, window), nan)
     return unrounded(call.dtype, exact, call.operator.zero) if call.dtype.is_float else exact
 
 
 def interpolated(call: Call, x: Span, *geometry: Span) -> Span:
+    if call.operator.moves_data_if(call):
+        return moved(call, x, *geometry)
     exact = between(*rising(call, x, geometry))
     if not call.dtype.is_float:
         return exact
@@ -100,6 +103,17 @@ def index_of_largest(call: Call, x: Span) -> Span:
     can_win[1:] &= high[1:] > best_yet[:-1]
     first, last = can_win.argmax(0), len(can_win) - 1 - can_win[::-1].argmax(0)
     return between(first, last, ends_only=can_win.sum(0) == 2)
+
+
+def index_of_smallest(call: Call, x: Span) -> Span:
+    mirror = np.negative if call.dtype.is_float else np.invert
+    return index_of_largest(call, Span(mirror(x.high), mirror(x.low), x.nan))
+
+
+def of_shapes(call: Call, *operands: Span) -> tuple[Span, ...]:
+    """A shape never depends on the values of a tensor."""
+    values = call.operator.reference(call, *(operand.low for operand in operands))
+    return tuple(Span(values, values) for _ in call.outputs)
 
 
 def product(call: Call, x: Span) -> Span:

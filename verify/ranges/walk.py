@@ -104,7 +104,7 @@ class _Walk:
                 follow = self.branch if operator.name == "COND_IF" else self.loop
                 return follow(call, operands)
             results = carry(call, operands)
-            undefined = results[0].undefined
+            undefined = results[0].undefined if results else ""
         except Unpredictable as error:
             results, undefined = tuple(map(anything, call.outputs)), str(error)
         if undefined:

@@ -17,7 +17,7 @@ from tosavec.schemas.formats.dtypes import Array
 
 @dataclass(frozen=True)
 class Dot:
-    """A convolution or MATMUL. `x` and `weight` are less their zero points; no sum is checked."""
+    """A convolution or a matrix product, less its zero points. No sum is checked."""
 
     call: Call
     x: Array
@@ -29,11 +29,13 @@ class Dot:
     @classmethod
     def of(cls, call: Call, *operands: Array) -> "Dot":
         x, weight, *rest, input_zp, weight_zp = operands
+        if call.operator.inputs[1].axes == ("N", "W", "C"):
+            weight = weight.swapaxes(-1, -2)
         bias = rest[0] if rest else np.zeros(1, x.dtype)
         return cls(call, x - input_zp, weight - weight_zp, bias, input_zp, weight_zp)
 
     def sums(self) -> Array:
-        if self.call.operator.name == "MATMUL":
+        if not self.call.kernel:
             sums = self.x.astype(np.float64) @ self.weight.astype(np.float64)
         else:
             sums = sum_products(self.call.with_attributes(acc_type=F32), self.x, self.weight)
@@ -55,7 +57,10 @@ class Dot:
     def products(self) -> Iterator[Array]:
         """[output, term] in fp32, for a block of outputs at a time. Padding counts as zeros."""
         x, weight = F32.store(self.x), F32.store(self.weight)
-        if self.call.operator.name == "MATMUL":
+        if not self.call.kernel:
+            batch = self.call.output.shape[:-2]
+            spread = (np.broadcast_to(one, batch + one.shape[-2:]) for one in (x, weight))
+            x, weight = (one.reshape(-1, *one.shape[-2:]) for one in spread)
             rows = x.reshape(-1, 1, x.shape[2])
             for block in _blocks(len(rows), weight[0].size):
                 columns = weight[block // x.shape[1]].swapaxes(1, 2)

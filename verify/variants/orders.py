@@ -43,7 +43,7 @@ def _accumulated(order: _Order, call: Call, *operands: Array) -> Array:
     if name.startswith("REDUCE"):
         combine = np.multiply if name == "REDUCE_PRODUCT" else np.add
         return total(np.moveaxis(x, call.attributes.axis, -1), combine).reshape(call.output.shape)
-    if name == "AVG_POOL2D":
+    if name.startswith("AVG_POOL2D"):
         blocks = patches(call, x, call.dot_length * x.shape[-1])
         sums = np.concatenate([total(block.swapaxes(1, 2)) for block in blocks])
         return rounded(acc, sums.reshape(call.output.shape) / window_counts(call))

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tosavec.operators import OPERATORS, Call
+from tosavec.operators import Call, operators_for
 from tosavec.operators.record import Reference
 from tosavec.operators.rules import type_row
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.spec import DEFAULT_SPEC, Spec
 
 Rows = tuple[tuple[str, TypeRow], ...]
 """Pairs of an operator's name and one of its type rows."""
@@ -28,13 +29,23 @@ class Variant:
     function: Reference
 
     def patch(self, call: Call) -> Reference | None:
-        return self.function if (call.operator.name, type_row(call)) in self.rows else None
+        name, row = call.operator.name, type_row(call)
+        applies = (name, row) in self.rows or (row and row.was and (name, row.was) in self.rows)
+        return self.function if applies else None
 
 
 VARIANTS: dict[str, Variant] = {}
+"""Those of TOSA 1.0."""
+CHOICES: dict[str, tuple[str, Collection[DType], RowFilter | None]] = {}
+"""How each chose its rows, to choose again among those of a later version."""
 
 
-def rows_of(ops: str, types: Collection[DType] = (), when: RowFilter | None = None) -> Rows:
+def rows_of(
+    ops: str,
+    types: Collection[DType] = (),
+    when: RowFilter | None = None,
+    spec: Spec = DEFAULT_SPEC,
+) -> Rows:
     """The type rows of `ops`, which are names with spaces between.
 
     `types` keeps the rows whose first type, the data's, is among them; `when`, those it accepts.
@@ -42,7 +53,7 @@ def rows_of(ops: str, types: Collection[DType] = (), when: RowFilter | None = No
     return tuple(
         (op, row)
         for op in ops.split()
-        for row in OPERATORS[op].rows
+        for row in operators_for(spec)[op].rows
         if not types or row.dtype in types
         if not when or when(row)
     )
@@ -75,6 +86,7 @@ def variant(
     def register(function: Reference) -> Reference:
         name, summary = function.__name__, inspect.getdoc(function) or ""
         VARIANTS[name] = Variant(name, summary, rows_of(ops, types, when), function)
+        CHOICES[name] = ops, types, when
         return function
 
     return register

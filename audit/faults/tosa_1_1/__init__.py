@@ -1,0 +1,1 @@
+"""Faults in what TOSA 1.1 adds or changes."""
