@@ -34,6 +34,8 @@ LAVAPIPE = Path(sys.prefix, "lavapipe")
 _DRIVERS = "share/vulkan/icd.d/lvp_icd*.json"
 _ERROR_EXIT = 255
 _DIAGNOSTIC = re.compile(r"(?:error|ERROR): (.*)")
+_LOG_PREFIX = re.compile(r"^[\d :,-]+\[Scenario-Runner\] ", re.MULTILINE)
+"""Its time would make each message differ from the last."""
 _OPERATION = re.compile(r': (?:%\S+ = )?"')
 """Where a diagnostic turns from its cause to a dump of the operation."""
 
@@ -194,6 +196,7 @@ def _run_scenario(models: Sequence[_Model], folder: Path, environment: dict[str,
     path.write_text(json.dumps(scenario))
     code, said = _execute([_RUNNER, "--scenario", path, "--log-level", "error"], environment)
     if code:
+        said = _LOG_PREFIX.sub("", said)
         raise Crashed(f"scenario-runner {describe_exit(code)}: {said[:1500]}".rstrip(": "))
 
 
