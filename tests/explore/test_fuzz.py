@@ -3,7 +3,9 @@
 import json
 import re
 import shlex
+import signal
 import subprocess
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
@@ -175,14 +177,15 @@ def test_shards_share_tests_only_where_their_indices_meet():
     assert not share_tests(flags("1/2", 0, 100), flags("2/3", 0, 1))
 
 
-@pytest.mark.parametrize(("signal", "is_shrunk"), [("SIGINT", True), ("SIGTERM", False)])
-def test_an_interruption_keeps_what_was_found(tmp_path, signal, is_shrunk):
+@pytest.mark.parametrize(("name", "is_shrunk"), [("SIGINT", True), ("SIGTERM", False)])
+def test_an_interruption_keeps_what_was_found(tmp_path, name, is_shrunk):
     pid_file, out, report = tmp_path / "pid", tmp_path / "out", tmp_path / "report.json"
-    options = {"fault": "intdiv_floors", "pid_file": pid_file, "at": 40, "name": signal}
-    words = [*COMMAND, "fuzz", "--op=intdiv", "--time=1h", "-j1", "--backend=fuzzed:Signalling"]
+    options = {"fault": "intdiv_floors", "pid_file": pid_file, "at": 40, "name": name}
+    words = [*COMMAND, "fuzz", "--op=intdiv", "--time=1m", "-j1", "--backend=fuzzed:Signalling"]
     words += [f"--backend-option={key}={value}" for key, value in options.items()]
     words += [f"--out={out}", f"--json={report}"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         pid_file.write_text(str(process.pid))
         assert "INTERRUPTED" in process.communicate()[0]
     assert process.returncode == 1
