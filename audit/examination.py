@@ -16,7 +16,7 @@ from tosavec.operators.facts import operators_of
 from tosavec.operators.record import OperatorKind, Reference
 from tosavec.operators.rules import type_row
 from tosavec.operators.support import TypeRow
-from tosavec.runner.backends import Crashed
+from tosavec.runner.backends import Crashed, Rejected
 from tosavec.runner.backends.builtin import compute
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array
@@ -96,8 +96,8 @@ class _Trial:
     def outputs(self, run: Outputs) -> list[Array] | None:
         try:
             return run(self.test) or self.right
-        except (Crashed, Unpredictable, BadInput):  # it led the graph astray, or into a long loop
-            return None
+        except (Crashed, Rejected, Unpredictable, BadInput):
+            return None  # it led the graph astray: to a shape that does not fit, or a long loop
 
     def refuses(self, outputs: list[Array] | None) -> bool:
         if outputs is None:
