@@ -37,6 +37,8 @@ test-examples: .venv/installed
 crosscheck: .venv-peers/installed
 	$(PEERS)/tosavec generate out/crosscheck --tier $(TIER)
 	$(PEERS)/python benchmarks/crosscheck.py out/crosscheck
+	$(PEERS)/tosavec generate out/crosscheck-1.1 --tier smoke --tosa-version 1.1.0-draft
+	$(PEERS)/python benchmarks/crosscheck.py out/crosscheck-1.1
 
 # The tests that `make test` skips for want of a backend run here, and all of them on NumPy 2.1.
 # So do the tests of the HTML pages, if chromium is on the PATH. Playwright downloads no browser.

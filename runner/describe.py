@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tosavec.operators import OPERATORS, IllegalGraph, Unpredictable
+from tosavec.operators import OPERATORS, IllegalGraph, Unpredictable, operators_for
 from tosavec.operators.facts import facts_of, is_unsigned
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array
@@ -94,7 +94,7 @@ def _nodes(test: Test, block: Block, inline: set[str]) -> Iterator[str]:
 
 def node_line(graph: Graph, block: Block, node: Node, inline: set[str]) -> str:
     """The constants in `inline` are shown by their values, under their arguments' names."""
-    operator, arguments = OPERATORS[node.op], list(node.inputs)
+    operator, arguments = operators_for(graph.spec)[node.op], list(node.inputs)
     for at, arg in enumerate(operator.input_args(len(arguments))[: len(arguments)]):
         if node.inputs[at] in inline:
             tensor = block.tensors[node.inputs[at]]

@@ -131,6 +131,7 @@ def fuzz(
     flags = selection.flags() | {"seed": (str(seed),), "start": (str(start),)}
     run = Run(
         implementation=str(runner),
+        spec_version=str(selection.spec.version),
         level=level_of(flags),
         selection=flags | {"tests": (str(search.begun),)},
         interrupted=interrupted,

@@ -25,6 +25,7 @@ from tosavec.runner.backends import BackendSpec
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.profiles import TIERS
 from tosavec.schemas.selection import Selection
+from tosavec.schemas.spec import TOSA_1_1
 
 if TYPE_CHECKING:
     from tosavec.explore.shrink import Failing, Shrunk
@@ -102,8 +103,11 @@ def _chosen(test: Path | None, selection: Selection, generation: Generation) -> 
     if not test and not selection.k:
         raise click.UsageError("name the test to shrink, as TEST or with -k")
     if test and not test.exists() and len(test.parts) == 1 and not selection.k:
-        selection = replace(selection, k=(glob.escape(test.name),), tier=TIERS[-1])
-        test = None
+        from tosavec.generator.cases.naming import version_in_name
+
+        named = (glob.escape(test.name),)
+        version = selection.tosa_version or version_in_name(test.name)
+        test, selection = None, replace(selection, k=named, tier=TIERS[-1], tosa_version=version)
     tests, _ = generation.tests(test, selection)
     if len(tests) > 1:
         raise BadInput(f"{len(tests)} tests are selected; name one, such as -k {tests[0].name}")
@@ -143,9 +147,11 @@ def _summary(shrunk: Shrunk, out: Path | None) -> Iterator[str]:
         flags = typed_words(lambda name: name in IMPLEMENTATION_FLAGS)
         yield f"  again: {shlex.join(['tosavec', 'run', str(out), *flags])}"
     yield from (f"note: {note}" for note in shrunk.notes)
+    spec = shrunk.smallest.test.graph.spec
+    version = f" for --tosa-version {spec.version}" if spec.has(TOSA_1_1) else ""
     if shrunk.entry and not out:
-        yield f"\nAs an ops_info entry:\n\n{shrunk.entry}"
+        yield f"\nAs an ops_info entry{version}:\n\n{shrunk.entry}"
     elif shrunk.entry and out:
         text = str(shrunk.entry)
         shown = f":\n\n{text}" if len(text) <= _LONGEST_ENTRY else "."
-        yield f"\nAs an ops_info entry, which is in {out / ENTRY_FILE}{shown}"
+        yield f"\nAs an ops_info entry{version}, which is in {out / ENTRY_FILE}{shown}"

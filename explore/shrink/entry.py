@@ -27,6 +27,7 @@ from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.jsonfile import convert
 from tosavec.schemas.ops_info import LiteralCase
 from tosavec.schemas.profiles import DEFAULT_TIER
+from tosavec.schemas.spec import DEFAULT_SPEC, Spec
 from tosavec.schemas.suite.compliance import Compliance, Tolerance
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.tolerances import builtin_tolerance
@@ -41,12 +42,13 @@ class OperatorEntry:
     case: dict[str, Any]
     tolerance: Tolerance | None
     """Where it was edited."""
+    spec: Spec = DEFAULT_SPEC
 
     def regenerated(self) -> Case:
         """The test that a profile with this entry gives."""
         case = convert(json.loads(json.dumps(self.case)), LiteralCase)
         tolerance = self.tolerance or builtin_tolerance(self.operator)
-        origin = Origin(self.operator, self.operator.group, case.tier, tolerance, 0)
+        origin = Origin(self.operator, self.operator.group, case.tier, tolerance, 0, spec=self.spec)
         return next(literal_cases(origin, case))
 
     def __str__(self) -> str:
@@ -58,11 +60,14 @@ class OperatorEntry:
 @dataclass(frozen=True)
 class GraphEntry:
     pattern: dict[str, Any]
+    spec: Spec = DEFAULT_SPEC
 
     def regenerated(self) -> GraphCase:
         """The test that a profile with this entry gives."""
         lines, outputs = self.pattern["graph"], self.pattern["outputs"]
-        make = partial(sketch_of, lines, DType(self.pattern["types"][0]), {}, outputs)
+        make = partial(
+            sketch_of, lines, DType(self.pattern["types"][0]), {}, outputs, spec=self.spec
+        )
         return GraphCase(f"graph_{NAME}", NAME, DEFAULT_TIER, 0, (), make)
 
     def __str__(self) -> str:
@@ -74,19 +79,20 @@ Entry: TypeAlias = OperatorEntry | GraphEntry
 
 
 def entry_of(specimen: Specimen, test: Test, edited: Compliance | None) -> Entry | None:
-    """None for control flow and variables, which no entry describes."""
+    """None for control flow, variables and assertions, which no entry describes."""
     if isinstance(specimen, Single):
         call = specimen.call
         tolerance = tolerance_of(edited, call) if edited else None
-        return OperatorEntry(call.operator, _case(specimen), tolerance)
+        return OperatorEntry(call.operator, _case(specimen), tolerance, call.spec)
     if isinstance(specimen, Network):
-        return GraphEntry(pattern_of(test)) if is_plain(test.graph) else None
+        is_described = is_plain(test.graph) and all(call.outputs for call in specimen.calls)
+        return GraphEntry(pattern_of(test), test.graph.spec) if is_described else None
     if [node.is_constant for node in specimen.graph.main.nodes] != [True]:
         return None
     call = bind(specimen.graph, specimen.graph.main.nodes[0])
     values = {"values": _numbers(call.dtype, call.output.data)}
     return OperatorEntry(
-        call.operator, {"name": NAME, "dtypes": [call.dtype], "attributes": values}, None
+        call.operator, {"name": NAME, "dtypes": [call.dtype], "attributes": values}, None, call.spec
     )
 
 

@@ -17,6 +17,7 @@ from tosavec.generator.building.cuts import Dimension, holding
 from tosavec.generator.models.layers import subgraphs_of, supports_of
 from tosavec.operators import Call
 from tosavec.operators.execution.evaluator import bind, in_order, trace
+from tosavec.operators.record import OperatorKind
 from tosavec.operators.support import Support, together
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.graph import Block, Graph, Tensor
@@ -77,7 +78,7 @@ class Network:
 
     def with_outputs(self, outputs: Iterable[str]) -> Single | Network | None:
         """Only the calls that these outputs need. None if they need none."""
-        computed = _written(self.calls)
+        computed = _written(call for call in self.calls if not _is_of_shapes(call))
         outputs = tuple(name for name in dict.fromkeys(outputs) if name in computed)
         needed, calls = set(outputs), list[Call]()
         for call in reversed(self.calls):
@@ -123,7 +124,9 @@ class Network:
         return replace(self, calls=tuple(kept)).with_outputs(outputs)
 
     def dimensions(self, wrong: Wrong | None) -> list[Dimension[Specimen]]:
-        """Those of each call. The others follow a cut, where they can."""
+        """Those of each call. The others follow a cut, where they can; a computed shape cannot."""
+        if any(map(_is_of_shapes, self.calls)):
+            return []
         indices = self._indices(wrong)
 
         def cut(position: int, dimension: Dimension[Call], keep: Array) -> Specimen | None:
@@ -159,6 +162,8 @@ class Network:
         return replace(self, calls=tuple(calls)).with_outputs(self.outputs) if calls else None
 
     def rewrites(self) -> Iterator[Specimen]:
+        if any(map(_is_of_shapes, self.calls)):
+            return
         for calls in zip(*map(lower_ranks, self.calls), strict=False):
             yield replace(self, calls=calls)
         propagation = Propagation(self._indices(None), self.constants)
@@ -179,8 +184,8 @@ class Network:
 
         def place(tensor: Tensor, is_parameter: bool) -> Tensor:
             if tensor.name not in placed:
-                add = builder.constant if tensor.name in self.constants else builder.input
-                placed[tensor.name] = add(tensor)
+                is_constant = tensor.name in self.constants or tensor.dtype is DType.SHAPE
+                placed[tensor.name] = (builder.constant if is_constant else builder.input)(tensor)
             known = placed[tensor.name]
             if is_parameter and _differ(known, tensor):  # it was cut for one of its readers only
                 return builder.constant(tensor)
@@ -194,6 +199,10 @@ class Network:
         subgraphs = {name: self.blocks[name] for name in subgraphs_of(self.calls)}
         graph = replace(graph, blocks={**graph.blocks, **subgraphs})
         return graph, {name: tensor.data for name, tensor in builder.fixed.items()}
+
+
+def _is_of_shapes(call: Call) -> bool:
+    return call.operator.kind is OperatorKind.SHAPE
 
 
 def _read(calls: Iterable[Call]) -> list[str]:

@@ -140,7 +140,9 @@ def _confirmed(shrunk: Shrunk, trials: Trials, examiner: Examiner, max_runs: int
     edited = examiner.given if EDITED_TAG in best.test.descriptor.tag else None
     entry = entry_of(best.specimen, best.test, edited)
     if not entry:
-        return shrunk.noting("no ops_info entry: none describes control flow or variables")
+        return shrunk.noting(
+            "no ops_info entry: none describes control flow, variables or ASSERT_EQUAL_SHAPE"
+        )
     regenerated = trials.run(entry.regenerated())
     if fails_alike(best.result, regenerated):
         return replace(shrunk, entry=entry)

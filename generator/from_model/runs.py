@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from tosavec.generator.cases.naming import version_suffix
 from tosavec.generator.from_model.calls import is_kept
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.copying import sketch_of_calls
@@ -73,7 +74,8 @@ def run_cases(
     make = partial(copy, sketch_of_calls(calls, constants, spans, outputs))
     operators = tuple(layer.node.op for layer in run)
     words = ["graph", f"layer{run[0].position}", *operators, calls[0].dtype.short]
-    case = GraphCase("_".join(words).lower(), "model", DEFAULT_TIER, seed, operators, make)
+    name = "_".join(words).lower() + version_suffix(calls[0].spec)
+    case = GraphCase(name, "model", DEFAULT_TIER, seed, operators, make)
     if _is_sharp(case):
         yield case
     elif len(run) > 2:

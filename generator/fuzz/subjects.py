@@ -10,6 +10,7 @@ from msgspec import structs
 
 from tosavec.generator.building.draft import Composite
 from tosavec.generator.case import Case
+from tosavec.generator.cases.naming import version_suffix
 from tosavec.generator.cases.origin import Origin, rows_of
 from tosavec.generator.cases.positive import case_of
 from tosavec.generator.draw import Draw
@@ -34,7 +35,6 @@ from tosavec.schemas.ops_info.findings import Findings
 from tosavec.schemas.ops_info.graphs import RandomGraphs
 from tosavec.schemas.profiles import DEFAULT_TIER
 from tosavec.schemas.selection import Facts, Selection
-from tosavec.schemas.spec import DEFAULT_SPEC, TOSA_1_1
 from tosavec.verify.tolerances import builtin_tolerance
 
 _ROOMS = Domain.of({400: 30, 3000: 35, 12_000: 20, 80_000: 11, 300_000: 3.4, 2_200_000: 0.6})
@@ -102,8 +102,7 @@ def _cost(built: Call | Composite) -> int:
 def graphs_in(selection: Selection) -> list[RandomGraphs]:
     """The built-in kinds of random graph, one for each first type, of the selected operators."""
     is_wanted = selection.kind == "graph" or (not selection.kind and len(selection.op) != 1)
-    is_wanted = is_wanted and not selection.spec.has(TOSA_1_1)
-    profiles = read_profiles(None, DEFAULT_SPEC, Findings()).graphs if is_wanted else []
+    profiles = read_profiles(None, selection.spec, Findings()).graphs if is_wanted else []
     any_type = replace(selection, kind=None, dtype=())
     plain = [op for op, _ in operators_in(any_type) if op.kind is OperatorKind.PLAIN]
     found = []
@@ -126,7 +125,8 @@ def graph_cases(entry: RandomGraphs, selection: Selection, draw: Draw) -> Iterat
     word = f"{draw.number(0, 1 << 48)}n"
     entry = structs.replace(entry, count=1, sizes=draw.one_of(_GRAPH_SIZES), skip=())
     with suppress(BadInput):
-        (case,) = random_cases(word, entry, draw.seed)
-        case = replace(case, name=case.name.removesuffix(f"_{word}0"), tier=DEFAULT_TIER)
+        (case,) = random_cases(word, entry, draw.seed, selection.spec)
+        name = case.name.removesuffix(f"_{word}0") + version_suffix(selection.spec)
+        case = replace(case, name=name, tier=DEFAULT_TIER)
         if fitting := adapted_case(case, replace(selection, k=())) if selection.limits else case:
             yield fitting

@@ -11,9 +11,10 @@ from tosavec.generator.building.draft import with_inferred_outputs
 from tosavec.generator.cases.literal_values import attributes_of, by_name, tensor_of
 from tosavec.generator.graphs.sketch import Sketch
 from tosavec.operators import Call, Operator
+from tosavec.operators.execution.evaluator import with_shapes
 from tosavec.operators.families.binary import TABLE_SIZES
 from tosavec.operators.lenient import resized
-from tosavec.operators.record import Arg, Role
+from tosavec.operators.record import Arg, OperatorKind, Role
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.formats.dtypes import DType, Shape
@@ -59,11 +60,13 @@ def apply(
     sketch: Sketch, operator: Operator, given: Sequence[Any], keywords: Mapping[str, Any], t: DType
 ) -> list[Tensor]:
     """`given` are the data operands; a number or a list among them is a constant."""
+    if operator.kind is OperatorKind.SHAPE:
+        return _apply_to_shapes(sketch, operator, given, keywords, t)
     parameters = [arg for arg in operator.inputs if arg.constant]
     known = [*operator.attributes, *(arg.name for arg in parameters), "to"]
     keywords = by_name(keywords, known, "argument")
     for name, value in keywords.items():
-        if isinstance(value, Leaf) and name not in (arg.name for arg in parameters):
+        if isinstance(value, Leaf | Tensor) and name not in (arg.name for arg in parameters):
             raise BadInput(f"{name} is given a tensor, where a number or a word is needed")
     args = [arg for arg in operator.input_args(len(given)) if not arg.constant]
     if len(args) != len(given) or not given:
@@ -83,6 +86,9 @@ def apply(
     types = {**row.types, **operator.attribute_types(attributes)}
     for arg in parameters:
         leaf = keywords.get(arg.name)
+        if isinstance(leaf, Tensor):
+            tensors.append(leaf)
+            continue
         if not isinstance(leaf, Leaf):
             leaf = Leaf(is_constant=True, value=leaf)
         with blaming(arg.name):
@@ -93,8 +99,35 @@ def apply(
                 leaf.tensor = sketch.leaf(like, is_constant=True)
         tensors.append(leaf.tensor)
     outputs = (Tensor(a.name, _type(a, types), tensors[0].shape) for a in operator.outputs)
-    call = with_inferred_outputs(Call(operator, attributes, tuple(tensors), tuple(outputs)))
-    return sketch.apply(call, tensors)
+    call = Call(operator, attributes, tuple(tensors), tuple(outputs), spec=sketch.spec)
+    return _added(sketch, call)
+
+
+def _apply_to_shapes(
+    sketch: Sketch, operator: Operator, given: Sequence[Any], keywords: Mapping[str, Any], t: DType
+) -> list[Tensor]:
+    """Every input of a shape operator is an operand, and a number is a list of one."""
+    args = operator.input_args(len(given))
+    if len(args) != len(given) or not given:
+        names = ", ".join(arg.name for arg in operator.inputs)
+        raise BadInput(f"takes {names}, but is given {len(given)} operands")
+    tensors = []
+    for arg, one in zip(args, given, strict=True):
+        operand = _operand([one] if isinstance(one, int) else one)
+        if isinstance(operand, Leaf):
+            dtype = arg.type if isinstance(arg.type, DType) else t
+            if dtype is DType.SHAPE and not (operand.is_constant and operand.value is not None):
+                raise BadInput(f"{arg.name} is a list of numbers, or a shape operator's result")
+            operand = operand.placed(sketch, dtype, DEFAULT_SHAPE)
+        tensors.append(operand)
+    attributes = attributes_of(operator, t, by_name(keywords, operator.attributes, "argument"))
+    output = Tensor("output", DType.SHAPE, (1,))
+    return _added(sketch, Call(operator, attributes, tuple(tensors), (output,), spec=sketch.spec))
+
+
+def _added(sketch: Sketch, call: Call) -> list[Tensor]:
+    known = with_shapes(call, sketch.shapes) if sketch.shapes else call
+    return sketch.apply(with_inferred_outputs(known), call.inputs)
 
 
 def _operand(given: Any) -> Operand:
@@ -141,10 +174,13 @@ def _row(
 
 
 def default_row(rows: Sequence[TypeRow]) -> TypeRow:
-    """The one with the fewest extensions, and then the widest types."""
-    return min(
-        rows, key=lambda r: (len(r.support.extensions), -sum(t.bits for t in r.types.values()))
-    )
+    """Of the oldest version, the one with the fewest extensions, and then the widest types."""
+
+    def cost(row: TypeRow) -> tuple[object, ...]:
+        bits = sum(dtype.bits for dtype in row.types.values())
+        return row.support.since, len(row.support.extensions), -bits
+
+    return min(rows, key=cost)
 
 
 def _attributes(

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from tosavec.generator.graphs.sketch import Sketch
-from tosavec.operators import OPERATORS, Call
+from tosavec.operators import Call, operators_for
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Attributes, Tensor
 from tosavec.verify.variants.sequences.patterns import COMMUTATIVE
 
-NEIGHBOUR = OPERATORS["REVERSE"]
+NEIGHBOUR = "REVERSE"
 """It keeps every value, no compiler can drop it, and it undoes itself."""
 
 
@@ -31,10 +31,11 @@ class Alone(Sketch):
     def _neighbour_of(self, tensor: Tensor) -> Tensor | None:
         """None where there is no axis to reverse, or where that might take another profile."""
         axes = [axis for axis, size in enumerate(tensor.shape) if size > 1]
+        neighbour = operators_for(self.spec)[NEIGHBOUR]
         is_at_home = tensor.dtype.is_float == self.dtype.is_float or tensor.dtype is DType.BOOL
-        if not (axes and is_at_home and any(row.dtype is tensor.dtype for row in NEIGHBOUR.rows)):
+        if not (axes and is_at_home and any(row.dtype is tensor.dtype for row in neighbour.rows)):
             return None
-        call = Call(NEIGHBOUR, Attributes(axis=axes[-1]), (tensor,), (tensor,))
+        call = Call(neighbour, Attributes(axis=axes[-1]), (tensor,), (tensor,), spec=self.spec)
         return self.apply(call, [tensor])[0]
 
 

@@ -17,7 +17,7 @@ def sketch_of_calls(
 
     A result that no call reads is an output too. One that has a span stands for its operand.
     """
-    sketch, placed = Sketch(), dict[str, Tensor]()
+    sketch, placed = Sketch(spec=calls[0].spec), dict[str, Tensor]()
     for call in calls:
         for tensor in call.inputs:
             if tensor.name not in placed:

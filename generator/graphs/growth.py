@@ -26,7 +26,6 @@ from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.graph import Tensor
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
-from tosavec.schemas.spec import DEFAULT_SPEC
 from tosavec.schemas.suite.testcase import Recipe
 from tosavec.verify.ranges import bluntness
 
@@ -45,7 +44,7 @@ class Growth:
 
     draw: Draw
     arguments: Mapping[str, Mapping[str, Sequence[Any]]]
-    sketch: Sketch = field(default_factory=Sketch)
+    sketch: Sketch
     values: dict[str, Array] = field(default_factory=dict)
 
     def call_of(self, operator: Operator, row: TypeRow, shape: Shape) -> Call | None:
@@ -53,7 +52,7 @@ class Growth:
         if len(shape) not in legal_ranks(operator):
             return None
         family = family_of(operator)
-        setting = Setting(operator, row, _OTHER_DIMENSIONS, shape, True, DEFAULT_SPEC)
+        setting = Setting(operator, row, _OTHER_DIMENSIONS, shape, True, self.sketch.spec)
         ranges, own = family.ranges(setting), self._arguments_of(operator)
         ranges |= {name: own[name] for name in own if name in ranges}
         chosen = {name: self.draw.one_of(values) for name, values in ranges.items() if values}

@@ -4,16 +4,20 @@ import fnmatch
 import re
 from collections.abc import Callable, Iterable
 
-from tosavec.operators import OPERATORS
+from tosavec.operators import Operator, operators_for
 from tosavec.operators.record import OperatorKind
 from tosavec.schemas.errors import choose
-
-PLAIN_OPERATORS = {name: op for name, op in OPERATORS.items() if op.kind is OperatorKind.PLAIN}
-"""Those whose results depend on their inputs alone."""
+from tosavec.schemas.spec import Spec
 
 
-def plain_operators(names: Iterable[str]) -> list[str]:
-    return [choose(name, PLAIN_OPERATORS, "operator") for name in names]
+def operators_of(spec: Spec, kind: OperatorKind = OperatorKind.PLAIN) -> dict[str, Operator]:
+    """The plain ones are those whose results depend on their inputs alone."""
+    return {name: op for name, op in operators_for(spec).items() if op.kind is kind}
+
+
+def plain_operators(names: Iterable[str], spec: Spec) -> list[str]:
+    known = operators_of(spec)
+    return [choose(name, known, "operator") for name in names]
 
 
 def any_of(patterns: Iterable[str]) -> Callable[[str], object]:

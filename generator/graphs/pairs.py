@@ -1,7 +1,7 @@
 """Every operator reading the result of every other."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import product
 
@@ -9,16 +9,17 @@ from tosavec.generator.cases.shapes import legal_ranks
 from tosavec.generator.draw import Draw, seed_of
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.growth import Growth, place_for, rows_reading
-from tosavec.generator.graphs.names import PLAIN_OPERATORS, any_of, plain_operators
+from tosavec.generator.graphs.names import any_of, operators_of, plain_operators
 from tosavec.generator.graphs.needs import the_only
 from tosavec.generator.graphs.sketch import Sketch
-from tosavec.operators import OPERATORS, Operator
+from tosavec.operators import Operator, operators_for
 from tosavec.operators.support import Support, TypeRow
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.formats.dtypes import DType, Shape
 from tosavec.schemas.ops_info.graphs import Arguments, Pairs
 from tosavec.schemas.profiles import TIERS
 from tosavec.schemas.selection import Selection
+from tosavec.schemas.spec import Spec
 
 _SHAPES: dict[int, list[Shape]] = {
     3: [(3, 5, 7), (3, 4, 8), (4, 4, 4), (2, 8, 2), (3, 2, 6)],
@@ -32,28 +33,34 @@ _PICKY_ATTEMPTS = 60
 """Until then, a pair whose trial results are dull is drawn again."""
 
 
-def pair_cases(pairs: Pairs, seed: int, selection: Selection) -> Iterator[GraphCase]:
+def pair_cases(pairs: Pairs, seed: int, selection: Selection, spec: Spec) -> Iterator[GraphCase]:
     """An operator with itself is a common pair."""
-    names = plain_operators(pairs.operators) or list(PLAIN_OPERATORS)
-    common, usual_tier = plain_operators(pairs.common) or names, choose(pairs.tier, TIERS, "tier")
+    names = plain_operators(pairs.operators, spec) or list(operators_of(spec))
+    common, usual_tier = (
+        plain_operators(pairs.common, spec) or names,
+        choose(pairs.tier, TIERS, "tier"),
+    )
     is_skipped = any_of(pairs.skip)
     for ops in product(names, repeat=2):
         tier = usual_tier if ops[0] == ops[1] or set(ops).issubset(common) else TIERS[-1]
         if not (selection.includes_tier(tier) and selection.includes_operators(ops)):
             continue
-        stem, types = "_".join(["graph_pair", *ops]).lower(), _types_between(*ops)
+        stem, types = "_".join(["graph_pair", *ops]).lower(), _types_between(*_records(ops, spec))
         kept = [dtype for dtype in types if not is_skipped(f"{stem}_{dtype.short}")]
         plainest = [dtype for dtype in kept if types[dtype] == min(map(types.__getitem__, kept))]
         for dtype in kept:
             own = tier if dtype is plainest[seed_of(stem) % len(plainest)] else TIERS[-1]
-            make = partial(_pair, pairs.arguments, ops[0], ops[1], dtype)
-            foresee = partial(_support_of_pair, pairs.arguments, ops[0], ops[1], dtype)
+            make = partial(_pair, pairs.arguments, ops, dtype, spec)
+            foresee = partial(_support_of_pair, pairs.arguments, ops, dtype, spec)
             yield GraphCase(f"{stem}_{dtype.short}", "pair", own, seed, ops, make, foresee)
 
 
-def _types_between(producer_name: str, reader_name: str) -> dict[DType, int]:
+def _records(ops: Sequence[str], spec: Spec) -> list[Operator]:
+    return [operators_for(spec)[name] for name in ops]
+
+
+def _types_between(producer: Operator, reader: Operator) -> dict[DType, int]:
     """The types that the edge can have, each with the fewest extensions that it then takes."""
-    producer, reader = OPERATORS[producer_name], OPERATORS[reader_name]
     dims = producer.outputs[0].dims
     if dims and len(dims.split(",")) not in legal_ranks(reader):
         return {}
@@ -83,13 +90,15 @@ def _output_type(operator: Operator, row: TypeRow) -> DType:
     return row.types[operator.outputs[0].type]
 
 
-def _rows_of_pair(producer: str, reader: str, dtype: DType) -> list[tuple[TypeRow, TypeRow]]:
+def _rows_of_pair(
+    producer: Operator, reader: Operator, dtype: DType
+) -> list[tuple[TypeRow, TypeRow]]:
     """Those with the fewest extensions."""
     rows = [
         (first, second)
-        for first in OPERATORS[producer].rows
-        if _output_type(OPERATORS[producer], first) is dtype
-        for second in rows_reading(OPERATORS[reader], dtype)
+        for first in producer.rows
+        if _output_type(producer, first) is dtype
+        for second in rows_reading(reader, dtype)
         if (first.support & second.support).profiles
     ]
     fewest = _types_between(producer, reader)[dtype]
@@ -97,20 +106,22 @@ def _rows_of_pair(producer: str, reader: str, dtype: DType) -> list[tuple[TypeRo
 
 
 def _support_of_pair(
-    arguments: Arguments, producer: str, reader: str, dtype: DType
+    arguments: Arguments, ops: Sequence[str], dtype: DType, spec: Spec
 ) -> Support | None:
+    producer, reader = _records(ops, spec)
     rows = _rows_of_pair(producer, reader, dtype)
     return the_only((first.support & second.support for first, second in rows), arguments)
 
 
-def _pair(arguments: Arguments, producer_name: str, reader_name: str, dtype: DType) -> Sketch:
-    producer, reader = OPERATORS[producer_name], OPERATORS[reader_name]
-    draw = Draw(seed_of(producer_name, reader_name, dtype))
-    rows = _rows_of_pair(producer_name, reader_name, dtype)
+def _pair(arguments: Arguments, ops: Sequence[str], dtype: DType, spec: Spec) -> Sketch:
+    producer, reader = _records(ops, spec)
+    draw = Draw(seed_of(*ops, dtype))
+    rows = _rows_of_pair(producer, reader, dtype)
     ranks = [rank for rank in _SHAPES if rank in legal_ranks(producer)]
     wanted = [rank for rank in ranks if rank in legal_ranks(reader)][:2] or ranks
     for attempt in range(_ATTEMPTS):
-        growth, (first_row, second_row) = Growth(draw, arguments), draw.one_of(rows)
+        growth = Growth(draw, arguments, Sketch(spec=spec))
+        first_row, second_row = draw.one_of(rows)
         rank: int = draw.one_of(ranks if attempt % 4 == 3 else wanted)
         shape = draw.one_of(_SHAPES[rank])
         if not (first := growth.call_of(producer, first_row, shape)):

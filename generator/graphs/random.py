@@ -9,7 +9,7 @@ from tosavec.generator.graphs.growth import Growth, free_positions, place_for, r
 from tosavec.generator.graphs.names import any_of, plain_operators
 from tosavec.generator.graphs.needs import the_only
 from tosavec.generator.graphs.sketch import Sketch
-from tosavec.operators import OPERATORS, Call, Operator
+from tosavec.operators import Call, Operator, operators_for
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.formats.dtypes import DType
@@ -17,19 +17,21 @@ from tosavec.schemas.graph import Tensor
 from tosavec.schemas.ops_info import file_name
 from tosavec.schemas.ops_info.graphs import RandomGraphs
 from tosavec.schemas.profiles import TIERS
+from tosavec.schemas.spec import Spec
 
 _SIZES = range(2, 201)
 _ATTEMPTS_EACH = 30
 _FRESH_STARTS = 40
 
 
-def random_cases(word: str, entry: RandomGraphs, seed: int) -> Iterator[GraphCase]:
+def random_cases(word: str, entry: RandomGraphs, seed: int, spec: Spec) -> Iterator[GraphCase]:
     fewest, most = entry.sizes
     if not (fewest <= most and fewest in _SIZES and most in _SIZES):
         raise BadInput(f"sizes is a range within {_SIZES[0]} to {_SIZES[-1]}")
-    pool = plain_operators(name for name, times in entry.operators.items() for _ in range(times))
+    repeated = (name for name, times in entry.operators.items() for _ in range(times))
+    pool, operators = plain_operators(repeated, spec), operators_for(spec)
     types = [DType.parse(name) for name in entry.types]
-    starts = {dtype: [n for n in pool if rows_reading(OPERATORS[n], dtype)] for dtype in types}
+    starts = {dtype: [n for n in pool if rows_reading(operators[n], dtype)] for dtype in types}
     if not types or not all(starts.values()):
         raise BadInput("each type needs an operator that reads it")
     tier, is_skipped = choose(entry.tier, TIERS, "tier"), any_of(entry.skip)
@@ -37,19 +39,25 @@ def random_cases(word: str, entry: RandomGraphs, seed: int) -> Iterator[GraphCas
         dtype, draw = types[index % len(types)], Draw(seed_of(word, index))
         size, first = draw.number(fewest, most), draw.one_of(starts[dtype])
         name = f"graph_random_{size}_{dtype.short}_{file_name(word, 'name')}{index}"
-        make = partial(_random_graph, name, entry, pool, first, dtype, size)
+        make = partial(_random_graph, name, entry, pool, first, dtype, size, spec)
         if not is_skipped(name):
-            supports = [row.support for row in _first_rows(OPERATORS[first], dtype)]
+            supports = [row.support for row in _first_rows(operators[first], dtype)]
             foresee = partial(the_only, supports, entry.arguments)
             yield GraphCase(name, "random", tier, seed, (first,), make, foresee)
 
 
 def _random_graph(
-    name: str, entry: RandomGraphs, pool: Sequence[str], first: str, dtype: DType, size: int
+    name: str,
+    entry: RandomGraphs,
+    pool: Sequence[str],
+    first: str,
+    dtype: DType,
+    size: int,
+    spec: Spec,
 ) -> Sketch:
     draw, starts = Draw(seed_of(name)), [Tensor("", dtype, shape) for shape in entry.shapes]
     for _ in range(_FRESH_STARTS):
-        growth = Growth(draw, entry.arguments)
+        growth = Growth(draw, entry.arguments, Sketch(spec=spec))
         if _grown(growth, pool, first, starts, size) and growth.is_sharp():
             return growth.sketch
     raise BadInput(
@@ -62,7 +70,7 @@ def _grown(
 ) -> bool:
     sketch, draw, count = growth.sketch, growth.draw, 0
     for _ in range(_ATTEMPTS_EACH * size):
-        operator = OPERATORS[draw.one_of(pool) if count else first]
+        operator = operators_for(sketch.spec)[draw.one_of(pool) if count else first]
         source = _source(sketch, draw) if count else draw.one_of(starts)
         count += _grow(growth, operator, source)
         if count == size:

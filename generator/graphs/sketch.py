@@ -7,9 +7,12 @@ from tosavec.generator.building.builder import Builder
 from tosavec.generator.cases.origin import check_call, support_of
 from tosavec.generator.graphs.proof import Proof
 from tosavec.operators import Call
+from tosavec.operators.execution.evaluator import shape_values
+from tosavec.operators.record import OperatorKind
 from tosavec.operators.support import BOTH, Support, together
+from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import Graph, Tensor
-from tosavec.schemas.spec import DEFAULT_SPEC
+from tosavec.schemas.spec import DEFAULT_SPEC, Spec
 
 
 @dataclass
@@ -23,6 +26,9 @@ class Sketch:
     """If empty, the results that nothing reads."""
     proofs: list[Proof] = field(default_factory=list)
     """The default seed's data, where that was found along with the graph."""
+    spec: Spec = DEFAULT_SPEC
+    shapes: dict[str, Array] = field(default_factory=dict)
+    """The values of the shapes that it computes. Those are no results, as none can be an output."""
 
     def leaf(self, like: Tensor, is_constant: bool, span: Sequence[str] = ()) -> Tensor:
         """A new input or constant. It keeps the data of `like`, if that has any."""
@@ -36,7 +42,10 @@ class Sketch:
         check_call(call)
         self.support = together([self.support, support_of(call)])
         results = self.builder.apply(call.operator.name, operands, call.outputs, call.attributes)
-        self.results += results
+        if call.operator.kind is OperatorKind.SHAPE:
+            self.shapes[results[0].name] = shape_values(call)
+        else:
+            self.results += results
         return results
 
     def unread(self) -> list[Tensor]:
@@ -44,4 +53,4 @@ class Sketch:
         return [tensor for tensor in self.results if tensor.name not in read]
 
     def graph(self) -> Graph:
-        return self.builder.graph(self.outputs or self.unread(), DEFAULT_SPEC)
+        return self.builder.graph(self.outputs or self.unread(), self.spec)

@@ -15,18 +15,20 @@ from tosavec.generator.cases.literal_values import by_name
 from tosavec.generator.graphs.calls import Leaf, apply
 from tosavec.generator.graphs.contexts import Alone
 from tosavec.generator.graphs.data import calls_of
-from tosavec.generator.graphs.names import PLAIN_OPERATORS
+from tosavec.generator.graphs.names import operators_of
 from tosavec.generator.graphs.sketch import Sketch
 from tosavec.generator.numbers import number
+from tosavec.operators import Operator
 from tosavec.operators.families.conversion import as_read
+from tosavec.operators.record import OperatorKind
 from tosavec.schemas.errors import BadInput, blaming, choose, suggest
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import NanMode, ResizeMode, RoundingMode, Tensor
+from tosavec.schemas.spec import DEFAULT_SPEC, Spec
 from tosavec.schemas.suite.testcase import Test
 
 _NUMBERS = ("min", "max", "inf", "nan", "tiny")
 _WORDS = {str(word).lower() for word in (*_NUMBERS, *DType, *NanMode, *ResizeMode, *RoundingMode)}
-_PLAIN = {name.lower(): operator for name, operator in PLAIN_OPERATORS.items()}
 _LEAVES = ("input", "const")
 NOTHING = "nothing"
 """As an operator, it gives its operand back: a variant can leave a step out."""
@@ -45,9 +47,10 @@ def sketch_of(
     let: Mapping[str, Any],
     outputs: Sequence[str],
     context: type[Alone] = Alone,
+    spec: Spec = DEFAULT_SPEC,
 ) -> Sketch:
     """Raises BadInput, which names the line."""
-    reader = _Reader(context(dtype=dtype), let)
+    reader = _Reader(context(dtype=dtype, spec=spec), let)
     for line in lines:
         with blaming(f"`{line}`"):
             reader.read(_parsed(line))
@@ -57,16 +60,23 @@ def sketch_of(
             raise BadInput(f"outputs: {name!r} is no operator's result")
         sketch.outputs.append(tensor)
     sketch.outputs = list(dict.fromkeys(sketch.outputs))
-    if len(sketch.results) < 2:
+    if len(sketch.results) + len(sketch.shapes) < 2:
         raise BadInput("a graph has two operators or more; for one, write an entry under `cases`")
     sketch.finish()
     return sketch
 
 
-def operators_named(lines: Sequence[str], let: Mapping[str, Any]) -> tuple[str, ...]:
+def operators_named(lines: Sequence[str], let: Mapping[str, Any], spec: Spec) -> tuple[str, ...]:
     """Those that the lines call, found without making the graph."""
     called = (str(let.get(name, name)) for name in re.findall(r"(\w+)\(", " ".join(lines)))
-    return tuple(name.upper() for name in called if name in _PLAIN)
+    return tuple(name.upper() for name in called if name in _callable(spec))
+
+
+@cache
+def _callable(spec: Spec) -> dict[str, Operator]:
+    """By lower-case name: those that have a result."""
+    both = operators_of(spec) | operators_of(spec, OperatorKind.SHAPE)
+    return {name.lower(): operator for name, operator in both.items() if operator.outputs}
 
 
 @cache
@@ -130,18 +140,16 @@ class _Reader:
         raise BadInput(f"{ast.unparse(node)} has no meaning in a graph")
 
     def argument(self, node: ast.expr) -> Any:
-        """A constant that has a name may be a parameter of several operators."""
+        """A constant that has a name may be a parameter of several operators. So may a shape."""
         named = self.names.get(node.id) if isinstance(node, ast.Name) else None
-        return named if isinstance(named, Leaf) else self.plain_value(node)
+        if isinstance(named, Leaf):
+            return named
+        value = self.value(node)
+        is_shape = isinstance(value, Tensor) and value.dtype is DType.SHAPE
+        return value if is_shape else _plain(node, value)
 
     def plain_value(self, node: ast.expr) -> Any:
-        value = self.value(node)
-        if isinstance(value, Tensor | Leaf | tuple):
-            raise BadInput(
-                f"{ast.unparse(node)} is a tensor, where a number or a word is needed; "
-                "operands stand in no list and have no keyword, as in concat(a, b, axis=0)"
-            )
-        return value
+        return _plain(node, self.value(node))
 
     def number(self, node: ast.expr) -> float:
         value = self.value(node)
@@ -152,7 +160,8 @@ class _Reader:
         return value
 
     def call(self, name: str, operands: list[Any], keywords: dict[str, Any]) -> Any:
-        name = choose(name, [*_PLAIN, *_LEAVES, NOTHING], "operator")
+        operators = _callable(self.sketch.spec)
+        name = choose(name, [*operators, *_LEAVES, NOTHING], "operator")
         with blaming(name):
             if name in _LEAVES:
                 return _leaf(name == "const", operands, keywords)
@@ -160,13 +169,22 @@ class _Reader:
                 return operands[0]
             if name == NOTHING:
                 raise BadInput("takes an operand")
-            results = apply(self.sketch, _PLAIN[name], operands, keywords, self.dtype)
+            results = apply(self.sketch, operators[name], operands, keywords, self.dtype)
         return results[0] if len(results) == 1 else tuple(results)
+
+
+def _plain(node: ast.expr, value: Any) -> Any:
+    if isinstance(value, Tensor | Leaf | tuple):
+        raise BadInput(
+            f"{ast.unparse(node)} is a tensor, where a number or a word is needed; "
+            "operands stand in no list and have no keyword, as in concat(a, b, axis=0)"
+        )
+    return value
 
 
 def _leaf(is_constant: bool, operands: list[Any], keywords: Mapping[str, Any]) -> Leaf:
     given = by_name(keywords, ("type", "range", "value"), "argument")
-    if any(isinstance(value, Leaf) for value in given.values()):
+    if any(isinstance(value, Leaf | Tensor) for value in given.values()):
         raise BadInput("takes numbers and words, and no tensor")
     shape = operands[0] if operands else None
     is_shape = isinstance(shape, list) and all(type(size) is int and size > 0 for size in shape)
@@ -187,13 +205,14 @@ def pattern_of(test: Test) -> dict[str, Any]:
     graph, names, lines = test.graph, dict[str, str](), []
     calls = calls_of(graph)
     for call in calls:
-        arguments = []
+        arguments, is_of_shapes = [], call.operator.kind is OperatorKind.SHAPE
         for arg, tensor in call.arguments:
             data = test.inputs.get(tensor.name, tensor.data)
-            if arg.constant and data is not None:
+            if (arg.constant or tensor.dtype is DType.SHAPE) and data is not None:
                 values = _written(tensor.dtype, data, arg.is_unsigned(call.attributes))
+                values = names.get(tensor.name, values) if tensor.dtype is DType.SHAPE else values
                 if not (arg.optional and values == "[0]"):
-                    arguments.append(f"{arg.name}={values}")
+                    arguments.append(values if is_of_shapes else f"{arg.name}={values}")
                 continue
             if tensor.name not in names:
                 kind = "input" if tensor.name in test.inputs else "const"
@@ -205,14 +224,15 @@ def pattern_of(test: Test) -> dict[str, Any]:
         for name in call.operator.attributes:
             value = getattr(call.attributes, name)
             arguments.append(f"{name}={list(value) if isinstance(value, tuple) else value}")
-        if call.operator.outputs[0].type != call.operator.variables[0]:
+        if call.operator.outputs[0].type != call.operator.variables[0] and not is_of_shapes:
             arguments.append(f"to={call.output.dtype}")
         for tensor in call.outputs:
             names[tensor.name] = f"r{len(names)}"
         results = ", ".join(names[tensor.name] for tensor in call.outputs)
         lines.append(f"{results} = {call.operator.name.lower()}({', '.join(arguments)})")
     outputs = [names[tensor.name] for tensor in test.outputs]
-    return {"types": [calls[0].dtype.value], "graph": lines, "outputs": outputs}
+    first = next(call for call in calls if call.dtype is not DType.SHAPE)
+    return {"types": [first.dtype.value], "graph": lines, "outputs": outputs}
 
 
 def _written(dtype: DType, stored: Array, is_unsigned: bool = False) -> str:

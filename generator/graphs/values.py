@@ -81,7 +81,7 @@ def _ordinary(
         values = low * (1 - share) + high * share
         quarters = (np.rint(values * 4) / 4).clip(low, high)
         return np.where(is_exact | (choice % 4 == 0), quarters, values)
-    values = draw.integers(choice.shape, int(low), int(high))
+    values = draw.within(dtype, choice.shape, int(low), int(high))
     if high - low < 256:
         return values
     smaller = values >> draw.integers(choice.shape, 0, dtype.bits - 3)
@@ -101,5 +101,7 @@ def _hard_values(dtype: DType) -> Array:
 def beside(dtype: DType, values: Array) -> Array:
     """The finite values, their neighbours in the type, and the negatives of all these."""
     values = values[np.isfinite(values)].clip(dtype.min, dtype.max)
+    if dtype is DType.INT64:  # no float holds its largest value, which is a hard one anyway
+        values = values[np.abs(values) < 2.0**63].astype(np.int64)
     places = np.add.outer(ordinal(dtype, values), [-1, 0, 0, 1]).ravel()
     return from_ordinal(dtype, np.concatenate([places, -places]))

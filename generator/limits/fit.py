@@ -92,7 +92,7 @@ def lacking_types(device: Device, operator: Operator, row: TypeRow) -> set[DType
     names = [arg.type for arg in operator.inputs + operator.outputs if not arg.constant]
     types = {row.types[name] for name in names if name in row.types} or set(row.types.values())
     types |= {name for name in names if isinstance(name, DType)}
-    return types.difference(device.dtypes) if device.dtypes else set()
+    return types.difference(device.dtypes, [DType.SHAPE]) if device.dtypes else set()
 
 
 def bytes_of(tensors: Sequence[Tensor]) -> int:

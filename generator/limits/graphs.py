@@ -10,6 +10,7 @@ from functools import partial
 
 from tosavec.generator.building.builder import graph_of
 from tosavec.generator.building.draft import literal, with_inferred_outputs
+from tosavec.generator.cases.naming import version_suffix
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.copying import sketch_of_calls
 from tosavec.generator.graphs.data import calls_of
@@ -29,7 +30,8 @@ Batches = Mapping[tuple[int, int], int]
 
 def adapted_case(case: GraphCase, selection: Selection) -> GraphCase | None:
     """Itself if it fits. None if too little is left of it, or no data makes that a sharp test."""
-    device, name = selection.limits, f"{case.name}_{FITTED}"
+    device, suffix = selection.limits, version_suffix(selection.spec)
+    name = f"{case.name.removesuffix(suffix)}_{FITTED}{suffix}"
     if not device or not (selection.matches_name(case.name) or selection.matches_name(name)):
         return None
     if not misfit(device, case.graph):

@@ -32,6 +32,12 @@ UNMEASURED = frozenset(
         "iterations",
         "count_up",
         "accesses",
+        "batch",
+        "steers",
+        "values",
+        "length",
+        "first",
+        "second",
     ]
 )
 """Arguments that say how a test is made, and that its graph does not show."""
@@ -91,6 +97,8 @@ def _dimensions(call: Call) -> dict[str, Any]:
     if call.operator.kind is not OperatorKind.CONTROL_FLOW:
         first = call.outputs[:1] if call.operator.elementwise else (call.inputs + call.outputs)[:1]
         sizes |= {f"dim{axis}": {size} for t in first for axis, size in enumerate(t.shape)}
+    if "n" in sizes and any(arg.batched for arg in call.operator.inputs):
+        sizes["n"] = {max(sizes["n"])}  # they broadcast, and a limit is on the largest
     # Dimensions of one name differ in a negative test alone.
     return {name: min(own) if len(own) == 1 else tuple(sorted(own)) for name, own in sizes.items()}
 

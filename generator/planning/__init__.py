@@ -34,7 +34,7 @@ from tosavec.schemas.ops_info.findings import Findings, Place
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.profiles import DEFAULT_TIER, TIERS
 from tosavec.schemas.selection import GRAPH, Selection
-from tosavec.schemas.spec import DEFAULT_SPEC, TOSA_1_1, Spec
+from tosavec.schemas.spec import DEFAULT_SPEC, Spec
 from tosavec.schemas.suite.manifest import Provenance
 
 _GRAPH = "graph_"
@@ -157,9 +157,7 @@ def _that_may_match(profiles: Profiles, selection: Selection) -> Profiles:
         and selection.kind != "graph"
     ]
     wants_graphs = selection.kind != "operator" and selection.test_type != "negative"
-    wants_graphs = (
-        wants_graphs and selection.may_start_with(_GRAPH) and not selection.spec.has(TOSA_1_1)
-    )
+    wants_graphs = wants_graphs and selection.may_start_with(_GRAPH)
     return Profiles(entries, profiles.graphs if wants_graphs else [])
 
 

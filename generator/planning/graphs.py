@@ -3,14 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from tosavec import ops_info
+from tosavec.generator.cases.naming import version_suffix
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.contexts import Alone, Exposed, Inner, Mirrored, Shared
 from tosavec.generator.graphs.crossing.packs import Crossing, Form, Written, packed_cases
-from tosavec.generator.graphs.names import PLAIN_OPERATORS, any_of, plain_operators
+from tosavec.generator.graphs.names import any_of, operators_of, plain_operators
 from tosavec.generator.graphs.pairs import pair_cases
 from tosavec.generator.graphs.random import random_cases
 from tosavec.generator.graphs.text import operators_named
@@ -24,7 +26,7 @@ from tosavec.schemas.ops_info.findings import Findings, Place
 from tosavec.schemas.ops_info.graphs import GraphFile, Pairs, Pattern, RandomGraphs, Variant
 from tosavec.schemas.profiles import DEFAULT_TIER, TIERS
 from tosavec.schemas.selection import Facts, Selection
-from tosavec.schemas.spec import DEFAULT_SPEC
+from tosavec.schemas.spec import Spec
 from tosavec.verify.variants.sequences.patterns import COMMUTATIVE
 
 
@@ -41,10 +43,12 @@ def collect_graphs(
     """
     for profile in profiles:
         is_builtin = Path(profile.place.file).is_relative_to(ops_info.FOLDER)
-        is_users = not is_builtin and profile.content not in _builtin_contents()
+        is_users = not is_builtin and profile.content not in _builtin_contents(profile.spec)
+        suffix = version_suffix(profile.spec)
         for place, is_written_out, cases in _entries(profile, selection, seed):
             with place.checking():
                 for case in filter(partial(_may_be_selected, selection), cases):
+                    case = replace(case, name=case.name + suffix) if suffix else case
                     if case.name in into.cases:
                         raise BadInput(
                             f"an earlier entry makes {case.name} too; rename, skip or remove one. "
@@ -57,8 +61,8 @@ def collect_graphs(
 
 
 @cache
-def _builtin_contents() -> list[GraphFile]:
-    return [one.content for one in read_profiles(None, DEFAULT_SPEC, Findings()).graphs]
+def _builtin_contents(spec: Spec) -> list[GraphFile]:
+    return [one.content for one in read_profiles(None, spec, Findings()).graphs]
 
 
 def _may_be_selected(selection: Selection, case: GraphCase) -> bool:
@@ -79,25 +83,26 @@ def _is_supported(selection: Selection, case: GraphCase) -> bool:
 def _entries(
     profile: GraphProfile, selection: Selection, seed: int
 ) -> Iterator[tuple[Place, bool, Iterable[GraphCase]]]:
-    content, place = profile.content, profile.place
+    content, place, spec = profile.content, profile.place, profile.spec
     for name, pattern in content.patterns.items():
-        cases = _pattern_cases(name, pattern, content.in_company, seed)
+        cases = _pattern_cases(name, pattern, content.in_company, seed, spec)
         is_skipped = any_of(pattern.skip)
         yield place / "patterns" / name, True, (c for c in cases if not is_skipped(c.name))
     if content.pairs:
-        _check_arguments(content.pairs, place / "pairs")
-        yield place / "pairs", False, pair_cases(content.pairs, seed, selection)
+        _check_arguments(content.pairs, place / "pairs", spec)
+        yield place / "pairs", False, pair_cases(content.pairs, seed, selection, spec)
     for word, entry in content.random.items():
-        _check_arguments(entry, place / "random" / word)
-        yield place / "random" / word, False, random_cases(word, entry, seed)
+        _check_arguments(entry, place / "random" / word, spec)
+        yield place / "random" / word, False, random_cases(word, entry, seed, spec)
 
 
-def _check_arguments(entry: Pairs | RandomGraphs, place: Place) -> None:
-    known = [name.lower() for name in entry.operators or PLAIN_OPERATORS]
+def _check_arguments(entry: Pairs | RandomGraphs, place: Place, spec: Spec) -> None:
+    operators = operators_of(spec)
+    known = [name.lower() for name in entry.operators or operators]
     for name, arguments in entry.arguments.items():
         with (at := place / "arguments" / name).checking():
-            (op,) = plain_operators([choose(name, known, "operator of this entry")])
-            check_values(PLAIN_OPERATORS[op], arguments, at)
+            (op,) = plain_operators([choose(name, known, "operator of this entry")], spec)
+            check_values(operators[op], arguments, at)
 
 
 def _check_names(lines: Sequence[str], let: Iterable[str]) -> None:
@@ -108,7 +113,9 @@ def _check_names(lines: Sequence[str], let: Iterable[str]) -> None:
             raise BadInput(f"let: no line has the name {name!r}{suggest(name, words)}")
 
 
-def _pattern_cases(name: str, pattern: Pattern, in_company: bool, seed: int) -> Iterator[GraphCase]:
+def _pattern_cases(
+    name: str, pattern: Pattern, in_company: bool, seed: int, spec: Spec
+) -> Iterator[GraphCase]:
     name = file_name(name, "name")
     if not pattern.types:
         raise BadInput("types names no type")
@@ -119,10 +126,10 @@ def _pattern_cases(name: str, pattern: Pattern, in_company: bool, seed: int) -> 
     for index, (word, variant) in enumerate((pattern.variants or {"": Variant()}).items()):
         let, outputs = pattern.let | variant.let, variant.outputs or pattern.outputs
         _check_names(pattern.graph, let)
-        operators = operators_named(pattern.graph, let)
+        operators = operators_named(pattern.graph, let, spec)
         usual_tier = choose(variant.tier or pattern.tier, TIERS, "tier")
         for dtype in [_own_type(text, every) for text in variant.types] or every:
-            written = Written(pattern.graph, dtype, let, outputs, operators)
+            written = Written(pattern.graph, dtype, let, outputs, operators, spec)
             variants[dtype].append(written)
             tier = usual_tier if dtype in usual else TIERS[-1]
             tiers = {Alone: tier}

@@ -45,6 +45,7 @@ class GraphProfile:
 
     content: GraphFile
     place: Place
+    spec: Spec
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,8 @@ def read_profiles(path: Path | None, spec: Spec, findings: Findings) -> Profiles
         if entry.record.like is not None:
             (entry.place / "like").fail(f"only an entry in the folder {FOLDER_1_1} can have this")
     if spec.has(TOSA_1_1) and (path / FOLDER_1_1).is_dir():
-        additions, more_graphs = _read_files(profile_files(path / FOLDER_1_1), spec, findings)
-        entries, graphs = with_additions(entries, additions), graphs + more_graphs
+        additions, own_graphs = _read_files(profile_files(path / FOLDER_1_1), spec, findings)
+        entries, graphs = with_additions(entries, additions), own_graphs or graphs
     if not (entries or graphs or findings.mistakes):
         cause = f"{path}: no operator of TOSA {spec.version} is described here"
         raise BadInput("\n".join([cause, *findings.notes()]))
@@ -111,7 +112,7 @@ def _read_files(
         place = Place(findings, str(file))
         document = {k: v for k, v in _read_file(file, place).items() if k.lower() != "$schema"}
         if about_graphs := {k: document.pop(k) for k in list(document) if k.lower() in _GRAPH_KEYS}:
-            graphs.append(GraphProfile(read_as(about_graphs, GraphFile, place), place))
+            graphs.append(GraphProfile(read_as(about_graphs, GraphFile, place), place, spec))
         for key, value in document.items():
             if entry := _read_entry(key, value, place / key, spec):
                 first = entries.setdefault(entry.operator, entry)
@@ -166,8 +167,8 @@ def copy_builtin(folder: Path) -> int:
     if edited or len(taken) == len(copies):
         first = (edited or taken)[0]
         raise BadInput(f"{first} exists, and init overwrites nothing; choose another folder")
-    for inner in (GRAPHS_FOLDER, FOLDER_1_1):
-        (folder / inner).mkdir(parents=True, exist_ok=True)
+    for inner in {path.parent for path in copies}:
+        inner.mkdir(parents=True, exist_ok=True)
     for path in copies.keys() - taken:
         write_file(path, copies[path])
     return len(files)
@@ -175,4 +176,4 @@ def copy_builtin(folder: Path) -> int:
 
 def _beside_its_schema(profile: bytes) -> bytes:
     """A copy has its schema in its own top folder."""
-    return profile.replace(b'"../../schemas/', b'"../').replace(b'"../schemas/', b'"./')
+    return profile.replace(b"../../schemas/", b"../").replace(b'"../schemas/', b'"./')

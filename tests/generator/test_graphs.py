@@ -11,10 +11,11 @@ from tests.cli.commands import tosavec
 from tests.generator.profiles import planned
 from tosavec.generator import select_cases
 from tosavec.generator.bulk import with_data
-from tosavec.generator.graphs.names import PLAIN_OPERATORS
+from tosavec.generator.graphs.names import operators_of
 from tosavec.runner.backends.builtin import compute
 from tosavec.schemas.graph.file import encode_graph
 from tosavec.schemas.jsonfile import to_json
+from tosavec.schemas.spec import DEFAULT_SPEC
 from tosavec.verify import grade
 
 pytestmark = pytest.mark.xdist_group("graphs")
@@ -93,7 +94,7 @@ def test_each_operator_reads_each_other_that_gives_a_type_and_rank_for_it():
     floats = ("EXP", "CONV2D", "MAX_POOL2D", "TRANSPOSE", "CAST", "REDUCE_SUM")
     assert pairs >= set(product(floats, repeat=2))
     assert {producer for producer, _ in pairs} == {reader for _, reader in pairs}
-    assert {producer for producer, _ in pairs} == set(PLAIN_OPERATORS)
+    assert {producer for producer, _ in pairs} == set(operators_of(DEFAULT_SPEC))
     assert ("CONV3D", "CONV2D") not in pairs  # ranks 5 and 4
     assert ("EXP", "TABLE") not in pairs
 

@@ -118,16 +118,7 @@ def test_a_whole_run_that_passes_gives_no_claim_while_rows_have_no_tests():
 
 def test_a_copy_of_the_profiles_gives_the_same_tests(tmp_path):
     tosavec("ops-info", "init", tmp_path)
-    words = (
-        "list",
-        *VERSION,
-        "--op",
-        "argmin,mul,mod_shape",
-        "--kind",
-        "operator",
-        "--tier",
-        "smoke",
-    )
+    words = ("list", *VERSION, "--op", "argmin,mul,mod_shape,cast", "--tier", "smoke")
     assert tosavec(*words, "--ops-info", tmp_path).split() == tosavec(*words).split()
 
 

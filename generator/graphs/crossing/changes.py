@@ -11,7 +11,7 @@ import numpy as np
 from tosavec.generator.graphs.calls import Leaf, Operand
 from tosavec.generator.graphs.crossing.arguments import arguments_of, redraw, telling_number
 from tosavec.generator.graphs.crossing.replay import Change, Use
-from tosavec.operators import OPERATORS, Call
+from tosavec.operators import Call, operators_for
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType, Shape
 from tosavec.schemas.graph import Tensor
@@ -125,9 +125,9 @@ def swapped(use: Use) -> None:
 
 
 def _sibling(use: Use) -> None:
-    old = use.operator
-    names = [n for n in _SIBLINGS[old.name] if any(r.dtype is use.dtype for r in OPERATORS[n].rows)]
-    new = OPERATORS[use.draw.one_of([name for name in names if name != old.name] or names)]
+    old, operators = use.operator, operators_for(use.replay.sketch.spec)
+    names = [n for n in _SIBLINGS[old.name] if any(r.dtype is use.dtype for r in operators[n].rows)]
+    new = operators[use.draw.one_of([name for name in names if name != old.name] or names)]
     known = [*new.attributes, *new.position]
     use.operator, use.keywords = new, {k: v for k, v in use.keywords.items() if k in known}
     if "weight" in new.position and isinstance(weight := use.operands[1], Leaf):
@@ -165,8 +165,9 @@ def _other_parts(use: Use) -> None:
 def _through_another(use: Use, tensor: Tensor) -> Tensor:
     """The result of some simple operator on it."""
     dtype, draw = tensor.dtype, use.draw
-    names = [name for name in _BETWEEN if any(r.dtype is dtype for r in OPERATORS[name].rows)]
-    operator = OPERATORS[draw.one_of(names or ["IDENTITY"])]
+    operators = operators_for(use.replay.sketch.spec)
+    names = [name for name in _BETWEEN if any(r.dtype is dtype for r in operators[name].rows)]
+    operator = operators[draw.one_of(names or ["IDENTITY"])]
     step = Use(use.replay, operator, [tensor], [dtype], {}, dtype)
     if "input2" in operator.position:
         step.operands.append(Leaf(True, _broadcasting(step), span=("-9", "9")))

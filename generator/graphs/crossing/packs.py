@@ -26,6 +26,7 @@ from tosavec.operators import Call
 from tosavec.operators.support import Support
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.spec import TOSA_1_1, Spec
 
 PARTS = 16
 """The most forms that a test has, beside those that share tensors."""
@@ -46,11 +47,14 @@ class Written:
     let: Mapping[str, Any]
     outputs: Sequence[str]
     operators: tuple[str, ...]
+    spec: Spec
 
     def sketch(self, context: type[Alone] = Alone) -> Sketch:
-        return sketch_of(self.lines, self.dtype, self.let, self.outputs, context)
+        return sketch_of(self.lines, self.dtype, self.let, self.outputs, context, self.spec)
 
     def foresee(self) -> Support | None:
+        if self.spec.has(TOSA_1_1):
+            return None
         return support_of_pattern(self.operators, self.dtype, [self.lines, self.let])
 
 
@@ -71,7 +75,7 @@ class _Pack(Sketch):
     @contextmanager
     def trying(self, motif: Motif, context: type[Alone], draw: Draw) -> Iterator[Replay]:
         """The part that is built inside is left out if it is illegal, or has no sharp data."""
-        part = context(Builder(counts=dict(self.builder.counts)), dtype=self.dtype)
+        part = context(Builder(counts=dict(self.builder.counts)), spec=self.spec, dtype=self.dtype)
         with suppress(BadInput):
             yield Replay(motif, part, draw, motif.new_leaves())
             part.outputs += [tensor for tensor in part.unread() if tensor not in part.outputs]
@@ -122,9 +126,8 @@ def _pack_of(name: str, crossing: Crossing, index: int) -> Sketch:
     variants, forms = crossing.variants, crossing.forms[crossing.starts[index] :][:PARTS]
     first, draw = variants[0], Draw(seed_of(name))
     choices = [(recipe, seed_of(0, name, 0)) for recipe in _RECIPES]
-    pack = _Pack(
-        support=first.foresee() or first.sketch().support, dtype=first.dtype, choices=choices
-    )
+    support = first.foresee() or first.sketch().support
+    pack = _Pack(support=support, spec=first.spec, dtype=first.dtype, choices=choices)
     for written, context in filter(None, forms):
         for motif in _motifs(written):
             with pack.trying(motif, context, draw) as replay:

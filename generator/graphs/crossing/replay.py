@@ -40,6 +40,8 @@ class Motif:
 
 
 def motifs_of(sketch: Sketch) -> list[Motif]:
+    if sketch.shapes:
+        raise BadInput("crossed: a shape operator cannot be crossed")
     graph, motifs = sketch.graph(), []
     tensors = {**graph.main.tensors, **sketch.builder.fixed}
     known = {name: t.data for name, t in tensors.items() if t.data is not None}

@@ -1,0 +1,65 @@
+"""The draft's faults, and shrinking, fuzzing and limits under it."""
+
+import json
+
+import pytest
+
+from tests.cli.commands import tosavec
+from tests.tosa_1_1.draft import VERSION, cases
+from tosavec.runner.backends import Rejected
+from tosavec.runner.backends.builtin import compute
+
+
+@pytest.mark.parametrize("op", ["dim,add_shape,mod_shape,log2_ceil_shape", "row_gather", "intdiv"])
+def test_the_standard_tier_catches_the_faults(op):
+    tosavec("audit", *VERSION, "--op", op, "--kind", "operator", "--no-variants", "-j", 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "smallest"),
+    [
+        ("mul_scalar_i64_random", "int64_mul_drops_cross_term", "input1 = 4294967296, input2 = 1"),
+        ("cast_65541_i16_outi32_uin_full_range", "unsigned_cast_extends_the_sign", "unsigned=True"),
+        ("graph_power_of_two_i8_below_inner", "log2_floor_shape_rounds_up", "_shape([15])"),
+    ],
+)
+def test_a_test_shrinks_by_its_name_to_an_entry_that_fails_too(name, fault, smallest, tmp_path):
+    output = tosavec("shrink", f"{name}_v1.1", "--fault", fault, "--out", tmp_path / "s")
+    assert smallest in output
+    assert "entry for --tosa-version 1.1.0-draft" in output
+    entry = ("--ops-info", tmp_path / "s/ops_info.json", *VERSION)
+    assert "1 test: 1 fail" in tosavec("run", *entry, "--fault", fault, "-j", 1, code=1)
+
+
+class WithoutAssertions:
+    def run(self, test):
+        if any(node.op == "ASSERT_EQUAL_SHAPE" for node in test.graph.main.nodes):
+            raise Rejected("no assertions")
+        return compute(test)
+
+
+def test_an_operator_without_results_stays_in_a_shrunk_test(tmp_path):
+    name = cases(op="assert_equal_shape", tier="smoke", test_type="positive")[0].name
+    output = tosavec(
+        "shrink", name, "--backend", f"{__name__}:WithoutAssertions", "--out", tmp_path
+    )
+    assert "() = ASSERT_EQUAL_SHAPE" in output
+
+
+def test_fuzzing_draws_graphs_of_the_draft_and_names_it():
+    output = tosavec("fuzz", *VERSION, "--kind", "graph", "--tests", 5, "-j", 1)
+    assert "5 tests: 5 pass" in output
+    assert "TOSA 1.1.0-draft" in output
+
+
+def test_a_limit_on_the_batch_holds_for_every_batch_dimension(tmp_path):
+    limits = {
+        "ops": ["matmul_t"],
+        "dtypes": ["int8", "int32"],
+        "max_rank": 4,
+        "arguments": {"n": [1, 2]},
+    }
+    (tmp_path / "d.json").write_text(json.dumps(limits))
+    chosen = cases(limits=tmp_path / "d.json", test_type="positive")
+    batches = {case.graph.main.tensors["result-0"].shape[:-2] for case in chosen}
+    assert {size for batch in batches for size in batch} == {1, 2}
