@@ -29,7 +29,12 @@ def unrolled(test: Test) -> Test:
             nodes.append(Node("IDENTITY", (variable.name,), (kept,)))
             nodes.append(Node("IDENTITY", (kept,), (variable.name,)))
         nodes += [node.renamed(new) for node in in_order(main)]
-        outputs += [new[name] for name in test.descriptor.ofm_name]
+        for name in test.descriptor.ofm_name:
+            outputs.append(new[name])
+            if name in shared:  # a later invocation may write it, so its value is copied now
+                copy = outputs[-1] = in_invocation(number, f"{name} at the end")
+                tensors[copy] = Tensor(copy, tensors[name].dtype, tensors[name].shape)
+                nodes.append(Node("IDENTITY", (name,), (copy,)))
     block = replace(main, tensors=tensors, nodes=tuple(nodes), outputs=tuple(outputs))
     once = test.first_invocation
     descriptor = structs.replace(

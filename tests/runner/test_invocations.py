@@ -1,13 +1,16 @@
 """Variables keep their values from one invocation of a graph to the next, on every route."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from tests.runner.harness import backend, tosavec
+from tests.graphs import F32, array, as_test, block, data, empty, node
+from tests.runner.harness import backend, described, tosavec
 from tosavec.cli.main import main
 from tosavec.runner.backends.builtin import compute
-from tosavec.verify import load_test
+from tosavec.verify import grade, load_test
 
 NAME = "variable_write_4x5_i8_count1_invoked3_random"
 
@@ -76,3 +79,11 @@ def test_a_shrunk_test_keeps_its_invocations(folder, tmp_path):
     assert done.exit_code == 0, done.output
     assert load_test(tmp_path / "bug").invocations == 3
     assert set(tosavec("run", tmp_path / "bug", *fault).statuses.values()) == {"fail"}
+
+
+def test_a_variable_that_is_an_output_has_each_invocations_own_value():
+    variable = replace(data(F32, [1]), variable="v")
+    main = block("main", "x", "v", node("ADD", "v x", "v"), v=variable, x=empty(F32, 1))
+    test = described(as_test(main, x=array(F32, [2])), tag=("tosavec-invocations-3",))
+    assert grade(test, [array(F32, [value]) for value in (3, 5, 7)]).passed
+    assert not grade(test, [array(F32, [7])] * 3).passed
