@@ -2,29 +2,35 @@
 
 import atexit
 import gc
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
-from tosavec.cli.commands import (
-    audit,
-    check,
-    coverage,
-    fuzz,
-    generate,
-    grade,
-    ops_info,
-    report,
-    show,
-    shrink,
-    sweep,
-)
 from tosavec.cli.output.terminal import lenient_streams
 from tosavec.cli.reports import write_failures
 from tosavec.report.text import visible
 from tosavec.schemas import TOOL_VERSION
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.spec import DEFAULT_SPEC
+
+_COMMANDS = {  # in the order of use. Only the one that runs is imported.
+    "generate": "generate:generate",
+    "list": "generate:list_tests",
+    "materialize": "generate:materialize",
+    "show": "show:show",
+    "eval": "check:evaluate",
+    "run": "grade:run",
+    "verify": "grade:verify",
+    "check": "check:check",
+    "shrink": "shrink:shrink",
+    "fuzz": "fuzz:fuzz",
+    "sweep": "sweep:sweep",
+    "report": "report:report",
+    "coverage": "coverage:coverage",
+    "audit": "audit:audit",
+    "ops-info": "ops_info:ops_info",
+}
 
 
 class _BadInput(click.ClickException):
@@ -34,7 +40,7 @@ class _BadInput(click.ClickException):
 class _Group(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run as the whole process, whose modules and planned cases are never garbage."""
-        gc.set_threshold(20_000)
+        gc.set_threshold(100_000)
         atexit.register(gc.freeze)  # the last collection would take a seventh of a short command
         with lenient_streams():
             return super().__call__(*args, **kwargs)
@@ -55,7 +61,12 @@ class _Group(click.Group):
                 raise _BadInput(visible("\n".join(errors)))
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # in the order of use
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:  # all, to suggest one
+            self.add_command(resolve_name(f"tosavec.cli.commands.{_COMMANDS[name]}"))
+        return super().get_command(ctx, cmd_name)
 
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
@@ -65,23 +76,3 @@ def main() -> None:
 
     Exit code: 0 when every test passed, 1 when not, 2 for bad usage or bad input.
     """
-
-
-for command in (
-    generate.generate,
-    generate.list_tests,
-    generate.materialize,
-    show.show,
-    check.evaluate,
-    grade.run,
-    grade.verify,
-    check.check,
-    shrink.shrink,
-    fuzz.fuzz,
-    sweep.sweep,
-    report.report,
-    coverage.coverage,
-    audit.audit,
-    ops_info.ops_info,
-):
-    main.add_command(command)

@@ -319,12 +319,12 @@ class Call:
         assert tensor.data is not None
         return tuple(tensor.dtype.widen(tensor.data).ravel().tolist())
 
-    @property
+    @cached_property
     def arguments(self) -> list[tuple[Arg, Tensor]]:
         """Each input with the argument that it fills. A surplus input has none."""
         return list(zip(self.operator.input_args(len(self.inputs)), self.inputs, strict=False))
 
-    @property
+    @cached_property
     def operands(self) -> list[tuple[Arg, Tensor]]:
         """The same for the inputs and then the outputs."""
         outputs = zip(self.operator.output_args(len(self.outputs)), self.outputs, strict=False)

@@ -19,7 +19,6 @@ from tosavec.cli.options import PATH, Generation, generation_options, selection_
 from tosavec.cli.output.inputs import refuse_overwriting
 from tosavec.cli.output.terminal import echo
 from tosavec.cli.reports import failing_later, write_failures
-from tosavec.report.console import message_of
 from tosavec.report.text import counted, listed, one_line
 from tosavec.runner.backends import BackendSpec
 from tosavec.schemas.errors import BadInput
@@ -131,6 +130,8 @@ class _Progress:
 
 
 def _failure(failing: Failing, name: str) -> str:
+    from tosavec.report.console import message_of
+
     return f"{failing.result.status.upper()} {name}   {message_of(failing.result)}"
 
 

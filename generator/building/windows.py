@@ -12,6 +12,8 @@ from tosavec.schemas.formats.dtypes import Shape
 from tosavec.schemas.spec import LEVEL_8K
 
 GEOMETRY = ("kernel", "stride", "dilation", "pad", "out_pad")
+_LIMITING = {*GEOMETRY, "kernel_d", "kernel_y", "kernel_x"}
+"""Without one of these, `window_allows` has nothing to check."""
 """The arguments that have a part for each axis or side, and may also be given whole, as a list."""
 
 OUTPUT_SIZES = {"d": "od", "y": "oh", "x": "ow"}
@@ -92,6 +94,8 @@ def up_to(least: int, most: int | None, default: int) -> range:
 
 
 def window_allows(setting: Setting, values: Mapping[str, Any]) -> bool:
+    if not setting.args.level_8k_sizes and values.keys().isdisjoint(_LIMITING):
+        return True
     numbers = {k: v for k, v in _in_parts(setting, values).items() if isinstance(v, int)}
     if setting.args.level_8k_sizes and sum(n >= LEVEL_8K.max_kernel for n in numbers.values()) > 1:
         return False  # one limit at a time keeps the tensors small

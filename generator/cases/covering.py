@@ -44,7 +44,9 @@ def combinations(
 
 def _start(name: str, strength: str, turn: int) -> int:
     """With few rows each factor starts at its own value, or stride_y would equal stride_x."""
-    return {"each": seed_of(name, turn), "cycle": seed_of(name) + turn}.get(strength, turn)
+    if strength == "each":
+        return seed_of(name, turn)
+    return seed_of(name) + turn if strength == "cycle" else turn
 
 
 def _rotated(values: list[Any], start: int) -> list[Any]:

@@ -9,15 +9,12 @@ from pathlib import Path
 from msgspec import structs
 
 from tosavec.generator.case import Planned
-from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.limits.adapt import device_to_adapt_to
 from tosavec.generator.limits.edges import edge_cases
 from tosavec.generator.limits.fit import misfit
-from tosavec.generator.limits.graphs import adapted_case
 from tosavec.generator.limits.sense import unused_limits
 from tosavec.generator.planning.collecting import Collected, collect_generated, collect_literal
 from tosavec.generator.planning.estimate import within_case_limit
-from tosavec.generator.planning.graphs import collect_graphs
 from tosavec.generator.profiles import arm
 from tosavec.generator.profiles.files import OperatorEntry, Profiles, read_profiles
 from tosavec.generator.profiles.groups import (
@@ -186,9 +183,8 @@ def _from_profiles(
         groups = within_case_limit(groups)
     for word in sorted([*origins, _GRAPH]):
         part = Collected()
-        if word == _GRAPH:
-            collect_graphs(profiles.graphs, selection, seed, in_full, part)
-            part = _with_adapted_graphs(part, selection) if selection.limits else part
+        if word == _GRAPH and profiles.graphs:
+            part = _graph_cases(profiles, selection, seed, in_full)
         for entry, origin in origins[word]:
             collect_literal(entry, origin, selection, part)
             own = [group for group in groups if _is_of(entry, group)]
@@ -204,7 +200,16 @@ def _is_of(entry: OperatorEntry, group: CheckedGroup) -> bool:
     return group.origin.operator is entry.operator and group.place.file == entry.place.file
 
 
-def _with_adapted_graphs(part: Collected, selection: Selection) -> Collected:
+def _graph_cases(profiles: Profiles, selection: Selection, seed: int, in_full: bool) -> Collected:
+    # These take a fifth of the time of a command that makes a few operator tests.
+    from tosavec.generator.graphs.case import GraphCase
+    from tosavec.generator.limits.graphs import adapted_case
+    from tosavec.generator.planning.graphs import collect_graphs
+
+    part = Collected()
+    collect_graphs(profiles.graphs, selection, seed, in_full, part)
+    if not selection.limits:
+        return part
     cases = (part.cases[name] for name in part.selected)
     adapted = (adapted_case(case, selection) for case in cases if isinstance(case, GraphCase))
     by_name: dict[str, Planned] = {case.name: case for case in adapted if case}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from operator import length_hint
 from typing import Any, Literal, TypeVar
@@ -64,6 +65,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache  # a second block would come from the heap, and be filled
 def keep_freed_memory() -> None:
     """glibc keeps up to twice its largest freed block, which spares later arrays page faults."""
     bytes(31 << 20)
