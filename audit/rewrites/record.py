@@ -50,14 +50,19 @@ class Compiler:
     batch: int
 
     def rewrite(
-        self, kind: Kind, modelled_on: str, pattern: str, types: Collection[DType] = ()
+        self,
+        kind: Kind,
+        modelled_on: str,
+        pattern: str,
+        types: Collection[DType] = (),
+        also_needs: Collection[Collection[str]] = (),
     ) -> Callable[[Replace], Replace]:
         """The function's docstring says what goes wrong."""
 
         def register(function: Replace) -> Replace:
             name, summary = function.__name__, inspect.getdoc(function) or ""
             assert name not in REGISTRY, f"two rewrites are named {name}"
-            rule = Rule(parse(pattern), function, types)
+            rule = Rule(parse(pattern), function, types, also_needs)
             REGISTRY[name] = Rewrite(name, summary, kind, self.name, modelled_on, self.batch, rule)
             return function
 

@@ -72,7 +72,7 @@ class GraphCase:
         proofs = sketch.proofs
         if self.seed or not proofs:
             with blaming(self.name):
-                proofs = proofs_of(test.graph, sketch.leaves, sketch.builder.fixed, self._rounds())
+                proofs = proofs_of(test.graph, sketch.leaves, sketch.builder.fixed, self.rounds())
         values = {name: array for proof in proofs for name, array in proof.values.items()}
         name, seed = usual = proofs[0].choice
         parts = {proof.first_result: proof.choice for proof in proofs if proof.choice != usual}
@@ -108,7 +108,7 @@ class GraphCase:
         recipe = Recipe(TRIAL_RECIPE, 0, fixed=fixed, leaves=sketch.leaves, lazy=True)
         return Test(self.name, graph, descriptor, {}, recipe)
 
-    def _rounds(self) -> list[list[Choice]]:
+    def rounds(self) -> list[list[Choice]]:
         """Where a seed finds no data, the default one stands in: it is known to find some."""
         names = [name for name in GRAPH_RECIPES if name != SUMS_RECIPE]
         turns = product(dict.fromkeys([self.seed, 0]), range(_ROUNDS))

@@ -74,7 +74,8 @@ def fill_part(calls: Sequence[Call], recipe: Recipe, values: dict[str, Array]) -
         else:
             break
     for call in feeders:
-        (values[call.inputs[0].name],) = Step(call, (values[call.output.name],)).outputs
+        operands = (values[tensor.name] for tensor in (call.output, *call.inputs[1:]))
+        (values[call.inputs[0].name],) = Step(call, tuple(operands)).outputs
 
 
 def calls_of(graph: Graph) -> list[Call]:

@@ -1,31 +1,32 @@
-"""Adapts a graph test to a device, much as a partitioner would a model.
+"""Which graph tests a device gets."""
 
-The batch shrinks and operands become constants. Operators that still do not fit are cut out.
-"""
-
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
-from tosavec.generator.building.builder import graph_of
-from tosavec.generator.building.draft import literal, with_inferred_outputs
+from msgspec import structs
+
 from tosavec.generator.cases.naming import version_suffix
 from tosavec.generator.graphs.case import GraphCase
-from tosavec.generator.graphs.copying import sketch_of_calls
 from tosavec.generator.graphs.data import calls_of
+from tosavec.generator.graphs.growth import rows_reading
+from tosavec.generator.graphs.parts import cut_to, parts_of
+from tosavec.generator.graphs.proof import Choice, Proof, proofs_of
 from tosavec.generator.graphs.sketch import Sketch
-from tosavec.generator.limits.fit import FITTED, broken_arguments, misfit, with_constants
-from tosavec.operators import Call
-from tosavec.operators.record import Arg
-from tosavec.operators.rules import first_broken
+from tosavec.generator.limits.cutting import Cut, cut_for
+from tosavec.generator.limits.fit import FITTED, bytes_of, has_types, misfit
+from tosavec.generator.profiles.files import GraphProfile
+from tosavec.operators import OPERATORS
+from tosavec.operators.support import FP, INT
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput
-from tosavec.schemas.graph import Tensor
+from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.ops_info.graphs import RandomGraphs
 from tosavec.schemas.selection import Selection
 
-Batches = Mapping[tuple[int, int], int]
-"""By a tensor's rank and its batch: the batch that takes its place."""
+Rounds = Sequence[Sequence[Choice]]
 
 
 def adapted_case(case: GraphCase, selection: Selection) -> GraphCase | None:
@@ -34,72 +35,88 @@ def adapted_case(case: GraphCase, selection: Selection) -> GraphCase | None:
     name = f"{case.name.removesuffix(suffix)}_{FITTED}{suffix}"
     if not device or not (selection.matches_name(case.name) or selection.matches_name(name)):
         return None
-    if not misfit(device, case.graph):
-        return case
-    adapted = replace(case, name=name, make=partial(_adapted, device, case), stand_in=None)
+    if _is_foreign(device, case):
+        return None
+    rounds = replace(case, name=name, seed=0).rounds()
     with suppress(BadInput):
-        if not misfit(device, adapted.graph):
-            adapted.load()
-            return adapted
+        sketch = (case.stand_in or case.make)()
+        if not case.stand_in and not misfit(device, sketch.graph()):
+            return case
+        sketch = _proved(device, cut_for(device, sketch), rounds)
+        make = partial(copy, sketch)
+        if not case.stand_in:
+            return GraphCase(name, case.group, case.tier, case.seed, (), make)
+        # It is slow to make, so its stand-in has decided that it exists, and what it needs.
+        whole = partial(_adapted_like, sketch, device, case, rounds)
+        return GraphCase(name, case.group, case.tier, case.seed, (), whole, stand_in=make)
     return None
 
 
-def _adapted(device: Device, case: GraphCase) -> Sketch:
-    old = case.make()
-    graph, spans = old.graph(), dict(old.leaves)
-    constants = {name for node in graph.main.nodes if node.is_constant for name in node.outputs}
-    calls = calls_of(graph)
-    batches = {
-        (call.inputs[0].rank, size): wanted
-        for call in calls
-        for name, size, wanted in broken_arguments(device, call)
-        if name == "n" and wanted < size
-    }
-    kept, known = [], dict[str, Tensor]()
-    for call in calls:
-        inputs = list(_operands(call, known, batches))
-        for at, (arg, tensor) in enumerate(call.arguments):
-            if arg.name.lower() in device.constants and tensor.name not in constants:
-                inputs[at] = replace(inputs[at], name=f"{tensor.name} as a constant")
-                constants.add(inputs[at].name)
-                spans[inputs[at].name] = spans.get(tensor.name, ())
-        call = with_inferred_outputs(replace(call, inputs=tuple(inputs)))
-        if not first_broken(call) and not misfit(device, with_constants(device, graph_of(call)[0])):
-            kept.append(call)
-            known |= {tensor.name: tensor for tensor in call.inputs + call.outputs}
-    kept = _joined(kept)
-    if not kept:
-        raise BadInput("no two of its operators fit the limits together")
-    given = {call.output.name for call in kept}
-    cut = [call for call in calls if call.output.name not in given]
-    outputs = [*graph.main.outputs, *(tensor.name for call in cut for tensor in call.inputs)]
-    return sketch_of_calls(kept, constants, spans, outputs)
+def _is_foreign(device: Device, case: GraphCase) -> bool:
+    """Whether it is plain without its graph that the device has no use for it."""
+    if device.ops and set(device.ops).isdisjoint(case.some_operators):
+        return True
+    kinds = {DType(name).is_float for name in device.dtypes if name != DType.BOOL}
+    support = case.foresee() if len(kinds) == 1 else None
+    return bool(support and support.profiles == (INT if True in kinds else FP).profiles)
 
 
-def _operands(call: Call, known: Mapping[str, Tensor], batches: Batches) -> Iterator[Tensor]:
-    first = call.inputs[0]
-    new_first = known.get(first.name) or _rebatched(call.operator.inputs[0], first, batches)
-    for arg, tensor in call.arguments:
-        is_output_shape = arg.constant and arg.name in ("shape", "size")
-        if is_output_shape and call.output.shape[:1] == first.shape[:1] != new_first.shape[:1]:
-            sizes = (new_first.shape[0], *call.output.shape[1:])
-            yield literal(f"{tensor.name} rebatched", tensor.dtype, sizes)
+def _adapted_like(stand_in: Sketch, device: Device, case: GraphCase, rounds: Rounds) -> Sketch:
+    with suppress(BadInput):
+        cut, support = cut_for(device, case.make()), stand_in.support
+        parts = [part for part in cut.parts if support & cut.sketch([part]).support == support]
+        sketch = _proved(device, replace(cut, parts=parts), rounds)
+        return replace(sketch, support=support)
+    return stand_in
+
+
+def _proved(device: Device, cut: Cut, rounds: Rounds) -> Sketch:
+    """Of the parts that have sharp data, as many as max_bytes allows. Raises BadInput if none."""
+    parts, proofs = list(cut.parts), list[Proof]()
+    while parts:
+        sketch = cut.sketch(parts)
+        graph, size = sketch.graph(), 0
+        try:
+            for index, calls in enumerate(parts_of(calls_of(graph))):
+                part = cut_to(graph, calls)
+                size += bytes_of(part.tensors)
+                if size > (device.max_bytes or size):
+                    raise BadInput("it is too large")
+                if index == len(proofs):
+                    proofs += proofs_of(part, sketch.leaves, sketch.builder.fixed, rounds)
+        except BadInput:
+            del parts[len(proofs)]  # the tensors of those before it keep their names and their data
         else:
-            yield known.get(tensor.name) or _rebatched(arg, tensor, batches)
+            return replace(sketch, proofs=proofs)
+    raise BadInput("nothing of it fits the limits")
 
 
-def _rebatched(arg: Arg, tensor: Tensor, batches: Batches) -> Tensor:
-    has_batch = tensor.rank and not arg.constant and arg.axes[:1] in ((), ("N",))
-    sizes = (size for (_, old), size in batches.items() if arg.axes and old == tensor.shape[0])
-    batch = has_batch and (batches.get((tensor.rank, tensor.shape[0])) or next(sizes, 0))
-    if not batch:
-        return tensor
-    data = None if tensor.data is None else tensor.data[:batch]
-    return Tensor(tensor.name, tensor.dtype, (batch, *tensor.shape[1:]), data)
+def with_own_random_graphs(device: Device, profile: GraphProfile) -> GraphProfile:
+    """Little would be left of a random graph of other operators, so it grows from the device's."""
+    if not (device.ops or device.dtypes):
+        return profile
+    entries = dict(_own_entries(device, profile.content.random))
+    return replace(profile, content=structs.replace(profile.content, random=entries))
 
 
-def _joined(calls: Sequence[Call]) -> list[Call]:
-    """Those that read or feed another. An operator alone has tests of its own."""
-    read = {tensor.name for call in calls for tensor in call.inputs}
-    edges = read.intersection(tensor.name for call in calls for tensor in call.outputs)
-    return [c for c in calls if any(tensor.name in edges for tensor in c.inputs + c.outputs)]
+def _own_entries(
+    device: Device, entries: dict[str, RandomGraphs]
+) -> Iterator[tuple[str, RandomGraphs]]:
+    for word, entry in entries.items():
+        if not OPERATORS.keys() >= set(map(str.upper, entry.operators)):
+            yield word, entry  # planning tells of the misspelt name
+            continue
+        ops = device.ops or OPERATORS
+        own = {op: times for op, times in entry.operators.items() if op.upper() in ops}
+        types = tuple(name for name in entry.types if _has_reader(device, own, DType.parse(name)))
+        if types and own == entry.operators:
+            yield word, entry
+        elif types:
+            arguments = {op: given for op, given in entry.arguments.items() if op.upper() in ops}
+            own_entry = structs.replace(entry, operators=own, types=types, arguments=arguments)
+            yield f"own{word}", own_entry
+
+
+def _has_reader(device: Device, ops: Iterable[str], dtype: DType) -> bool:
+    operators = (OPERATORS[op.upper()] for op in ops)
+    return any(has_types(device, op, row) for op in operators for row in rows_reading(op, dtype))

@@ -140,7 +140,8 @@ def _selected(parts: Iterable[Collected], selection: Selection) -> Iterator[Plan
             is_open = open_for_graphs if case.op == GRAPH else open_for_operators
             if is_open and not selection.matches(case.facts):
                 continue
-            if not (limits and misfit(limits, case.graph, selection.allows_dynamic)):
+            device = None if case.op == GRAPH else limits  # adapting has made the graphs fit
+            if not (device and misfit(device, case.graph, selection.allows_dynamic)):
                 yield case
 
 
@@ -203,13 +204,17 @@ def _is_of(entry: OperatorEntry, group: CheckedGroup) -> bool:
 def _graph_cases(profiles: Profiles, selection: Selection, seed: int, in_full: bool) -> Collected:
     # These take a fifth of the time of a command that makes a few operator tests.
     from tosavec.generator.graphs.case import GraphCase
-    from tosavec.generator.limits.graphs import adapted_case
+    from tosavec.generator.limits.graphs import adapted_case, with_own_random_graphs
     from tosavec.generator.planning.graphs import collect_graphs
 
-    part = Collected()
-    collect_graphs(profiles.graphs, selection, seed, in_full, part)
-    if not selection.limits:
+    part, device = Collected(), selection.limits
+    if not device:
+        collect_graphs(profiles.graphs, selection, seed, in_full, part)
         return part
+    # A graph with operators that the device lacks is collected too, as they can be cut out.
+    with_any_op = replace(selection, limits=structs.replace(device, ops=()))
+    own = [with_own_random_graphs(device, profile) for profile in profiles.graphs]
+    collect_graphs(own, with_any_op, seed, in_full, part)
     cases = (part.cases[name] for name in part.selected)
     adapted = (adapted_case(case, selection) for case in cases if isinstance(case, GraphCase))
     by_name: dict[str, Planned] = {case.name: case for case in adapted if case}

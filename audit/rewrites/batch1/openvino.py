@@ -4,6 +4,7 @@ from tosavec.audit.rewrites.pieces import SOFTMAX, given, inverse, is_per_channe
 from tosavec.audit.rewrites.record import Compiler, Kind
 from tosavec.verify.variants.groups import FLOATS
 from tosavec.verify.variants.sequences.folds import is_same, lookalikes
+from tosavec.verify.variants.sequences.patterns import COMMUTATIVE, GROUPS
 from tosavec.verify.variants.sequences.terms import Term, new
 
 rewrite = Compiler("OpenVINO", batch=1).rewrite
@@ -56,7 +57,12 @@ def reduced_axis_mapped_backwards(root: Term, inner: Term, x: Term) -> Term:
     return reshaped(inner.changed(reduced), root.shape)
 
 
-@rewrite(Kind.SHARING, "SharedOpOptimization", "(BINARY | CONCAT | MATMUL)(a, b)")
+@rewrite(
+    Kind.SHARING,
+    "SharedOpOptimization",
+    "(BINARY | CONCAT | MATMUL)(a, b)",
+    also_needs=[{*GROUPS["BINARY"], "CONCAT", "MATMUL"} - COMMUTATIVE],
+)
 def shared_operators_ignore_operand_order(root: Term, a: Term, b: Term) -> Term | None:
     """An operator takes the result of an earlier one that has its operands the other way round."""
     swapped = [b, a, *root.operands[2:]]

@@ -82,7 +82,9 @@ def transposed_product_only_swaps_operands(
     return product.changed(b, a, b_zp, a_zp)
 
 
-@rewrite(Kind.SHARING, "CommonSubexpressionElimination", "OPERATOR")
+@rewrite(
+    Kind.SHARING, "CommonSubexpressionElimination", "OPERATOR", also_needs=[["FFT2D", "RFFT2D"]]
+)
 def results_of_one_operator_taken_for_equal(root: Term) -> Term | None:
     """Two uses of an operator are merged, though they read different results of an earlier one."""
 

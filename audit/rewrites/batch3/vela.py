@@ -33,7 +33,7 @@ def maximum_of_two_tensors_becomes_leaky_relu(
     return new("SELECT", is_positive, x, product.reading({y: x}))
 
 
-@rewrite(Kind.FUSION, "check_splitsliceread_to_consumer_shape", "BINARY")
+@rewrite(Kind.FUSION, "check_splitsliceread_to_consumer_shape", "BINARY", also_needs=[["SLICE"]])
 def fused_slice_is_not_broadcast(root: Term) -> Term | None:
     """A SLICE becomes the read offset of an operator that should broadcast it, but reads on."""
     for part in root.operands[:2]:

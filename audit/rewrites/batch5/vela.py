@@ -95,6 +95,7 @@ def evicted_table_is_not_loaded_again(root: Term, table: Term) -> Term:
     Kind.SHARING,
     "encode_weight_and_scale_tensor",
     "(CONV2D | TRANSPOSE_CONV2D)(_x, weight := CONST)",
+    also_needs=[["CONV2D"], ["TRANSPOSE_CONV2D"]],
 )
 def cached_weights_come_flipped(root: Term, weight: Term) -> Term | None:
     """A convolution and a transposed one share encoded weights, which only one of them flips."""

@@ -1,5 +1,6 @@
 """Under limits, the built-in tests are made to fit, and more are added at the edges."""
 
+import json
 from functools import cache
 from itertools import islice
 
@@ -23,8 +24,9 @@ def standard(op):
     return positive(EXAMPLE, op=op)
 
 
-def test_every_test_of_every_tier_fits_the_example():
-    cases = select_cases(limits=EXAMPLE, tier="thorough")
+def test_every_test_fits_the_example():
+    cases = select_cases(limits=EXAMPLE, tier="thorough", kind="operator")
+    cases = [*cases, *select_cases(limits=EXAMPLE, kind="graph")]
     assert {case.op for case in cases} == {"CONV2D", "MAX_POOL2D", "RESCALE", "ADD", "GRAPH"}
     assert {case.facts.negative for case in cases} == {True, False}
     for case in cases:
@@ -68,6 +70,30 @@ def test_a_users_test_is_adapted_and_not_dropped(tmp_path):
     for test in map(load_test, folders):
         assert [array.shape for array in test.inputs.values()] == [(1, 4, 4096, 2)]
         assert operands(test)[1] == (5, 1, 8, 2)
+
+
+def graphs(folder, lines, **keys):
+    profile = folder / "mine.json"
+    profile.write_text(json.dumps({"patterns": {"p": {"types": ["int8"], "graph": lines}}}))
+    return [case.load().graph for case in select_cases(profile, limits=limits(folder, **keys))]
+
+
+CONVOLUTION = "conv2d(input([2, 5, 5, 3]), input([4, 2, 2, 3]), const([4], range=[-9, 9]))"
+SCALED = f"rescale({CONVOLUTION}, to=int8, multiplier=2**30, shift=39)"
+
+
+def test_a_graph_gets_the_batch_and_the_constants_and_loses_other_operators(tmp_path):
+    keys = json.loads(EXAMPLE.read_text())
+    (graph,) = graphs(tmp_path, [f"transpose({SCALED}, perms=[0, 2, 1, 3])"], **keys)
+    assert_fits_the_example(graph)
+    assert [node.op for node in graph.operations] == ["CONV2D", "RESCALE", "RESCALE"]
+    assert [graph.main.tensors[name].shape for name in graph.main.inputs] == [(1, 5, 5, 3)]
+
+
+def test_a_graph_keeps_the_parts_that_max_bytes_has_room_for(tmp_path):
+    lines = [f"clamp(negate(input([{size}])), min_val=-99)" for size in (100, 900, 200)]
+    (graph,) = graphs(tmp_path, lines, max_bytes=1000)
+    assert [graph.main.tensors[name].shape for name in graph.main.inputs] == [(100,), (200,)]
 
 
 def test_each_boundary_is_tested_on_both_sides_in_the_outputs_space():

@@ -76,4 +76,5 @@ def test_a_device_may_name_every_kind_of_operator(tmp_path):
 )
 def test_what_reaches_no_test_gets_a_note(tmp_path, keys, note):
     file = limits(tmp_path, ops=["max_pool2d", "clz"], **keys)
-    assert note in tosavec("list", "--limits", file)
+    fewer = ("--kind", "operator") if "boundaries" in keys else ("--tier", "smoke")
+    assert note in tosavec("list", "--limits", file, *fewer)

@@ -41,10 +41,12 @@ class Rule:
     function: Replace
     types: Collection[DType] = ()
     """If any are given, the matched term or its first operand has one of them."""
+    also_needs: Collection[Collection[str]] = ()
+    """Beside the pattern's own operators, a graph that it changes has one of each of these."""
 
     @cached_property
     def needs(self) -> frozenset[frozenset[str]]:
-        return frozenset(self.pattern.needs())
+        return frozenset([*self.pattern.needs(), *map(frozenset, self.also_needs)])
 
     def may_match(self, ops: Collection[str], types: Collection[str]) -> bool:
         """Whether graphs of these operators and types could hold the pattern."""
