@@ -15,12 +15,13 @@ from tosavec.generator.graphs.data import calls_of
 from tosavec.generator.graphs.parts import parts_of
 from tosavec.generator.graphs.sketch import Sketch
 from tosavec.generator.limits.fit import broken_arguments, misfit, with_constants
-from tosavec.operators import OPERATORS, Call
+from tosavec.operators import Call, operators_for
 from tosavec.operators.record import Arg
 from tosavec.operators.rules import first_broken
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.graph import Tensor
+from tosavec.schemas.spec import Spec
 
 Batches = Mapping[tuple[int, int], int]
 """By a tensor's rank and its batch: the batch that takes its place."""
@@ -80,9 +81,9 @@ def cut_for(device: Device, old: Sketch) -> Cut:
         # A compiler's guards look at producers and readers, so other operators play those parts.
         if (name := call.output.name) in read and name in spans and name not in constants:
             source = replace(read[name], name=f"{name} before")
-            before += _neighbour(device, source, name)
+            before += _neighbour(device, source, name, old.spec)
         for name in sorted(given.keys() & {tensor.name for tensor in call.inputs}):
-            reader = _neighbour(device, given[name], f"{name} in {call.output.name}")
+            reader = _neighbour(device, given[name], f"{name} in {call.output.name}", old.spec)
             after += reader
             outputs.add(reader[0].output.name if reader else name)
     for call in before + kept + after:
@@ -95,14 +96,14 @@ def _fits(device: Device, call: Call) -> bool:
     return not first_broken(call) and not misfit(device, with_constants(device, graph_of(call)[0]))
 
 
-def _neighbour(device: Device, source: Tensor, result: str) -> list[Call]:
+def _neighbour(device: Device, source: Tensor, result: str, spec: Spec) -> list[Call]:
     """One call or none."""
     for op, keywords in _NEIGHBOURS:
-        if op in (device.ops or OPERATORS):
+        if not device.ops or op in device.ops:
             with suppress(BadInput):
-                sketch, types = Sketch(), {"to": source.dtype}
+                sketch, types = Sketch(spec=spec), {"to": source.dtype}
                 leaf = sketch.leaf(source.holding(None), is_constant=False)
-                apply(sketch, OPERATORS[op], [leaf], keywords | types, source.dtype)
+                apply(sketch, operators_for(spec)[op], [leaf], keywords | types, source.dtype)
                 (call,) = calls_of(sketch.graph())
                 own = (replace(t, name=f"{t.name} of {result}") for t in call.inputs[1:])
                 output = replace(call.output, name=result)
