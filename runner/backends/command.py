@@ -10,7 +10,7 @@ from io import FileIO
 from typing import Any
 
 from tosavec.lowering.forms import FORMS, check_form
-from tosavec.runner.backends.files import Files, files_of
+from tosavec.runner.backends.files import Files, Scratch, files_of, new_scratch
 from tosavec.runner.backends.protocol import CannotStart, Crashed, Rejected
 from tosavec.runner.workers.worker import TAIL, describe_exit, last_words
 from tosavec.schemas.errors import BadInput, Unsupported, suggest
@@ -27,6 +27,8 @@ _REFUSALS = {2: Rejected, 3: Unsupported}
 class Program:
     """An implementation that is handed files, and answers with an exit code."""
 
+    scratch: Scratch
+
     forms: Sequence[str] = ()
     """Those that it asks for."""
 
@@ -35,11 +37,11 @@ class Program:
         raise NotImplementedError
 
     def compile(self, test: Test) -> None:
-        with files_of(test) as files:
+        with files_of(test, self.scratch) as files:
             self.work_on(files)
 
     def run(self, test: Test) -> list[Array]:
-        with files_of(test) as files:
+        with files_of(test, self.scratch) as files:
             self.work_on(files)
             return files.outputs()
 
@@ -58,7 +60,7 @@ class Command(Program):
     def __init__(self, words: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
         check_program("--command", words[0])
         _check_placeholders(words)
-        self.words, self.environment = words, environment
+        self.words, self.environment, self.scratch = words, environment, new_scratch
         self.forms = [form for form in ON_REQUEST if any(f"{{{form}}}" in word for word in words)]
 
     def words_for(self, test: Test) -> Sequence[str]:

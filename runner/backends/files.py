@@ -4,8 +4,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +21,8 @@ from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.suite.descriptor import DESCRIPTOR_FILE
 from tosavec.schemas.suite.testcase import GRAPH_FILE, Test, write_test
 
+Scratch = Callable[[], AbstractContextManager[Path]]
+
 
 class Files:
     """A scratch copy of a test. The paths are named as --command's placeholders are."""
@@ -28,7 +30,7 @@ class Files:
     def __init__(self, test: Test, scratch: Path) -> None:
         self.dir, self.out = scratch / "test", scratch / "out"
         self.desc, self.graph = self.dir / DESCRIPTOR_FILE, self.dir / GRAPH_FILE
-        self.out.mkdir()
+        self.out.mkdir(exist_ok=True)
         first, *later = test.sizes or [test]
         self.test = replace(_copy(first, self.dir), sizes=test.sizes)
         self._later = {}
@@ -81,14 +83,51 @@ class Files:
 
 
 @contextmanager
-def files_of(test: Test) -> Iterator[Files]:
-    """The files last until the block ends."""
+def new_scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="tosavec-", ignore_cleanup_errors=True) as scratch:
+        yield Path(scratch)
+
+
+class KeptScratch:
+    """The same folders for one test after another. To remove one can take milliseconds."""
+
+    def __init__(self) -> None:
+        self.root = tempfile.TemporaryDirectory(prefix="tosavec-", ignore_cleanup_errors=True)
+        self.uses = 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[Path]:
+        """The path is new each time, so that nothing cached or written late passes for new."""
+        scratch, following = (Path(self.root.name, str(self.uses + n)) for n in (0, 1))
+        self.uses += 1
+        scratch.mkdir(exist_ok=True)
         try:
-            yield Files(test, Path(scratch))
+            yield scratch
+        finally:
+            with suppress(OSError):  # then the next test gets new folders
+                _empty(scratch, keep=("test", "out"))
+                scratch.rename(following)
+
+
+def _empty(folder: Path | str, keep: Collection[str] = ()) -> None:
+    for entry in list(os.scandir(folder)):
+        if not entry.is_dir(follow_symlinks=False):
+            os.unlink(entry)
+        elif entry.name in keep:
+            _empty(entry.path)
+        else:
+            shutil.rmtree(entry)
+
+
+@contextmanager
+def files_of(test: Test, scratch_folder: Scratch = new_scratch) -> Iterator[Files]:
+    """The files last until the block ends."""
+    with scratch_folder() as scratch:
+        try:
+            yield Files(test, scratch)
         except (Rejected, Unsupported, Crashed, BadInput) as error:
             # The scratch folder is gone when the message is read, and differs in each run.
-            raise type(error)(str(error).replace(scratch + os.sep, "")) from None
+            raise type(error)(str(error).replace(f"{scratch}{os.sep}", "")) from None
 
 
 def _copy(test: Test, folder: Path) -> Test:
@@ -102,6 +141,7 @@ def _copy(test: Test, folder: Path) -> Test:
     copy = replace(test, descriptor=descriptor, recipe=None)
     write_test(copy, folder)
     if test.folder and not original.tosa_file.lower().endswith(".json"):
+        (folder / GRAPH_FILE).unlink()  # to overwrite it would make ext4 write it to the disk
         shutil.copyfile(test.folder / original.tosa_file, folder / GRAPH_FILE)
     return copy
 

@@ -19,7 +19,7 @@ from tosavec.runner.backends.command import (
     check_program,
     start,
 )
-from tosavec.runner.backends.files import Files
+from tosavec.runner.backends.files import Files, KeptScratch
 from tosavec.runner.backends.protocol import Crashed
 from tosavec.schemas.errors import BadInput
 
@@ -38,6 +38,7 @@ class Server(Program):
         for placeholder in PLACEHOLDERS:
             if any(placeholder in word for word in words):
                 raise BadInput(f"--server takes no {placeholder}: it reads each test from stdin")
+        self.scratch = KeptScratch()
         # On a terminal, C and Python print each line at once, so an answer needs no flush.
         ours, theirs = os.openpty()
         tty.setraw(theirs)

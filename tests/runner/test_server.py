@@ -114,3 +114,13 @@ def test_a_mistake_ends_the_run(tmp_path, flags, words):
     done = tosavec("run", suite_of(tmp_path, "only"), *flags)
     assert done.code == 2
     assert words in done.output
+
+
+def test_nothing_of_one_test_is_left_for_the_next(tmp_path):
+    precious = tmp_path / "precious"
+    precious.mkdir()
+    (precious / "file").touch()
+    first = f'{COPY}; mkdir "$out/more"; rm -r "$test"; ln -s {precious} "$test"'
+    flags = server(tmp_path, f'if [ -z "$seen" ]; then {first}; fi; seen=1; echo tosavec: 0')
+    assert tosavec("run", suite_of(tmp_path, "a", "b"), *flags).statuses["b"] == "missing"
+    assert [path.name for path in precious.iterdir()] == ["file"]
