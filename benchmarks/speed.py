@@ -56,10 +56,10 @@ SAMPLE = 23
 
 def generate(out: Path) -> Table:
     yield VERSUS
-    ours = tosavec("generate", fresh(out / "ours"), "--kind", "operator", "-j", 2).wall
+    ours = tosavec("generate", fresh(out / "ours"), "--kind", "operator", "-j", 2).cpu
     path = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     arm = BIN / "tosa_verif_conformance_generator"
-    theirs = cost(arm, *ARM_SUITE.split(), cwd=fresh(out / "arm"), env=path).wall
+    theirs = cost(arm, *ARM_SUITE.split(), cwd=fresh(out / "arm"), env=path).cpu
     few, many = (len(open_suite(out / name).tests) for name in ("ours", "arm"))
     yield versus(
         f"Generate the operator tests, `-j 2`: {few:,} and {many:,} tests", ours, theirs, 25
@@ -82,7 +82,7 @@ def large(out: Path) -> Table:
     yield VERSUS
     for dtype in ("int32", "fp32"):
         ours, theirs = _large_add(out, dtype)
-        yield versus(f"Generate one ADD of 64x512x512 {dtype}", ours.wall, theirs.wall, 2)
+        yield versus(f"Generate one ADD of 64x512x512 {dtype}", ours.cpu, theirs.cpu, 2)
 
 
 def _arm_grades(test: Stored, results: Path, scratch: Path) -> float:
@@ -177,11 +177,11 @@ def start(out: Path) -> Table:
     )
     tosavec("run", small, "--results", small)
     commands = partial(tosavec, "--help"), partial(tosavec, "verify", small)
-    numpy, *ours = (one.wall for one in best(15, partial(python, "import numpy"), *commands))
+    numpy, *ours = (one.cpu for one in best(15, partial(python, "import numpy"), *commands))
     goals = {"`--help`": 1.5, "`verify` of one small test": 2.5}
-    for (label, goal), wall in zip(goals.items(), ours, strict=True):
-        ratio = marked(f"{wall / numpy:.2f}", wall / numpy <= goal)
-        yield label, f"{wall:.3f} s", f"{numpy:.3f} s", ratio, str(goal)
+    for (label, goal), cpu in zip(goals.items(), ours, strict=True):
+        ratio = marked(f"{cpu / numpy:.2f}", cpu / numpy <= goal)
+        yield label, f"{cpu:.3f} s", f"{numpy:.3f} s", ratio, str(goal)
 
 
 def memory(out: Path) -> Table:
@@ -189,7 +189,7 @@ def memory(out: Path) -> Table:
     for name, suite in (("the standard tier", []), ("Arm's suite", [out / "arm" / "conformance"])):
         run = tosavec("run", *suite, "-j", 2)
         peak = marked(f"{run.megabytes:.0f} MB", run.megabytes < 500)
-        yield f"`run` {name} on builtin, `-j 2`", f"{run.wall:.0f} s", peak, "500 MB"
+        yield f"`run` {name} on builtin, `-j 2`", f"{run.cpu:.0f} s", peak, "500 MB"
 
 
 def _three_steps(folder: Path, *flags: str) -> dict[str, Cost]:
@@ -204,7 +204,7 @@ def scaling(out: Path) -> Table:
     yield "Work", "A tenth", "All", "Ratio (goal: 11)", "Peak for a tenth", "Peak for all", "Goal"
     add = "--op add --target-dtype fp32 --no-special-tests --target-shape"
     works = (
-        ("the standard tier", "--shard 1/10", "", 500),
+        ("the operator tests", "--kind operator --shard 1/10", "--kind operator", 500),
         # Its three tensors take 1,200 MB.
         ("an fp32 ADD of 100 million elements", f"{add} 100,100000", f"{add} 100,1000000", 3600),
     )
@@ -213,9 +213,9 @@ def scaling(out: Path) -> Table:
         for (command, few), many in zip(small.items(), big.values(), strict=True):
             yield (
                 f"`{command}` {work}",
-                f"{few.wall:.1f} s",
-                f"{many.wall:.1f} s",
-                marked(f"{many.wall / few.wall:.1f}", many.wall <= 11 * few.wall),
+                f"{few.cpu:.1f} s",
+                f"{many.cpu:.1f} s",
+                marked(f"{many.cpu / few.cpu:.1f}", many.cpu <= 11 * few.cpu),
                 f"{few.megabytes:,.0f} MB",
                 marked(f"{many.megabytes:,.0f} MB", many.megabytes < goal),
                 f"{goal:,} MB",
@@ -225,9 +225,10 @@ def scaling(out: Path) -> Table:
 _FAULT = "--fault intdiv_floors"
 _COMMANDS = (  # each with its exit code; later ones use the files of earlier ones
     ("list --op add", 0),
+    ("list --kind operator", 0),
     ("list", 0),
     ("generate smoke --tier smoke --expected --emit mlir,onnx", 0),
-    ("generate lazy --lazy", 0),
+    ("generate lazy --lazy --kind operator", 0),
     ("materialize lazy", 0),
     ("run smoke --json few.json", 0),
     ("run lazy --shard 1/3 --json many.json", 0),
@@ -241,6 +242,11 @@ _COMMANDS = (  # each with its exit code; later ones use the files of earlier on
     ("ops-info init profiles", 0),
     ("ops-info check profiles/image.json", 0),
     ("ops-info check profiles", 0),
+    ("coverage --op conv2d --html coverage.html", 0),
+    ("fuzz --tests 2000", 0),
+    ("list --limits limits.json", 0),
+    ("generate network --ops-info network.json", 0),
+    ("check network/graph/network/graph_network_i8 --backend builtin --html check.html", 0),
     ("audit --op intdiv", 0),
     ("audit --op conv2d", 0),
     ("sweep --op exp --dtype fp16 --html sweep.html", 0),
@@ -259,11 +265,13 @@ _SCRIPTS = {
 def others(out: Path) -> Table:
     yield "Command or Python, whole process", "Time", "Peak"
     folder, imports = fresh(out / "others"), "import glob; from tosavec import generator, verify\n"
+    for name in ("limits.json", "network.json"):
+        shutil.copy(Path(__file__).parents[1] / "examples" / name, folder)
     works = {f"`{text}`": partial(tosavec, *text.split(), code=code) for text, code in _COMMANDS}
     works |= {label: partial(python, imports + script) for label, script in _SCRIPTS.items()}
     for label, work in works.items():
         spent = work(cwd=folder)
-        yield label, f"{spent.wall:.1f} s", f"{spent.megabytes:.0f} MB"
+        yield label, f"{spent.cpu:.1f} s", f"{spent.megabytes:.0f} MB"
 
 
 _IDLE_SERVER = """#!/bin/sh
@@ -273,7 +281,7 @@ while IFS='\t' read -r test out; do printf abc > "$out/result-0.bin"; echo "tosa
 
 def server(out: Path) -> Table:
     """A server that does no work, against builtin on the same test."""
-    yield "Route", "Time a test", "Added", "Goal"
+    yield "Route", "Wall time a test", "Added", "Goal"
     folder, repeats = fresh(out / "server"), 2000
     case = {"name": "abc", "inputs": {"input1": list(b"abc")}, "dtypes": ["int8"]}
     profile, program = folder / "abc.json", folder / "server"
@@ -282,7 +290,7 @@ def server(out: Path) -> Table:
     program.chmod(0o755)
     tosavec("generate", folder / "suite", "--ops-info", profile)
     run = partial(tosavec, "run", folder / "suite", "--repeat", repeats, "-j", 1)
-    direct, served = best(3, run, partial(run, "--server", program))
+    direct, served = best(5, run, partial(run, "--server", program))
     added = 1e3 * (served.wall - direct.wall) / repeats
     yield "builtin", f"{1e3 * direct.wall / repeats:.2f} ms", "", ""
     each = f"{1e3 * served.wall / repeats:.2f} ms"
@@ -290,7 +298,7 @@ def server(out: Path) -> Table:
 
 
 def sweep(out: Path) -> Table:
-    yield "Work", "Time", "Goal"
+    yield "Work", "Wall time", "Goal"
     words = "sweep --op exp --dtype fp32 --backend onnxruntime -j 2"
     wall = tosavec(*words.split()).wall
     yield f"`{words}`: all 2^32 inputs", marked(f"{wall:.0f} s", wall <= 120), "120 s"
@@ -311,7 +319,7 @@ def main(folder: str, *names: str) -> int:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     tools = ", ".join(f"{name} {version(name)}" for name in ("numpy", "tosa-tools"))
     print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}, {tools}.")
-    print("Times are wall times unless marked. Bold figures miss their goal.")
+    print("Times are CPU times, workers included, unless marked. Bold figures miss their goal.")
     by_name, code = {part.__name__: part for part in (*PARTS, sweep)}, 0
     for part in [by_name[name] for name in names] or PARTS:
         try:

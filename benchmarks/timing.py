@@ -25,8 +25,8 @@ class Failed(Exception):
 
 @dataclass(frozen=True, order=True)
 class Cost:
-    wall: float
     cpu: float
+    wall: float
     megabytes: float
     """The peak resident size of the largest process."""
 
@@ -46,7 +46,7 @@ def cost(
             log.seek(0)
             said = log.read()[-2000:]
             raise Failed(f"exit code {process.returncode} from {shlex.join(command)}\n{said}")
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss * 1024 / 1e6)
 
 
 tosavec = partial(cost, BIN / "tosavec")
