@@ -232,6 +232,8 @@ class Traits:
     """For an operator that only moves values with some of its attributes."""
     may_order_zeros: bool = False
     """Whether an implementation may take -0 for less than +0, as well as for equal."""
+    other_reading: Callable[[Call, Array], Array | None] | None = None
+    """From the first operand, a second exact result, where the specification has two."""
     wraps: bool = False
     """Whether an integer result keeps its low bits where it overflows."""
     value_attributes: tuple[str, ...] = ()

@@ -2,8 +2,12 @@
 
 from dataclasses import replace
 
-from tosavec.operators.record import Arg, Role, Rule
+import numpy as np
+
+from tosavec.operators.families.image import samplings
+from tosavec.operators.record import Arg, Call, Role, Rule
 from tosavec.operators.support import (
+    BF16,
     BOOL,
     BOTH,
     EXT_INT64,
@@ -17,6 +21,7 @@ from tosavec.operators.support import (
     INTS,
 )
 from tosavec.operators.tosa_1_1.records import RECORDS, amend
+from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import ResizeMode
 
 amend(
@@ -43,10 +48,23 @@ for _name in ("GATHER", "SCATTER"):
     _wide_indices = {(t, I64): s & EXT_INT64 for t, s in {BOOL: BOTH, **_ORDERED}.items()}
     amend(_name, {(BOOL, I32): BOTH, **_wide_indices}, rows=_in_both_profiles)
 
+
+def _nearest_in_resize_t(call: Call, x: Array) -> Array | None:
+    """The pseudocode rounds an output's place to resize_t, and bf16 may round it up to a half."""
+    if call.dtype is not BF16:
+        return None
+    for axis, sampling in enumerate(samplings(call), 1):
+        before, after, rest = sampling.neighbours()
+        part = BF16.round(BF16.round(rest.astype(float)) / BF16.round(np.array(sampling.n, float)))
+        x = x.take(np.where(part >= 0.5, after, before), axis)
+    return x
+
+
 amend(
     "RESIZE",
     {(t, t, F32): support for t, support in FP8S.items()},
     moves_data_if=lambda call: call.attributes.mode is ResizeMode.NEAREST,
+    other_reading=_nearest_in_resize_t,
 )
 
 _CASTS = {(BOOL, F32): FP, (BOOL, I64): EXT_INT64, (I32, I64): EXT_INT64}

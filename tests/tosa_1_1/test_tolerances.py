@@ -9,6 +9,7 @@ from tests.graphs import (
     E4M3,
     F16,
     F32,
+    I8,
     I32,
     I64,
     SHAPE,
@@ -24,9 +25,10 @@ from tests.graphs import (
     single,
 )
 from tests.tosa_1_1.draft import in_draft
-from tosavec.schemas.graph import ResizeMode
+from tosavec.schemas.graph import NanMode, ResizeMode
 from tosavec.schemas.suite.compliance import UlpInfo
 from tosavec.verify import grade
+from tosavec.verify.oracles.expected import ONLY_ENDS, expectations
 from tosavec.verify.oracles.oracle import oracles
 
 
@@ -130,3 +132,42 @@ def test_int64_is_graded_and_reported_to_its_last_bit():
     (failure,) = grade(test, [array(I64, [2**62, 10])]).failures
     assert failure.wrong == 1
     assert f"got {2**62}, expected {2**62 + 1}" in str(failure)
+
+
+def test_a_small_error_in_a_large_int64_gets_the_right_hint():
+    test = in_draft(elementwise("ADD", I64, [2**63 - 2] * 9, [0] * 9))
+    text = str(grade(test, [array(I64, [2**63 - 3] * 9)]))
+    assert "away from zero" not in text
+    assert "fp32" not in text
+
+
+def test_two_allowed_indices_are_exported_and_shown_as_two():
+    nodes = (node("ARGMAX", "x", "i", axis=0, nan_mode=NanMode.PROPAGATE),)
+    graph = block("main", "x", "i", *nodes, x=empty(F32, 3), i=empty(I32))
+    test = in_draft(as_test(graph, x=array(F32, [-0.0, -5, 0.0])))
+    ((expected,),) = expectations(test)
+    assert (expected.low, expected.high, expected.flags & ONLY_ENDS) == (0, 2, ONLY_ENDS)
+    assert "[0, 2]" not in str(grade(test, [array(I32, 1)]))
+
+
+def test_an_open_int64_range_stays_open_in_32_bits():
+    first = node("ARGMAX", "x", "i", axis=1, nan_mode=NanMode.PROPAGATE)
+    nodes = first, node("MUL", "i k s", "m"), node("CAST", "m", "o")
+    tensors = {"x": empty(F32, 4, 2), "i": empty(I64, 4), "m": empty(I64, 4), "o": empty(I32, 4)}
+    graph = block("main", "x", "o", *nodes, k=data(I64, [3]), s=data(I8, [0]), **tensors)
+    test = in_draft(as_test(graph, x=array(F32, [[-0.0, 0], [0, 1], [1, 2], [3, 1]])))
+    assert grade(test, [array(I32, [3, 3, 3, 0])])
+    assert not grade(test, [array(I32, [3, 3, 3, 3])])
+
+
+@pytest.mark.parametrize("second", [2.0, np.nan])
+def test_bf16_may_round_the_place_of_a_nearest_resize_up_to_a_half(second):
+    shapes = {"s": [1, 1, 2047, 2047], "f": [0, 1023], "b": [0, -1024]}
+    tensors = {name: data(SHAPE, values) for name, values in shapes.items()}
+    tensors |= {"x": empty(BF16, 1, 1, 2, 1), "y": empty(BF16, 1, 1, 1, 1)}
+    graph = block(
+        "main", "x", "y", node("RESIZE", "x s f b", "y", mode=ResizeMode.NEAREST), **tensors
+    )
+    test = in_draft(as_test(graph, x=array(BF16, [[[[1], [second]]]])))
+    verdicts = [bool(grade(test, [array(BF16, [[[[got]]]])])) for got in (1, second, 3)]
+    assert verdicts == [True, True, second != 2]

@@ -101,6 +101,10 @@ class Allowed:
         }[self.zero]
         return (inside | flushed) & (either_sign | same_sign) & ~self.nan_required
 
+    def only_ends(self) -> Array:
+        """Where no value between the two ends passes."""
+        return np.zeros(self.reference.shape, bool)
+
     def wrong(self, got: Array) -> Array:
         """The indices of the elements that do not pass."""
         inside = (got >= self.low) & (got <= self.high)
@@ -122,6 +126,13 @@ class Allowed:
             (got >= low) & (got <= high),
         )
         return rest[~passes]
+
+    def error(self, got: Array) -> Array:
+        """In float64. Between two large int64 values, a small one would be lost there."""
+        error = np.subtract(got, self.reference, dtype=np.float64)
+        if self.dtype.is_int and self.dtype.bits == 64:
+            return np.where(np.abs(error) < 2.0**62, got - self.reference, error)
+        return error
 
     def share(self, got: Array) -> Array:
         """How much of its bound each error takes; NaN where that has no meaning."""
@@ -146,8 +157,14 @@ class Allowed:
 class OneOfTwo(Allowed):
     """Integers that must be one end of their interval or the other."""
 
+    def only_ends(self) -> Array:
+        return self.low < self.high
+
     def wrong(self, got: Array) -> Array:
         return np.flatnonzero((got != self.low) & (got != self.high))
+
+    def check(self, got: Array) -> tuple[Array, float]:
+        return self.wrong(got), 0.0  # the other choice is no error
 
 
 def _interval(reference: Array, below: Array | float, above: Array | float) -> tuple[Array, Array]:

@@ -59,7 +59,21 @@ def _exact(target: Target) -> Allowed:
         return OneOfTwo(dtype, value, (np.minimum(value, other), np.maximum(value, other)))
     # Where values only move, a flush shows in all of the inputs or in none.
     may_flush = dtype.may_flush and target.call.zero is not Zero.KEPT
-    return Allowed(dtype, value, (value, value), may_flush=may_flush)
+    allowed = Allowed(dtype, value, (value, value), may_flush=may_flush)
+    reading = target.call.operator.other_reading if target.call.zero is Zero.KEPT else None
+    second = reading(target.call, target.step.wide[0]) if reading else None
+    return allowed if second is None else _or_else(allowed, second[target.step.region].ravel())
+
+
+def _or_else(exact: Allowed, other: Array) -> Allowed:
+    """The other float too, and so all between. Only an interval without limits takes in NaN."""
+    value = exact.reference
+    if np.array_equal(other, value, equal_nan=True):
+        return exact
+    is_open = np.isnan(value) != np.isnan(other)
+    low = np.where(is_open, -np.inf, np.minimum(value, other))
+    high = np.where(is_open, np.inf, np.maximum(value, other))
+    return Allowed(exact.dtype, np.where(is_open, np.fmax(value, other), value), (low, high))
 
 
 def _ulp(target: Target) -> Allowed:

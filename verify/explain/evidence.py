@@ -15,7 +15,6 @@ from tosavec.verify.explain.hints import ValueHints, Wrong, input_hints, place_h
 from tosavec.verify.explain.operands import hex_of, operands_of
 from tosavec.verify.explain.pictures import counts_on, sample_rows, samples, spread, wrong_map
 from tosavec.verify.oracles.oracle import Oracle
-from tosavec.verify.ranges.outputs import Carried
 
 WORST = 5
 """How many wrong elements a failure keeps."""
@@ -144,7 +143,7 @@ def _largest(badness: Array) -> Array:
 
 def _badness(allowed: Allowed, got: Array) -> Array:
     """Larger is worse: the share of the bound, or the plain error where there is no bound."""
-    error = np.abs(got.astype(np.float64) - allowed.reference)
+    error = np.abs(allowed.error(got))
     room = np.subtract(allowed.high, allowed.low, dtype=np.float64)
     return np.nan_to_num(error / np.where(room > 0, room, 1), nan=np.finfo(float).max)
 
@@ -155,7 +154,7 @@ def _choices(allowed: Allowed) -> list[str]:
     dtype = allowed.dtype
     low, high = (end[0] for end in allowed.ends)
     choices = [dtype.show(low) if low == high else f"[{dtype.show(low)}, {dtype.show(high)}]"]
-    if low != high and isinstance(allowed, Carried) and allowed.ends_only[0]:
+    if low != high and allowed.only_ends()[0]:
         choices = [dtype.show(low), dtype.show(high)]
     if dtype.is_float:
         zeros = [text for text in ("0.0", "-0.0") if allowed.zero_allowed(text[0] == "-")[0]]

@@ -38,7 +38,7 @@ class Wrong:
 
     @cached_property
     def error(self) -> Array:
-        return np.subtract(self.got, self.expected, dtype=np.float64)
+        return self.allowed.error(self.got)
 
     @cached_property
     def is_small(self) -> Array:
@@ -54,7 +54,9 @@ class Wrong:
 
     def are_rounded_to_fp32(self) -> Array:
         is_near = np.abs(self.error) * (_FP32_INTEGERS / 4) <= np.abs(self.expected)
-        return is_near.all() and (self.got.astype(np.float32) == self.got) | self.at_limit(self.got)
+        got = self.got
+        fits_fp64 = (np.abs(got) < 2**53) | (got % 2**11 == 0)  # in which the two are compared
+        return is_near.all() and fits_fp64 & (got.astype(np.float32) == got) | self.at_limit(got)
 
     def pass_negated(self) -> Array:
         return np.asarray(not self.allowed.wrong(-self.got).size)

@@ -62,7 +62,7 @@ def _blamed(call: Call, lists: list[Array], got: Array, expected: Array) -> Iter
         yield from _first(values == np.inf)
         yield from _first(values == -np.inf)
     first, trend = lists[0], call.operator.trend
-    if trend is Trend.INDEX_OF_LARGEST:
+    if trend in (Trend.INDEX_OF_LARGEST, Trend.INDEX_OF_SMALLEST):
         yield from (int(at) for at in (got, expected) if 0 <= at < first.size)
     elif trend is Trend.EXTREME:
         yield from _first(first == got)

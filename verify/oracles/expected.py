@@ -9,7 +9,6 @@ from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.allowed import Allowed
 from tosavec.verify.oracles.oracle import Oracle, readings
-from tosavec.verify.ranges.outputs import Carried
 
 NAN_REQUIRED = 1
 NAN_ALLOWED = 2
@@ -64,11 +63,10 @@ def _expectation(oracle: Oracle) -> Expectation:
 
 
 def _flags(allowed: Allowed) -> Array:
-    only_ends = isinstance(allowed, Carried) and allowed.ends_only & (allowed.low < allowed.high)
     return np.asarray(
         allowed.nan_required * NAN_REQUIRED
         + allowed.nan_allowed * NAN_ALLOWED
         + allowed.zero_allowed(False) * PLUS_ZERO_ALLOWED
         + allowed.zero_allowed(True) * MINUS_ZERO_ALLOWED
-        + only_ends * ONLY_ENDS
+        + allowed.only_ends() * ONLY_ENDS
     )

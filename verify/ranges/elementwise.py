@@ -168,7 +168,8 @@ def _as_integers(dtype: DType, exact: Span) -> Span:
     low, high = dtype.held(exact.low), dtype.held(exact.high)
     width = exact.high - exact.low
     span = Span(low, high, ends_only=exact.ends_only)
-    span = opened(dtype, span, high - low != width)
+    # The width of an int64 range may itself wrap.
+    span = opened(dtype, span, (high - low != width) | ((width < 0) & (dtype.bits < 64)))
     return between(span.low, span.high, ends_only=span.filled(span.ends_only) | (width == 1))
 
 

@@ -36,6 +36,9 @@ class Carried(Allowed):
         nan, ends_only = (np.ravel(span.filled(mask)) for mask in (span.nan, span.ends_only))
         return cls(dtype, dtype.widen(reference.ravel()), (low, high), nan=nan, ends_only=ends_only)
 
+    def only_ends(self) -> Array:
+        return self.ends_only & (self.low < self.high)
+
     def take(self, index: Array) -> Carried:
         return replace(
             self,
