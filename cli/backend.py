@@ -71,7 +71,7 @@ backend_options = grouped(
         "--backend",
         metavar="NAME",
         help=f"{', '.join(BUNDLED)}, an installed plug-in, or package.module:Class."
-        " Default: builtin, our own reference.",
+        " builtin, our own reference, is the default but in `check`.",
     ),
     option("--backend-option", multiple=True, metavar="KEY=VALUE", help="Passed to the backend."),
     option(

@@ -91,7 +91,7 @@ _LIMITS = (
         type=click.FloatRange(min=0, min_open=True),
         default=120.0,
         show_default=True,
-        help="Seconds that the implementation may take for one test, or one chunk of a sweep."
+        help="Seconds that the implementation may take for one test."
         " It may take as long to start, and at least 30.",
     ),
     option(

@@ -77,7 +77,12 @@ selection_options = grouped(
         type=click.Choice(KINDS, case_sensitive=False),
         help="Tests of one operator, or of several together. Default: both.",
     ),
-    option("--test-type", type=click.Choice(TEST_TYPES, case_sensitive=False), default="both"),
+    option(
+        "--test-type",
+        type=click.Choice(TEST_TYPES, case_sensitive=False),
+        default="both",
+        help="Legal graphs, or illegal ones that must be refused. Default: both.",
+    ),
     option(
         "--tier",
         type=click.Choice(TIERS, case_sensitive=False),
@@ -156,7 +161,7 @@ def in_version_of(suite: Path | None, selection: Selection) -> Selection:
 
 def _once(context: click.Context, param: click.Parameter, paths: Sequence[Path]) -> Path | None:
     if len(paths) > 1:
-        raise click.BadParameter("give it once; a folder can hold several profiles")
+        raise click.BadParameter("give it once; a folder can hold several files")
     return paths[0] if paths else None
 
 
@@ -180,7 +185,7 @@ generation_options = grouped(
     "Tests of your own",
     _generation,
     option("--ops-info", type=PATH, multiple=True, callback=_once,
-           help="A profile, or a folder of them. Default: built in."),
+           help="An ops_info file, or a folder of them. Default: built in."),
     option("--from-model", type=PATH, metavar="MODEL",
            help="Tests at this model's own shapes, types and attributes."),
     _list("--shape", "NAME=DIMS", "The shape of an input of MODEL that has unknown dimensions."),

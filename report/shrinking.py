@@ -1,7 +1,8 @@
 """The `shrink` command for a test, from the `run` command that repeats it."""
 
+import os
 import shlex
-from itertools import pairwise
+from itertools import count, islice, pairwise
 
 from tosavec.schemas.results import Result, Status
 from tosavec.schemas.selection import GRAPH
@@ -23,4 +24,10 @@ def shrink_command(test: Result, group: int) -> str:
         return ""
     pairs = pairwise(words[1:])
     kept = [word for flag, word in pairs if flag not in _ONLY_FOR_RUN and word not in _ONLY_FOR_RUN]
-    return shlex.join(["tosavec", "shrink", *kept, "--out", f"bug{group + 1}"])
+    return shlex.join(["tosavec", "shrink", *kept, "--out", _free_name(group)])
+
+
+def _free_name(group: int) -> str:
+    """`shrink` replaces an earlier result, which a pasted command must not do unasked."""
+    free = (f"bug{number}" for number in count(1) if not os.path.lexists(f"bug{number}"))
+    return next(islice(free, group, None))

@@ -14,6 +14,7 @@ from tosavec.runner.backends import Backend, BackendSpec, BatchBackend, CannotSt
 from tosavec.runner.backends.command import Command, Program
 from tosavec.runner.backends.compile_only import CompileOnly
 from tosavec.runner.backends.protocol import Closing, CompilingBackend, DynamicBackend
+from tosavec.runner.backends.server import ENDED_UNREAD
 from tosavec.runner.calls import Answer, CompiledOnce, call, call_batch, plain_error, writable
 from tosavec.runner.workers.work import LIMITS, START_UP, Lost, Stopped
 from tosavec.runner.workers.worker import Worker, die_at_once_with_parent, uninterrupted
@@ -22,6 +23,7 @@ from tosavec.schemas.suite.testcase import Test
 
 _QUICK = "builtin", "onnxruntime"
 """Their tests are so short that changing process for each would cost a fifth of a run."""
+_MOST_UNANSWERED = 3
 _CLOSE = ()
 """As a message: there are no more tests."""
 
@@ -44,6 +46,7 @@ class Host:
         self._worker: Worker | None = None
         self._traits: Abilities | None = None
         self._failure: BadInput | None = None
+        self._has_answered, self._unanswered = False, set[str]()
 
     def start(self) -> Abilities:
         """Start the backend, unless it has before. Raises BadInput if it cannot."""
@@ -61,7 +64,23 @@ class Host:
         for answer in reply if isinstance(reply, list) else ():
             if isinstance(answer, CannotStart):
                 raise BadInput(str(answer))
+        if not isinstance(reply, Lost):
+            self._has_answered = True
+        elif self.spec.is_server and not self._has_answered:
+            return self._never_answered(tests, reply)
         return reply
+
+    def _never_answered(self, tests: Sequence[Test], lost: Lost) -> Lost:
+        """Such a server more likely cannot start, or answers in the wrong form, than has a bug."""
+        if lost.cause.endswith(ENDED_UNREAD):
+            raise BadInput(f"--server cannot start: {lost.cause}")
+        if lost.kind != "time":
+            return lost
+        cause = f"the server has printed no line like `tosavec: 0`, and {lost.cause}"
+        self._unanswered.update(test.name for test in tests)
+        if len(self._unanswered) >= _MOST_UNANSWERED:
+            raise BadInput(cause)
+        return Lost(cause, lost.kind)
 
     def stop(self) -> None:
         if self._worker:

@@ -52,9 +52,9 @@ def audit(
     jobs: int | None,
     generation: Generation,
 ) -> None:
-    """Report which planted faults and unsound rewrites a suite catches.
+    """Report which planted faults a suite catches.
 
-    SUITE is ours or Arm's. Without it, the tests come from the built-in profiles or --ops-info.
+    SUITE is ours or Arm's. Without it, the tests come from the built-in tiers or --ops-info.
     Exits 1 if a fault or an unsound rewrite survives, a legal variant fails, a test accepts
     spoiled output or is undecided, or a type row or a rule has no test.
     """

@@ -49,6 +49,8 @@ def evaluate(model: Path, inputs: Inputs, out: Path, all_tensors: bool) -> None:
     click.get_current_context().with_resource(on_one_core())
     check_folder(out)
     given = inputs.give(read_model(model))
+    if given.is_drawn:
+        echo("note: no --input was given, so the data is random", err=True)
     graph, layers = given.graph, Layers(given.graph)
     wanted = [*layers.producers, *graph.main.outputs] if all_tensors else graph.main.outputs
     values = {**given.inputs, **reference_values(given, layers, wanted)}
@@ -91,7 +93,7 @@ def check(
     limits: Limits,
     **reports: Path | None,
 ) -> None:
-    """Say whether an implementation runs a model right, and which layers it gets wrong.
+    """Find the layers of a model that an implementation gets wrong.
 
     MODEL is a .tosa file, its JSON form, MLIR text or bytecode, or a test's folder. A failure is
     reported only once a few layers, cut out of the model, break the specification by themselves.

@@ -57,10 +57,10 @@ def coverage(
     selection: Selection,
     generation: Generation,
 ) -> None:
-    """Report what a suite or a run covers, and the holes that a legal test could fill.
+    """Report what a suite or a run covers, and its holes.
 
     SUITE is ours or Arm's, or the --json results of a run, of which only what passed counts.
-    Without it, the tests come from the built-in profiles or --ops-info. Exits 1 only if a test
+    Without it, the tests come from the built-in tiers or --ops-info. Exits 1 only if a test
     cannot be read.
     """
     from tosavec.audit.coverage import coverage_of
@@ -163,7 +163,7 @@ def _passed(
         elif result:
             passed.append(test)
     if len(results) == len(run.tests) and selection == _ALL:
-        raise BadInput(f"none of the tests in these results is in {suite or 'the profiles'}")
+        raise BadInput(f"none of the tests in these results is in {suite or 'the ops_info'}")
     for result in results.values() if selection == _ALL else ():
         left_out[GRAPHS_APART if result.op == GRAPH else "no longer among the tests"] += 1
     return passed

@@ -17,6 +17,7 @@ from tosavec.cli.options import (
     with_progress,
 )
 from tosavec.cli.output.terminal import echo
+from tosavec.report.text import counted
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.selection import Selection
 
@@ -45,14 +46,14 @@ def generate(
 ) -> None:
     """Write a test suite into the folder OUT.
 
-    Any generator flag, such as --target-shape, makes one-off tests in place of the profiles'.
+    Any generator flag, such as --target-shape, makes one-off tests in place of the tiers'.
     """
     from tosavec.generator.output.suite import write_suite
 
     forms = sorted({choose(form, FORMS, "form") for text in emit for form in text.split(",")})
     plan = generation.plan(selection)
     write_suite(plan, out, lazy, expected, tuple(forms), partial(_for_each, jobs))
-    echo(f"{len(plan.cases)} {'lazy ' if lazy else ''}tests in {out}")
+    echo(f"{counted(len(plan.cases), 'lazy test' if lazy else 'test')} in {out}")
 
 
 @click.command("list", cls=Command)

@@ -21,17 +21,17 @@ if TYPE_CHECKING:
 
 @click.group("ops-info")
 def ops_info() -> None:
-    """Copy and check the JSON profiles that decide which tests are made."""
+    """Copy and check the JSON files that define the tests."""
 
 
 @ops_info.command()
 @click.argument("folder", metavar="DIR", type=PATH)
 def init(folder: Path) -> None:
-    """Copy the built-in profiles and their schema into DIR, to edit them. Overwrites nothing."""
+    """Copy the built-in files and their schema into DIR, to edit them. Overwrites nothing."""
     from tosavec.generator.profiles.files import copy_builtin
 
     count = copy_builtin(folder)
-    echo(f"{count} profiles and their schema are in {folder}. After editing them:")
+    echo(f"{count} ops_info files and their schema are in {folder}. After editing them:")
     echo(f"  tosavec ops-info check {folder}\n  tosavec generate OUT --ops-info {folder}")
 
 
@@ -39,7 +39,7 @@ def init(folder: Path) -> None:
 @click.argument("path", type=PATH)
 @selection_options
 def check(path: Path, selection: Selection) -> None:
-    """Report every mistake in the profile or folder PATH, or else count its tests in each tier.
+    """Report every mistake in the file or folder PATH, or else count its tests in each tier.
 
     Bytes are those of the inputs and constants, and leave out graph tests.
     """

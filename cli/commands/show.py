@@ -18,7 +18,7 @@ from tosavec.schemas.suite.manifest import SUITE_FILE
 @click.argument("test", metavar="TEST|MODEL", type=PATH)
 @click.option("--shape", "shapes", multiple=True, metavar="NAME=SIZES", help=SHAPE_HELP)
 def show(test: Path, shapes: tuple[str, ...]) -> None:
-    """Print a test's graph, data and tolerance, or a model's layers.
+    """Print a test's graph and data, or a model's layers.
 
     TEST is a test's folder, or the name of a built-in test. MODEL is a .tosa file, its JSON form,
     or MLIR text or bytecode; the exit code is 1 if it has an illegal layer.

@@ -64,7 +64,7 @@ def shrink(
     selection: Selection,
     generation: Generation,
 ) -> None:
-    """Reduce a failing test to a small one that fails in the same way.
+    """Reduce a failing test to a small one that fails alike.
 
     TEST is a test's folder, ours or Arm's, or the name of a built-in test. Or select one test as
     for `run`, with -k and perhaps a suite. A graph is first cut to the fewest operators that still

@@ -173,7 +173,7 @@ static inline int tv_main(int argc, char **argv, tv_model *model) {
         for (int i = 2; i < argc; i++) tv_grade(tv_open_folder(&test, argv[i]), model, &tally);
         return tv_summary(tally);
     }
-    if (argc != 3) tv_die("takes no arguments (a server), TEST OUT, or --check TEST...", argv[0]);
+    if (argc != 3) tv_die("takes no arguments (a server), TEST OUT ({plain} {out}), or --check TEST...", argv[0]);
     return tv_run_folder(argv[1], argv[2], model);
 }
 

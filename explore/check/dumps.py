@@ -51,11 +51,12 @@ def _grade(subject: Subject, piece: Piece, outputs: list[Array], ledger: Ledger)
         charge = ledger.charge(Blame.DUMPED, piece, result)
         charge.outputs = charge.outputs or outputs
     elif result.failures:
-        ledger.excuse(unmarked, _KEPT_WIDE)
+        ledger.excuse([last], _KEPT_WIDE)
     elif result.status is Status.UNDECIDED:
         ledger.mark(unmarked, result, _NO_BOUND)
     else:
-        ledger.excuse(unmarked, f"not dumped, but layer {last} is right")
+        for position in unmarked:  # a wrong layer may leave a later one right
+            ledger.add_note(position, f"not dumped; layer {last} is right")
         ledger.mark([last], result)
 
 

@@ -47,7 +47,9 @@ def check_implementation(
     if prover and ledger.charges and is_finished:
         on_progress("a small test for each failure")
         prover.shrink = partial(shrink, runner=runner, max_runs=max_runs, memory=memory)
-    return _concluded(ledger, str(runner.backend), prover, bench.runs, is_finished)
+    return _concluded(
+        ledger, str(runner.backend), prover, bench.runs, is_finished, bench.compile_only
+    )
 
 
 def check_dumps(model: Model, folder: Path, out: Path | None = None) -> Check:
@@ -71,16 +73,18 @@ def check_dumps(model: Model, folder: Path, out: Path | None = None) -> Check:
 
 
 def _concluded(
-    ledger: Ledger, implementation: str, prover: Prover | None, runs: int, is_finished: bool
+    ledger: Ledger,
+    implementation: str,
+    prover: Prover | None,
+    runs: int,
+    is_finished: bool,
+    compile_only: bool = False,
 ) -> Check:
     findings = tuple(map(prover.proved if prover else finding_of, ledger.charges.values()))
     statuses = {finding.status for finding in findings}
     outputs = ledger.subject.model.graph.main.outputs
-    if (
-        not is_finished
-        or len(ledger.drifts) < len(set(outputs))
-        or any(d.is_far for d in ledger.drifts)
-    ):
+    lacks_an_output = len(ledger.drifts) < len(set(outputs)) and not compile_only
+    if not is_finished or lacks_an_output or any(drift.is_far for drift in ledger.drifts):
         statuses.add(Status.UNDECIDED)  # an output that was not seen, or is far off, is no pass
     return Check(
         model=str(ledger.subject.model.path),

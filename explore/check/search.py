@@ -50,10 +50,10 @@ class Search:
         if not isinstance(answer, Exception):
             self.ledger.drifts = self.yardstick.drifts(whole.named(answer))
         for words, step in (
-            ("every tensor exposed", self.each_layer),
-            ("runs of a few layers", self.fused_runs),
-            ("sharper data for loose bounds", self.loose_layers),
-            ("what drift is left", self.hunt_drift),
+            ("it with every tensor as an output", self.each_layer),
+            ("a few layers at a time, to find wrong fusions", self.fused_runs),
+            ("any long sums again, on data that shows smaller errors", self.loose_layers),
+            ("halves of the model, if its outputs are still far off", self.hunt_drift),
         ):
             if self.innocent:
                 self.say(words)

@@ -133,10 +133,8 @@ class _Planner:
             if key not in seen and any(map(selection.may_start_with, names)):
                 cases = list(run_cases(run, self.layers, self.values, self.seed))
                 if not cases:
-                    kind = (
-                        "runs with no graph test, as a wrong result could pass it; by first layer"
-                    )
-                    self.notes.skip(kind, str(run[0].position))
+                    kind = "fused layers with no graph test, as a wrong result could pass it"
+                    self.notes.skip(kind, f"from layer {run[0].position}")
                 yield from cases
             seen.add(key)
 

@@ -29,6 +29,8 @@ class Model:
     graph: Graph
     inputs: Mapping[str, Array] = field(default_factory=dict)
     """The values of those inputs that have one."""
+    is_drawn: bool = False
+    """Whether those values are random."""
 
     @property
     def input_tensors(self) -> list[Tensor]:

@@ -26,7 +26,7 @@ def with_drawn_inputs(model: Model, seed: int) -> Model:
         with suppress(Unpredictable, IllegalGraph):
             _ = [value.array for value in trace(model.graph, drawn).values()]
             break
-    return replace(model, inputs=drawn)
+    return replace(model, inputs=drawn, is_drawn=bool(drawn))
 
 
 def _drawn(tensor: Tensor, seed: int, largest: int, is_signed: bool) -> Array:

@@ -65,16 +65,16 @@ def details(check: Check, finding: Finding) -> Iterator[str]:
 def drift_text(drift: Drift) -> str:
     if drift.distance == 0:
         return f"{drift.output} equals the reference"
-    own = "has other NaNs or infinities than"
+    own = "has other NaNs or infinities than the reference"
     if drift.distance is not None:
-        own = f"lies {drift.distance:.1e} of its RMS from"
+        own = f"drifts from the reference by {100 * drift.distance:.3g}% (RMS)"
     if drift.spread is None:
         legal = "legal implementations differ in their NaNs or infinities"
     elif drift.spread:
-        legal = f"ordinary legal implementations lie within {drift.spread:.1e}"
+        legal = f"ordinary legal implementations drift by up to {100 * drift.spread:.3g}%"
     else:
-        legal = "ordinary legal implementations equal it"
-    return f"{drift.output} {own} the reference; {legal}" + (": far beyond" if drift.is_far else "")
+        return f"{drift.output} {own}; a legal implementation would match it exactly"
+    return f"{drift.output} {own}; {legal}" + (", so this is far beyond" if drift.is_far else "")
 
 
 def remarks(check: Check) -> Iterator[str]:

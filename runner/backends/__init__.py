@@ -127,6 +127,8 @@ def _factory(name: str) -> Callable[..., object]:
         target = name
     elif name.lower() in BUNDLED:
         target = f"{__name__}.{name.lower()}:{BUNDLED[name.lower()]}"
+    elif name.endswith(".py"):
+        raise BadInput(f"--backend {name}: name the class too, as in {name[:-3]}:MyClass")
     else:
         from importlib.metadata import entry_points
 

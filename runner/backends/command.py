@@ -104,7 +104,7 @@ def start(words: Sequence[str], **streams: Any) -> "subprocess.Popen[bytes]":
     try:
         return subprocess.Popen(words, bufsize=0, **streams)
     except OSError as error:
-        hint = "; a script needs a #! line that names an installed interpreter"
+        hint = "; a script needs a #! line with an installed interpreter, and Unix line endings"
         raise CannotStart(f"cannot start {words[0]}: {error.strerror}{hint}") from None
 
 

@@ -3,11 +3,11 @@
 import os
 import re
 import signal
-import subprocess
 import sys
 import tty
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from select import select
 from typing import NoReturn
 
 from tosavec.lowering.forms import check_form
@@ -23,7 +23,9 @@ from tosavec.runner.backends.files import Files, KeptScratch
 from tosavec.runner.backends.protocol import Crashed
 from tosavec.schemas.errors import BadInput
 
+ENDED_UNREAD = "(the server ended before it read a test)"
 _ANSWER = re.compile(r"tosavec:\s*(\S*)\s*(.*)")
+_MEANINGS = {"1": " (a crash)", "2": " (illegal)", "3": " (unsupported)"}
 
 
 class Server(Program):
@@ -42,20 +44,21 @@ class Server(Program):
         # On a terminal, C and Python print each line at once, so an answer needs no flush.
         ours, theirs = os.openpty()
         tty.setraw(theirs)
-        self.process = start(words, stdin=subprocess.PIPE, stdout=theirs)
+        # We keep its end of stdin too, to see whether it has read anything.
+        self.unread, writing = os.pipe()
+        self.requests = os.fdopen(writing, "wb", 0)
+        self.process = start(words, stdin=self.unread, stdout=theirs)
         os.close(theirs)
         self.stdout = os.fdopen(ours, errors="replace", newline="\n")
 
     def work_on(self, files: Files) -> None:
-        assert self.process.stdin
         for form in self.forms:
             getattr(files, form)  # which writes it
-        with suppress(BrokenPipeError):  # what it said before it ended is still to be read
-            self.process.stdin.write(os.fsencode(f"{files.dir}\t{files.out}\n"))
+        self.requests.write(os.fsencode(f"{files.dir}\t{files.out}\n"))
         code, message = next(self._answers(), None) or self._end_alike()
         if not code.isdecimal():
             raise Crashed(f"the server answered {code!r}, which is no exit code")
-        check_code(int(code), f"the server answered {code}", message)
+        check_code(int(code), f"the server answered {code}{_MEANINGS.get(code, '')}", message)
 
     def _answers(self) -> Iterator[tuple[str, str]]:
         """Any other line goes to stderr, whose end is shown if the server dies or hangs."""
@@ -69,6 +72,8 @@ class Server(Program):
     def _end_alike(self) -> NoReturn:
         """End this process as the server ended, so that the crash is handled as any backend's."""
         code = self.process.wait()
+        if select([self.unread], [], [], 0)[0]:
+            print(ENDED_UNREAD, file=sys.stderr)
         if code < 0:
             with suppress(OSError):  # SIGKILL has no handler
                 signal.signal(-code, signal.SIG_DFL)
@@ -76,8 +81,7 @@ class Server(Program):
         os._exit(code)
 
     def close(self) -> None:
-        assert self.process.stdin
-        self.process.stdin.close()
+        self.requests.close()
         for _ in self._answers():  # it cannot end while its last words are unread
             pass
         self.process.wait()

@@ -61,7 +61,8 @@ def _read(file: FileIO, dtype: np.dtype[Any], tensor: Tensor) -> Array:
 def _from_npy(file: FileIO, size: int, tensor: Tensor) -> Array:
     head = file.read(_MAX_HEADER)
     if not head.startswith(npy_format.MAGIC_PREFIX):
-        raise BadInput("not an .npy file" if head else "the file is empty")
+        cause = "not an .npy file; raw data needs the suffix .bin"
+        raise BadInput(cause if head else "the file is empty")
     start = 10 if head[6:7] == b"\x01" else 12
     end = start + int.from_bytes(head[8:start], "little")
     if end > len(head):

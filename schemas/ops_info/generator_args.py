@@ -114,7 +114,7 @@ class GeneratorArgs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     ] = ()
     dynamic: Annotated[
         tuple[bool, ...],
-        _flag("N,...", "Whether zero points and the like arrive at run time: true, false."),
+        _flag("BOOL,...", "Whether zero points and the like arrive at run time: true, false."),
     ] = ()
     splat: Annotated[
         dict[str, tuple[Scalar, ...]],

@@ -73,7 +73,8 @@ class Suite:
 def open_suite(path: Path) -> Suite:
     root = path.parent if path.name in (DESCRIPTOR_FILE, SUITE_FILE) else path
     if not root.is_dir():
-        raise BadInput(f"{root}: {'not a' if root.exists() else 'no such'} folder")
+        hint = "; for a model, use `check` or --from-model" if root.suffix == ".tosa" else ""
+        raise BadInput(f"{root}: {'not a' if root.exists() else 'no such'} folder{hint}")
     found, listed, unreachable = set[str](), set[str](), dict[str, str]()
     manifest = None
     for relative, files in _walk(root, unreachable):

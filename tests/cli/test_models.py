@@ -224,3 +224,14 @@ def test_a_long_chain_is_evaluated_in_little_memory():
 
     assert peak(main.outputs) < 0.5  # bytes for each element
     assert peak(tuple(tensors)[1:]) < 5
+
+
+def test_a_layer_that_was_not_dumped_is_not_called_right():
+    tosavec("eval", "net.tosa", "--out", "dumps")
+    assert "16 layers: 1 right, 15 not checked" in tosavec("check", "net.tosa", "--dumps", "dumps")
+
+
+@pytest.mark.parametrize(("command", "code"), [("true", 0), ("sh -c 'exit 3'", 1)])
+def test_a_model_that_is_only_compiled_passes_if_it_compiles(command, code):
+    output = tosavec("check", "net.tosa", "--command", command, "--compile-only", code=code)
+    assert "only compiled" in output

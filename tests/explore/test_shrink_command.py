@@ -145,3 +145,10 @@ def test_a_shrunk_test_stays_within_the_limits(tmp_path):
     assert done.exit_code == 0, done.output
     shrunk = load_test(tmp_path / "bug")
     assert [array.shape for array in shrunk.inputs.values()] == [(1, 1, 1, 2)]
+
+
+def test_the_suggested_folder_holds_no_earlier_bug(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bug1").mkdir()
+    words = ["run", "--op", "intdiv", "--tier", "smoke", "--fault", "intdiv_floors"]
+    assert "--out bug2\n" in CliRunner().invoke(main, words).output

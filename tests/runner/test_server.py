@@ -41,7 +41,7 @@ def test_it_starts_once_and_ends_when_its_stdin_closes(tmp_path):
         (f"{COPY}; printf '\\377\\n'; echo tosavec: 0", "pass", ""),
         (r'printf "\1\2\4" > "$out/result-out0.bin"; echo tosavec: 0', "fail", "got 4, expected 3"),
         ("echo tosavec: 0", "missing", "result-out0.npy: no such file"),
-        ("echo tosavec: 1 bus fault", "error", "answered 1: bus fault"),
+        ("echo tosavec: 1 bus fault", "error", "answered 1 (a crash): bus fault"),
         ("echo tosavec: 2 bad shape", "fail", "bad shape"),
         ("echo tosavec: 3 no fp8", "unsupported", "no fp8"),
         (f"{COPY}; echo tosavec: ok", "error", "'ok', which is no exit code"),
@@ -124,3 +124,19 @@ def test_nothing_of_one_test_is_left_for_the_next(tmp_path):
     flags = server(tmp_path, f'if [ -z "$seen" ]; then {first}; fi; seen=1; echo tosavec: 0')
     assert tosavec("run", suite_of(tmp_path, "a", "b"), *flags).statuses["b"] == "missing"
     assert [path.name for path in precious.iterdir()] == ["file"]
+
+
+def test_a_server_that_ends_before_it_reads_ends_the_run(tmp_path):
+    flags = server(tmp_path, ":", before="echo no licence >&2; exit 4")
+    done = tosavec("run", suite_of(tmp_path, "a", "b"), *flags)
+    assert done.code == 2
+    assert "cannot start" in done.output
+    assert "code 4: no licence" in done.output
+
+
+def test_a_server_that_never_answers_rightly_ends_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("tosavec.runner.workers.work.START_UP", 0.5)
+    suite = suite_of(tmp_path, *"abcdef")
+    done = tosavec("run", suite, *server(tmp_path, "echo 0"), "--timeout", 0.2)
+    assert (done.code, starts(tmp_path)) == (2, 3)
+    assert "no line like `tosavec: 0`" in done.output
