@@ -111,6 +111,7 @@ _EXPECTATION = re.compile(rf"\Aexpected (?:{'|'.join(Status)})\b.*\n")
 _PARTICULARS = re.compile(
     r"\S*[/\\]\S*[/\\]\S*"  # paths
     r"|\b0x[0-9a-f]+\b|\b(?:u?int|fp|bf|f|u?i)\d\w*|\bbool\b"
+    r"|\b[a-z]\d+\b"  # the values of a lowered graph, such as v37
     r"|(?<!code )(?<!signal )(?<!status )\b\d[\w.]*",
     re.IGNORECASE,
 )

@@ -73,6 +73,11 @@ def test_operators_that_fail_only_on_the_same_shapes_are_one_group(passing, grou
     assert sizes(tests + [result("p", op=op) for op in shapes] * passing) == groups
 
 
+def test_the_name_of_a_lowered_value_does_not_split_a_group():
+    tests = [result(f"t{n}", "error", message=f"v{n} is not in scope") for n in (37, 40)]
+    assert len(causes(tests)) == 1
+
+
 def test_messages_that_differ_only_in_particulars_are_one_group():
     tests = [
         result("a_1", "unsupported", "ABS", message="no kernel for ABS on int32 in /x/a_1/t.mlir"),
