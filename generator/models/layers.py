@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from tosavec.operators.record import OperatorKind
 from tosavec.generator.cases.origin import support_of
 from tosavec.generator.models.locations import source_of
-from tosavec.operators import Call, IllegalGraph
+from tosavec.operators import OPERATORS, Call, IllegalGraph
 from tosavec.operators.execution.evaluator import bind, in_order
 from tosavec.operators.support import EXT_DYNAMIC, Support
 from tosavec.schemas.errors import BadInput
@@ -20,7 +21,7 @@ RUN_LENGTH = 6
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """One operator of the main block that is no constant."""
+    """One operator of the main block that is no constant, and no shape operator."""
 
     position: int
     node: Node
@@ -55,7 +56,7 @@ class Layers(Sequence[Layer]):
         self.graph, self._outputs = graph, set(graph.main.outputs)
         try:
             nodes = in_order(graph.main)
-            operators = (node for node in nodes if not node.is_constant)
+            operators = (n for n in nodes if not (n.is_constant or _is_of_shapes(n)))
             self._all = [Layer(at, node, bind(graph, node)) for at, node in enumerate(operators)]
         except IllegalGraph as error:
             raise BadInput(str(error)) from None
@@ -65,9 +66,9 @@ class Layers(Sequence[Layer]):
             for name in layer.node.inputs:
                 self.readers.setdefault(name, set()).add(layer.position)
         self.constants = set[str]()
-        """The tensors that depend on no input."""
+        """The tensors that depend on no input's values."""
         for node in nodes:
-            if self.constants.issuperset(node.inputs):
+            if self.constants.issuperset(node.inputs) or _is_of_shapes(node):
                 self.constants.update(node.outputs)
 
     def __len__(self) -> int:
@@ -140,6 +141,11 @@ class Layers(Sequence[Layer]):
         )
         inner = {name: self.graph.blocks[name] for name in subgraphs_of(x.call for x in chosen)}
         return replace(self.graph, blocks={main.name: block, **inner})
+
+
+def _is_of_shapes(node: Node) -> bool:
+    """Its result is known before the model runs, and can be neither an input nor an output."""
+    return OPERATORS[node.op].kind is OperatorKind.SHAPE
 
 
 def subgraphs_of(calls: Iterable[Call]) -> Iterator[str]:

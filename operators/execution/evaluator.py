@@ -125,7 +125,7 @@ def computed_shapes(graph: Graph) -> dict[str, Array]:
 def shape_values(call: Call) -> Array:
     """What a shape operator gives, from the data in its inputs. Zeros if it gives nothing."""
     values = np.zeros(1, np.int64)
-    with suppress(Unpredictable, *MEANINGLESS):
+    with suppress(Unpredictable, AttributeError, *MEANINGLESS):  # an input may be no shape at all
         values = call.operator.reference(call, *(tensor.data for tensor in call.inputs))
     return np.resize(values, call.output.size)
 

@@ -6,6 +6,10 @@ import pytest
 
 from tests.cli.commands import tosavec
 from tests.tosa_1_1.draft import VERSION, cases
+from tosavec.generator.graphs.text import sketch_of
+from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.graph.file import encode_graph
+from tosavec.schemas.spec import DRAFT_SPEC
 from tosavec.runner.backends import Rejected
 from tosavec.runner.backends.builtin import compute
 
@@ -63,3 +67,17 @@ def test_a_limit_on_the_batch_holds_for_every_batch_dimension(tmp_path):
     chosen = cases(limits=tmp_path / "d.json", test_type="positive")
     batches = {case.graph.main.tensors["result-0"].shape[:-2] for case in chosen}
     assert {size for batch in batches for size in batch} == {1, 2}
+
+
+def test_a_model_s_shape_operators_are_no_layers_but_can_be_to_blame(tmp_path):
+    lines = [
+        "x = input([2, 7, 3])",
+        "y = slice(x, start=concat_shape(0, sub_shape(dim(x, axis=1), 2), 0), size=[2, 2, 3])",
+        "negate(y)",
+    ]
+    model = tmp_path / "model.tosa"
+    model.write_bytes(encode_graph(sketch_of(lines, DType.FP32, {}, (), spec=DRAFT_SPEC).graph()))
+    assert "2 layers: 2 right" in tosavec("check", model, "--backend", "builtin")
+    fault = ("--fault", "sub_shape_is_reversed", "--out", tmp_path / "out")
+    assert "= SUB_SHAPE(" in tosavec("check", model, *fault, code=1)
+    tosavec("run", "--from-model", model, *VERSION, "-j", 1)
