@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from tosavec.operators.record import OperatorKind
 from tosavec.generator.cases.origin import support_of
 from tosavec.generator.models.locations import source_of
 from tosavec.operators import OPERATORS, Call, IllegalGraph
 from tosavec.operators.execution.evaluator import bind, in_order
+from tosavec.operators.record import OperatorKind
 from tosavec.operators.support import EXT_DYNAMIC, Support
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, DType

@@ -7,11 +7,11 @@ import pytest
 from tests.cli.commands import tosavec
 from tests.tosa_1_1.draft import VERSION, cases
 from tosavec.generator.graphs.text import sketch_of
+from tosavec.runner.backends import Rejected
+from tosavec.runner.backends.builtin import compute
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph.file import encode_graph
 from tosavec.schemas.spec import DRAFT_SPEC
-from tosavec.runner.backends import Rejected
-from tosavec.runner.backends.builtin import compute
 
 
 @pytest.mark.parametrize("op", ["dim,add_shape,mod_shape,log2_ceil_shape", "row_gather", "intdiv"])
