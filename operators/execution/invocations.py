@@ -44,5 +44,5 @@ def unrolled(test: Test) -> Test:
 
 
 def is_between_invocations(call: Call) -> bool:
-    """Whether this read of a variable only hands its value on to the next invocation."""
-    return call.output.name.startswith(_KEPT)
+    """Whether this write of a variable only hands its value on to the next invocation."""
+    return call.inputs[0].name.startswith(_KEPT)

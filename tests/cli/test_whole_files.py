@@ -28,6 +28,7 @@ MAY_WRITE = (
     "cli/execution.py",  # the null device
     "runner/backends/",  # scratch folders
     "runner/workers/",
+    "lowering/plain/__init__.py",  # scratch folders too
     "generator/profiles/schema.py",  # `make generated`
     "generator/limits/file.py",  # `make generated`
     "schemas/results/__main__.py",
