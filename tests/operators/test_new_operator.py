@@ -26,7 +26,7 @@ def test_matmul_t_needs_nothing_else(tmp_path):
     trial.append("operators/families/convolution.py", RECORD)
     # It is taken out of TOSA 1.1 and added to 1.0, whose records each version starts from.
     trial.replace(
-        "schemas/graph/wire.py", "ROW_GATHER MATMUL_T ARGMIN", "ROW_GATHER *MATMUL_T ARGMIN"
+        "schemas/graph/wire.py", 'not name.startswith("*")', 'name[0] != "*" and name != "MATMUL_T"'
     )
     trial.replace(
         "schemas/graph/wire.py", "(_OPCODES.split())", '([*_OPCODES.split(), "MATMUL_T"])'
