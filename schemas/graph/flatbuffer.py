@@ -118,7 +118,7 @@ def pack(root: Fields) -> bytes:
 def _write_table(builder: Any, name: str, values: Fields) -> int:
     offsets, scalars = [], []
     for slot, field in enumerate(wire.TABLES[name]):
-        if field.name not in values:
+        if values.get(field.name) is None:
             continue
         value, kind = values[field.name], field.kind
         if field.is_list:

@@ -31,7 +31,6 @@ def test_matmul_t_needs_nothing_else(tmp_path):
     trial.replace(
         "schemas/graph/wire.py", "(_OPCODES.split())", '([*_OPCODES.split(), "MATMUL_T"])'
     )
-    trial.replace("schemas/graph/wire.py", "name[1:] for", 'name[1:].removeprefix("MATMUL_T") for')
     profiles = json.loads(trial.read("ops_info/tensor.json"))
     trial.write("ops_info/tensor.json", json.dumps(profiles | {"matmul_t": profiles["matmul"]}))
     files = ("tests/operators/trial_matmul_t.py", "tests/operators/test_facets.py")
