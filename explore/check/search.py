@@ -95,12 +95,18 @@ class Search:
         piece, answer = self.smallest(piece, error, stops)
         result, found = self.subject.judge(piece, answer), piece.positions
         self.ledger.charge(Blame.STOPS, piece, result)
-        kinds = set(self.subject.kinds(found))
         for at in self.innocent:
-            is_last = self.layers[at].kind == self.layers[max(found)].kind
-            if is_last and kinds <= set(self.subject.kinds(self.layers.run_ending_at(at))):
+            if self.ends_alike(at, found):
                 self.left_out.add(at)
                 self.ledger.mark([at], result, f"not run, as it is like layer {max(found)}")
+
+    def ends_alike(self, at: int, found: frozenset[int]) -> bool:
+        """Whether such layers lead to that one, in a fusion or in another copy of their block."""
+        if self.layers[at].kind != self.layers[max(found)].kind:
+            return False
+        moved = [position + at - max(found) for position in found]
+        near = {*self.layers.run_ending_at(at), *(p for p in moved if p >= 0)}
+        return set(self.subject.kinds(found)) <= set(self.subject.kinds(near))
 
     def each_layer(self) -> None:
         """Grade each on the operands that the implementation itself gave it."""
