@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.cli.commands import COMMAND, tosavec
-from tests.runner.test_server import server, starts
+from tests.runner.routes.test_server import server, starts
 from tosavec.explore.fuzz.tally import Tally
 from tosavec.schemas.results import Result, Status, read_run
 from tosavec.schemas.results.fuzz import share_tests

@@ -13,7 +13,7 @@ from tosavec.generator.graphs.text import pattern_of
 from tosavec.runner.backends.builtin import compute
 from tosavec.verify import grade
 
-MANUAL = Path(__file__).parents[2].joinpath("docs", "graphs.md").read_text()
+MANUAL = Path(__file__).parents[3].joinpath("docs", "graphs.md").read_text()
 EXAMPLES = re.findall(r"```json\n(.*?)```(?:\s*```console\n.*?\n(.*?)```)?", MANUAL, re.DOTALL)
 
 
