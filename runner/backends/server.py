@@ -40,18 +40,24 @@ class Server(Program):
         for placeholder in PLACEHOLDERS:
             if any(placeholder in word for word in words):
                 raise BadInput(f"--server takes no {placeholder}: it reads each test from stdin")
-        self.scratch = KeptScratch()
+        self.words, self.scratch, self.is_started = words, KeptScratch(), False
+
+    def _start(self) -> None:
+        """With the first test, so that what it says as it fails to start is that test's log."""
         # On a terminal, C and Python print each line at once, so an answer needs no flush.
         ours, theirs = os.openpty()
         tty.setraw(theirs)
         # We keep its end of stdin too, to see whether it has read anything.
         self.unread, writing = os.pipe()
         self.requests = os.fdopen(writing, "wb", 0)
-        self.process = start(words, stdin=self.unread, stdout=theirs)
+        self.process = start(self.words, stdin=self.unread, stdout=theirs)
         os.close(theirs)
         self.stdout = os.fdopen(ours, errors="replace", newline="\n")
+        self.is_started = True
 
     def work_on(self, files: Files) -> None:
+        if not self.is_started:
+            self._start()
         for form in self.forms:
             getattr(files, form)  # which writes it
         self.requests.write(os.fsencode(f"{files.dir}\t{files.out}\n"))
@@ -81,6 +87,8 @@ class Server(Program):
         os._exit(code)
 
     def close(self) -> None:
+        if not self.is_started:
+            return
         self.requests.close()
         for _ in self._answers():  # it cannot end while its last words are unread
             pass
