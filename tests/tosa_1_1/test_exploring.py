@@ -1,14 +1,13 @@
 """The draft's faults, and shrinking, fuzzing and limits under it."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from tests.cli.commands import tosavec
 from tests.tosa_1_1.draft import VERSION, cases
 from tosavec.generator.graphs.text import sketch_of
-from tosavec.runner.backends import Rejected
-from tosavec.runner.backends.builtin import compute
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph.file import encode_graph
 from tosavec.schemas.spec import DRAFT_SPEC
@@ -35,17 +34,11 @@ def test_a_test_shrinks_by_its_name_to_an_entry_that_fails_too(name, fault, smal
     assert "1 test: 1 fail" in tosavec("run", *entry, "--fault", fault, "-j", 1, code=1)
 
 
-class WithoutAssertions:
-    def run(self, test):
-        if any(node.op == "ASSERT_EQUAL_SHAPE" for node in test.graph.main.nodes):
-            raise Rejected("no assertions")
-        return compute(test)
-
-
-def test_an_operator_without_results_stays_in_a_shrunk_test(tmp_path):
+def test_an_operator_without_results_stays_in_a_shrunk_test(tmp_path, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent)
     name = cases(op="assert_equal_shape", tier="smoke", test_type="positive")[0].name
     output = tosavec(
-        "shrink", name, "--backend", f"{__name__}:WithoutAssertions", "--out", tmp_path
+        "shrink", name, "--backend", "draft_devices:WithoutAssertions", "--out", tmp_path
     )
     assert "() = ASSERT_EQUAL_SHAPE" in output
 
