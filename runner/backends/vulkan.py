@@ -1,6 +1,7 @@
 """Arm's ML SDK for Vulkan: its converter makes a VGF file, which its emulation layer runs."""
 
 import json
+import math
 import os
 import re
 import shlex
@@ -19,7 +20,7 @@ from emulation_layer.cli import get_deploy_paths
 from tosavec.runner.backends.protocol import CannotStart, Crashed, Overwrote, Rejected
 from tosavec.runner.workers.worker import describe_exit
 from tosavec.schemas.errors import BadInput, Unsupported
-from tosavec.schemas.formats.dtypes import Array, Shape
+from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.npy import read_tensor, write_tensor
 from tosavec.schemas.graph import Tensor
 from tosavec.schemas.graph.file import encode_graph
@@ -48,49 +49,62 @@ class _Model:
         template = json.loads(_dump(_convert(test, folder)))
         (command,) = template["commands"]
         bindings = command["dispatch_graph"]["bindings"]
-        declared = {x["tensor"]["uid"]: x["tensor"] for x in template["resources"] if "tensor" in x}
-        # The converter drops an input that it does not need, but each binding keeps its number.
-        self.declared = {binding["id"]: declared[binding["resource_ref"]] for binding in bindings}
-        self.names = test.graph.main.inputs + test.graph.main.outputs
-        self.first_output = len(test.graph.main.inputs)
+        resources = (x["tensor"] for x in template["resources"] if "tensor" in x)
+        declared = {resource["uid"]: resource for resource in resources}
+        main = test.graph.main
+        self.declared: dict[int, dict[str, Any]] = {}
+        """By binding. An output that is an input, or another output, shares that one's."""
+        self.inputs: dict[str, int] = {}
+        results = []
+        for binding in bindings:
+            number, resource = binding["id"], declared[binding["resource_ref"]]
+            self.declared.setdefault(number, resource)
+            if "dst" in resource:
+                results.append(number)
+            elif number < len(main.inputs):  # it may drop an input, but the rest keep their numbers
+                self.inputs[main.inputs[number]] = number
+            else:
+                raise Crashed(f"the converted model has an input at binding {number}, beyond ours")
+        if len(results) != len(main.outputs):
+            raise Crashed(
+                f"the converted model has {len(results)} outputs, not {len(main.outputs)}"
+            )
+        self.results = dict(zip(main.outputs, results, strict=True))
+        for name, number in (self.inputs | self.results).items():
+            tensor, dims = main.tensors[name], self.declared[number]["dims"]
+            if math.prod(dims) != tensor.size:
+                raise Crashed(f"the converted model has the shape {dims} for {tensor}")
 
     def prepare(self, scenario: dict[str, list[Any]]) -> None:
         """Write the inputs, and add the model to the scenario. Paths serve as identifiers."""
         vgf, bindings = str(self.folder / "model.vgf"), []
         scenario["resources"].append({"graph": {"uid": vgf, "src": vgf}})
+        sources = {}
+        for name, number in self.inputs.items():
+            path, stored = self.folder / f"before-{number}.npy", self._stored(name, number)
+            write_tensor(path, stored.dtype, self.test.inputs[name].reshape(stored.shape))
+            sources[number] = {"src": str(path)}
         for number, declared in self.declared.items():
             after = str(self.folder / f"after-{number}.npy")
-            resource = declared | {"uid": after, "dst": after}
-            if number < self.first_output:
-                resource["src"] = str(self.folder / f"before-{number}.npy")
-                tensor = self._tensor(number)
-                values = self.test.inputs[tensor.name].reshape(self._stored_shape(number))
-                write_tensor(Path(resource["src"]), tensor.dtype, values)
+            resource = declared | {"uid": after, "dst": after} | sources.get(number, {})
             scenario["resources"].append({"tensor": resource})
             bindings.append({"set": 0, "id": number, "resource_ref": after})
         scenario["commands"].append({"dispatch_vgf": {"graph_ref": vgf, "bindings": bindings}})
 
     def outputs(self) -> list[Array]:
-        for number, name in enumerate(self.names[: self.first_output]):
-            given = self.test.inputs[name]
-            if number in self.declared and self._read(number).tobytes() != given.tobytes():
+        for name, number in self.inputs.items():
+            if self._read(name, number).tobytes() != self.test.inputs[name].tobytes():
                 raise Overwrote(name)
-        names = self.test.descriptor.ofm_name
-        return [self._read(self.names.index(name, self.first_output)) for name in names]
+        return [self._read(name, self.results[name]) for name in self.test.descriptor.ofm_name]
 
-    def _tensor(self, number: int) -> Tensor:
-        return self.test.graph.main.tensors[self.names[number]]
-
-    def _stored_shape(self, number: int) -> Shape:
+    def _stored(self, name: str, number: int) -> Tensor:
         """The converter may give a scalar an axis."""
-        return self._tensor(number).shape or tuple(self.declared[number]["dims"])
+        tensor = self.test.graph.main.tensors[name]
+        return replace(tensor, shape=tensor.shape or tuple(self.declared[number]["dims"]))
 
-    def _read(self, number: int) -> Array:
-        tensor = self._tensor(number)
-        if number not in self.declared:
-            raise Crashed(f"the converted model lacks the output {tensor.name}")
-        stored = replace(tensor, shape=self._stored_shape(number))
-        return read_tensor(self.folder / f"after-{number}.npy", stored).reshape(tensor.shape)
+    def _read(self, name: str, number: int) -> Array:
+        stored = read_tensor(self.folder / f"after-{number}.npy", self._stored(name, number))
+        return stored.reshape(self.test.graph.main.tensors[name].shape)
 
 
 class Vulkan:

@@ -38,6 +38,18 @@ def test_a_batch_gives_each_test_its_own_answer():
     assert (inverted.tolist(), difference.tolist(), sums.tolist()) == ([-1, 7], -2, [2.5, -2])
 
 
+@with_lavapipe
+@pytest.mark.parametrize("outputs", ["x y", "z unread y"])
+def test_an_output_may_share_the_binding_of_an_input(outputs):
+    tensors = dict.fromkeys(("unread", "x", "y", "z"), empty(I8, 2))
+    nodes = node("BITWISE_NOT", "x", "y"), node("BITWISE_XOR", "x y", "z")
+    values = {"unread": [1, 2], "x": [0, -8], "y": [-1, 7], "z": [-1, -1]}
+    inputs = {name: array(I8, values[name]) for name in ("unread", "x")}
+    test = as_test(block("main", "unread x", outputs, *nodes, **tensors), **inputs)
+    got = BackendSpec("vulkan").create().run(test)
+    assert [one.tolist() for one in got] == [values[name] for name in outputs.split()]
+
+
 def test_without_a_driver_it_says_how_to_install_one_and_still_compiles(tmp_path, monkeypatch):
     monkeypatch.setenv("VK_DRIVER_FILES", str(tmp_path / "no-driver.json"))
     suite = suite_of(tmp_path, only=identity())
