@@ -14,7 +14,6 @@ from tosavec.runner.backends import Backend, BackendSpec, BatchBackend, CannotSt
 from tosavec.runner.backends.command import Command, Program
 from tosavec.runner.backends.compile_only import CompileOnly
 from tosavec.runner.backends.protocol import Closing, CompilingBackend, DynamicBackend
-from tosavec.runner.backends.server import ENDED_UNREAD
 from tosavec.runner.calls import Answer, CompiledOnce, call, call_batch, plain_error, writable
 from tosavec.runner.workers.work import LIMITS, START_UP, Lost, Stopped
 from tosavec.runner.workers.worker import Worker, die_at_once_with_parent, uninterrupted
@@ -68,12 +67,14 @@ class Host:
             self._has_answered = True
         elif self.spec.is_server and not self._has_answered:
             return self._never_answered(tests, reply)
+        elif reply.kind == "unread":  # it has shown that it can start
+            return Lost(f"{reply.cause}\nthe server had not read this test", "crash")
         return reply
 
     def _never_answered(self, tests: Sequence[Test], lost: Lost) -> Lost:
         """Such a server more likely cannot start, or answers in the wrong form, than has a bug."""
-        if lost.cause.endswith(ENDED_UNREAD):
-            raise BadInput(f"--server cannot start: {lost.cause}")
+        if lost.kind == "unread":
+            raise BadInput(f"--server cannot start; before it read a test, {lost.cause}")
         if lost.kind != "time":
             return lost
         cause = f"the server has printed no line like `tosavec: 0`, and {lost.cause}"

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import sys
 import tty
 from collections.abc import Iterator, Sequence
@@ -21,9 +20,9 @@ from tosavec.runner.backends.command import (
 )
 from tosavec.runner.backends.files import Files, KeptScratch
 from tosavec.runner.backends.protocol import Crashed
+from tosavec.runner.workers.work import Ended
 from tosavec.schemas.errors import BadInput
 
-ENDED_UNREAD = "(the server ended before it read a test)"
 _ANSWER = re.compile(r"tosavec:\s*(\S*)\s*(.*)")
 _MEANINGS = {"1": " (a crash)", "2": " (illegal)", "3": " (unsupported)"}
 
@@ -61,7 +60,7 @@ class Server(Program):
         for form in self.forms:
             getattr(files, form)  # which writes it
         self.requests.write(os.fsencode(f"{files.dir}\t{files.out}\n"))
-        code, message = next(self._answers(), None) or self._end_alike()
+        code, message = next(self._answers(), None) or self._ended()
         if not code.isdecimal():
             raise Crashed(f"the server answered {code!r}, which is no exit code")
         check_code(int(code), f"the server answered {code}{_MEANINGS.get(code, '')}", message)
@@ -75,16 +74,10 @@ class Server(Program):
                 else:
                     sys.stderr.write(line)
 
-    def _end_alike(self) -> NoReturn:
-        """End this process as the server ended, so that the crash is handled as any backend's."""
+    def _ended(self) -> NoReturn:
         code = self.process.wait()
-        if select([self.unread], [], [], 0)[0]:
-            print(ENDED_UNREAD, file=sys.stderr)
-        if code < 0:
-            with suppress(OSError):  # SIGKILL has no handler
-                signal.signal(-code, signal.SIG_DFL)
-            signal.raise_signal(-code)
-        os._exit(code)
+        is_unread = select([self.unread], [], [], 0)[0]
+        raise Ended(code, "unread" if is_unread else "crash")
 
     def close(self) -> None:
         if not self.is_started:

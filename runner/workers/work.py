@@ -23,12 +23,27 @@ START_UP = 30.0
 """Seconds that an implementation may take to start, however short the timeout is; or to close."""
 
 
+LossKind = Literal["crash", "unread", "time", "memory"]
+"""`unread` is the crash of a server that had not read its request."""
+
+
 @dataclass(frozen=True)
 class Lost:
     """Stands for the result of an item whose process died or broke a limit."""
 
     cause: str
-    kind: Literal["crash", "time", "memory"] = "crash"
+    kind: LossKind = "crash"
+
+
+class Ended(BaseException):
+    """Raised in a worker whose program has ended, so that it is lost as if it had ended itself.
+
+    It is no Exception, since those are the answers of a backend that can go on.
+    """
+
+    def __init__(self, code: int, kind: LossKind) -> None:
+        super().__init__(code, kind)
+        self.code, self.kind = code, kind
 
 
 class Stopped(BadInput):

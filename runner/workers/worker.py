@@ -24,7 +24,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from tosavec.runner.workers.channel import Channel
-from tosavec.runner.workers.work import GIB, Lost, keep_freed_memory
+from tosavec.runner.workers.work import GIB, Ended, Lost, keep_freed_memory
 
 Serve = Callable[[Any], Iterable[Any]]
 """From a message to the replies to it."""
@@ -92,13 +92,18 @@ class Worker:
 
     def receive(self) -> Any:
         """Its next reply; or Lost, and then it has been ended."""
+        lost = None
         if not self.broken:
             with suppress(Exception):  # a corrupt process may send anything
-                return self.channel.receive()
-        if not self.broken:
+                reply = self.channel.receive()
+                if not isinstance(reply, Ended):
+                    return reply
+                lost = Lost(f"{self.name} {describe_exit(reply.code)}", reply.kind)
+        lost = lost or self.broken
+        if not lost:
             self.process.join(1)  # it closes the socket a moment before it ends
         said = self.end()
-        lost = self.broken or Lost(f"{self.name} {describe_exit(self.process.exitcode)}")
+        lost = lost or Lost(f"{self.name} {describe_exit(self.process.exitcode)}")
         return Lost(f"{lost.cause}: {said}", lost.kind) if said else lost
 
     def _check(self) -> None:
@@ -200,10 +205,13 @@ def _main(serve: Serve, ours: socket.socket, log: Path) -> None:
             message = channel.receive()
         except EOFError:
             return
-        for reply in serve(message):
-            sys.stdout.flush()
-            os.ftruncate(2, 0)  # what it said so far is no cause of a later death
-            channel.send(reply)
+        try:
+            for reply in serve(message):
+                sys.stdout.flush()
+                os.ftruncate(2, 0)  # what it said so far is no cause of a later death
+                channel.send(reply)
+        except Ended as ended:
+            channel.send(ended)  # the parent then ends this process
         message = reply = None  # an idle process holds no tensors
 
 

@@ -134,6 +134,11 @@ def test_a_server_that_ends_before_it_reads_ends_the_run(tmp_path):
     assert "code 4: no licence" in done.output
 
 
+def test_a_crash_after_reading_is_the_tests_whatever_the_server_says(tmp_path):
+    flags = server(tmp_path, "echo '(the server ended before it read a test)' >&2; exit 4")
+    assert tosavec("run", suite_of(tmp_path, "a"), *flags).statuses == {"a": "error"}
+
+
 def test_a_server_that_never_answers_rightly_ends_the_run(tmp_path, monkeypatch):
     monkeypatch.setattr("tosavec.runner.workers.work.START_UP", 0.5)
     suite = suite_of(tmp_path, *"abcdef")
