@@ -18,6 +18,7 @@ _COMMANDS = {  # in the order of use. Only the one that runs is imported.
     "generate": "generate:generate",
     "list": "generate:list_tests",
     "materialize": "generate:materialize",
+    "include-dir": "generate:include_dir",
     "show": "show:show",
     "eval": "check:evaluate",
     "run": "grade:run",

@@ -3,10 +3,12 @@
 TOSAVEC ?= tosavec
 OUT ?= ../out/examples
 CFLAGS ?= -O1
-STRICT := -std=c99 -pedantic -Wall -Wextra -Werror -Iinclude
+# The headers of this checkout. `tosavec include-dir` prints where installed ones are.
+INCLUDE := ../lowering/plain/include
+STRICT := -std=c99 -pedantic -Wall -Wextra -Werror -I$(INCLUDE)
 
 LIMITS := --limits device/limits.json
-HEADERS := $(wildcard include/*.h) device/npu.h
+HEADERS := $(wildcard $(INCLUDE)/*.h) device/npu.h
 # Runs a command, and succeeds only if that reports a wrong output.
 caught = $(1) > $(OUT)/$@.log 2>&1; test $$? = 1 && grep -m 1 'FAIL ' $(OUT)/$@.log
 

@@ -1,4 +1,4 @@
-"""`generate`, `list` and `materialize`."""
+"""`generate`, `list`, `materialize` and `include-dir`."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -73,6 +73,14 @@ def materialize(suite: Path, jobs: int | None) -> None:
 
     count = materialize_suite(suite, partial(_for_each, jobs))
     echo(f"{count} tests in {suite} have their data")
+
+
+@click.command("include-dir", cls=Command)
+def include_dir() -> None:
+    """Print the folder of the C headers, for a compiler's -I."""
+    from tosavec.lowering.plain.files import INCLUDE_FOLDER
+
+    echo(str(INCLUDE_FOLDER))
 
 
 def _for_each(jobs: int | None, work: Callable[[T], Any], items: Sequence[T]) -> list[Any]:

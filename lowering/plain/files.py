@@ -3,12 +3,15 @@
 import binascii
 import hashlib
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from tosavec.lowering.plain.lines import Lines, Value
 from tosavec.schemas.formats.dtypes import Array
 
+INCLUDE_FOLDER = Path(__file__).resolve().with_name("include")
+"""The C headers that read these files, drive a model and grade it."""
 TEXT_FILE = "plain.txt"
 HEADER_FILE = "plain.h"
 PLAIN_NAMES = (

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from tosavec.lowering.plain.files import INCLUDE_FOLDER
+
 ROOT = Path(__file__).parents[2]
-STRICT = ("-pedantic", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'examples' / 'include'}")
+STRICT = ("-pedantic", "-Wall", "-Wextra", "-Werror", f"-I{INCLUDE_FOLDER}")
 
 
 def compiled(source, path, *options, language="c"):

@@ -1,4 +1,4 @@
-"""The C checker in examples/include/ gives the verifier's verdicts."""
+"""The C checker in tosavec_check.h gives the verifier's verdicts."""
 
 import ctypes
 import random

@@ -1,7 +1,9 @@
-"""C models on examples/include/tosavec.h: as a command, as a server, and grading themselves."""
+"""C models on tosavec.h: as a command, as a server, and grading themselves."""
 
 import re
 import subprocess
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -149,3 +151,11 @@ def test_a_model_runs_a_branch_by_its_attribute(movers, tmp_path, condition):
 def test_the_headers_compile_as_cpp(tmp_path):
     program = compiled(MOVER, tmp_path / "mover", "-DFORGETS=0", language="c++")
     assert check(program)[0] == 3
+
+
+def test_the_headers_are_package_data_that_the_command_finds():
+    folder = Path(tosavec("include-dir").strip())
+    assert (folder / "tosavec.h").is_file()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    globs = project["tool"]["setuptools"]["package-data"]["tosavec.lowering.plain"]
+    assert {file for glob in globs for file in folder.parent.glob(glob)} == set(folder.iterdir())
