@@ -35,6 +35,9 @@ class Device(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     ] = ()
     max_rank: Annotated[Count | None, _about("The highest rank of any tensor.")] = None
     max_dim: Annotated[Count | None, _about("The longest dimension of any tensor.")] = None
+    max_batch: Annotated[
+        Count | None, _about("The longest first dimension at rank 4 and above, weights aside.")
+    ] = None
     max_bytes: Annotated[Count | None, _about("The size of all a test's tensors together.")] = None
     constants: Annotated[
         tuple[str, ...], _about("Operands that must be constants, such as weight.")

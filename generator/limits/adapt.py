@@ -13,7 +13,14 @@ from tosavec.generator.cases.factors import arguments_set_by
 from tosavec.generator.cases.shapes import dimension_names, legal_ranks
 from tosavec.generator.draw import Draw
 from tosavec.generator.families import family_of
-from tosavec.generator.limits.fit import allowed_for, broken_arguments, bytes_of, nearest
+from tosavec.generator.limits.fit import (
+    IMAGE_RANK,
+    allowed_for,
+    broken_arguments,
+    bytes_of,
+    large_batches,
+    nearest,
+)
 from tosavec.generator.limits.measures import arguments_of, has_loose_sums, is_dimension
 from tosavec.generator.profiles.arguments import stem
 from tosavec.operators import OPERATORS, Call
@@ -72,7 +79,11 @@ def built_for(device: Device | None, draft: Draft) -> tuple[Draft, Built] | None
         if device.max_rank and max(t.rank for t in _tensors(built)) > device.max_rank:
             draft = _of_lower_rank(pinned, device.max_rank)
             continue
-        changes = _for_arguments(device, pinned, built) or _for_sizes(device, pinned, built)
+        changes = (
+            _for_arguments(device, pinned, built)
+            or _for_batch(device, pinned, built)
+            or _for_sizes(device, pinned, built)
+        )
         if not changes and isinstance(built, Call) and built.output.size < results:
             draft, results = _grown(device, pinned, results / built.output.size), 0
             continue
@@ -188,6 +199,26 @@ def _for_input_size(draft: Draft, name: str, size: int) -> Changes:
     return {outputs: 1} | _smaller(draft, 0.5, [f"kernel_{axis}", f"dilation_{axis}"])
 
 
+def _for_batch(device: Device, draft: Draft, built: Built) -> Changes:
+    """First the input's batch, and then the argument that gives the output a larger one."""
+    if not device.max_batch or isinstance(built, Composite) or not large_batches(device, built):
+        return {}
+    most, found = device.max_batch, arguments_of(built)
+    names = dimension_names(draft.operator, len(draft.shape))
+    if len(names) >= IMAGE_RANK and draft.shape[0] > most:
+        return {names[0]: most}
+    if "perms" in found:
+        return {names[found["perms"][0]]: most, "perms": found["perms"]}
+    if "padding" in found:
+        return {"padding": (0, 0, *found["padding"][2:])}
+    if "multiples" in found:
+        return {"multiples": (1, *found["multiples"][1:])}
+    if "rank" in found:
+        batch, second, *others = built.output.shape
+        return {"shape": (1, batch * second, *others)}
+    return {}
+
+
 def _for_sizes(device: Device, draft: Draft, built: Built) -> Changes:
     """For a tensor whose size no single argument gives, and for all of them together."""
     tensors = _tensors(built)
@@ -232,7 +263,11 @@ def _grown(device: Device, draft: Draft, factor: float) -> Draft:
         for _ in range(math.ceil(math.log2(factor)) if names else 0):
             numbers[min(names, key=numbers.__getitem__)] *= 2  # an FFT takes powers of two
         return _changed(draft, {name: numbers[name] for name in names})
-    if rank < min(device.max_rank or rank + 1, draft.spec.level.max_rank):
+    is_open = not device.max_batch or rank + 1 < IMAGE_RANK
+    if is_open and rank < min(device.max_rank or rank + 1, draft.spec.level.max_rank):
         return _changed(replace(draft, shape=(1, *draft.shape)), {"dim0": math.ceil(factor)})
-    shortest = min(dimension_names(draft.operator, rank), key=numbers.__getitem__)
+    names = dimension_names(draft.operator, rank)
+    if device.max_batch and rank >= IMAGE_RANK:
+        names = names[1:]
+    shortest = min(names, key=numbers.__getitem__)
     return _changed(draft, {shortest: math.ceil(numbers[shortest] * factor)})

@@ -14,7 +14,13 @@ from tosavec.generator.graphs.copying import sketch_of_calls
 from tosavec.generator.graphs.data import calls_of
 from tosavec.generator.graphs.parts import parts_of
 from tosavec.generator.graphs.sketch import Sketch
-from tosavec.generator.limits.fit import broken_arguments, misfit, with_constants
+from tosavec.generator.limits.fit import (
+    broken_arguments,
+    has_batch_axis,
+    large_batches,
+    misfit,
+    with_constants,
+)
 from tosavec.operators import Call, operators_for
 from tosavec.operators.record import Arg
 from tosavec.operators.rules import first_broken
@@ -54,12 +60,7 @@ def cut_for(device: Device, old: Sketch) -> Cut:
     graph, spans = old.graph(), dict(old.leaves)
     constants = {name for node in graph.main.nodes if node.is_constant for name in node.outputs}
     calls = calls_of(graph)
-    batches = {
-        (call.inputs[0].rank, size): wanted
-        for call in calls
-        for name, size, wanted in broken_arguments(device, call)
-        if name == "n" and wanted < size
-    }
+    batches = _batches(device, calls)
     kept, known = [], dict[str, Tensor]()
     for call in calls:
         inputs = list(_operands(call, known, batches))
@@ -90,6 +91,20 @@ def cut_for(device: Device, old: Sketch) -> Cut:
         constants.update(tensor.name for arg, tensor in call.arguments if arg.constant)
     parts = [part for part in parts_of([*before, *kept, *after]) if len(part) > 1]
     return Cut(parts, constants, spans, outputs)
+
+
+def _batches(device: Device, calls: Sequence[Call]) -> Batches:
+    batches = {
+        (call.inputs[0].rank, size): wanted
+        for call in calls
+        for name, size, wanted in broken_arguments(device, call)
+        if name == "n" and wanted < size
+    }
+    if device.max_batch:
+        for tensor in (tensor for call in calls for tensor in large_batches(device, call)):
+            key = tensor.rank, tensor.shape[0]
+            batches[key] = min(device.max_batch, batches.get(key, device.max_batch))
+    return batches
 
 
 def _fits(device: Device, call: Call) -> bool:
@@ -132,7 +147,7 @@ def _operands(call: Call, known: Mapping[str, Tensor], batches: Batches) -> Iter
 
 
 def _rebatched(arg: Arg, tensor: Tensor, batches: Batches) -> Tensor:
-    has_batch = tensor.rank and not arg.constant and arg.axes[:1] in ((), ("N",))
+    has_batch = has_batch_axis(arg, tensor)
     sizes = (size for (_, old), size in batches.items() if arg.axes and old == tensor.shape[0])
     batch = has_batch and (batches.get((tensor.rank, tensor.shape[0])) or next(sizes, 0))
     if not batch:

@@ -10,11 +10,14 @@ from tosavec.generator.limits.measures import AnyOf, arguments_of
 from tosavec.generator.profiles.arguments import stem
 from tosavec.operators import OPERATORS, Call, IllegalGraph, Operator
 from tosavec.operators.execution.evaluator import bind
+from tosavec.operators.record import Arg
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.device import Allowed, Device, Range
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Graph, Node, Tensor
 
+IMAGE_RANK = 4
+"""From this rank on, max_batch applies. A device takes a lower rank for a batch of 1."""
 FITTED = "fitted"
 """Ends the name of a test that limits have changed, where nothing else in it shows that."""
 
@@ -56,6 +59,10 @@ def _misfits(device: Device, graph: Graph, dynamic: bool) -> Iterator[tuple[str,
                         parameters.add(tensor.name)
                 for name, value, _ in broken_arguments(device, call):
                     yield stem(name), f"{name} of {node.op} is {_shown(value)}"
+                for tensor in large_batches(device, call):
+                    # Only its readers know whether a constant is a weight.
+                    if not node.is_constant or tensor.name in block.outputs:
+                        yield "max_batch", f"{tensor} has a batch above max_batch"
         for tensor in block.tensors.values():
             if tensor.name not in parameters and tensor.dtype is not DType.SHAPE:
                 yield from _tensor_misfits(device, tensor)
@@ -78,6 +85,21 @@ def _tensor_misfits(device: Device, tensor: Tensor) -> Iterator[tuple[str, str]]
         yield "max_rank", f"{tensor} has a rank above max_rank"
     if device.max_dim and max(tensor.shape, default=1) > device.max_dim:
         yield "max_dim", f"{tensor} has a dimension above max_dim"
+
+
+def large_batches(device: Device, call: Call) -> list[Tensor]:
+    """The operands that are above max_batch."""
+    return [
+        tensor
+        for arg, tensor in call.operands
+        if device.max_batch and has_batch_axis(arg, tensor)
+        if tensor.rank >= IMAGE_RANK and tensor.shape[0] > device.max_batch
+    ]
+
+
+def has_batch_axis(arg: Arg, tensor: Tensor) -> bool:
+    """Whether its first axis may be a batch, as that of a weight or a parameter is not."""
+    return tensor.rank > 0 and not arg.constant and arg.axes[:1] in ((), ("N",))
 
 
 def has_types(device: Device, operator: Operator, row: TypeRow) -> bool:

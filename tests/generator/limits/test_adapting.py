@@ -96,6 +96,27 @@ def test_a_graph_keeps_the_parts_that_max_bytes_has_room_for(tmp_path):
     assert [graph.main.tensors[name].shape for name in graph.main.inputs] == [(100,), (200,)]
 
 
+@pytest.mark.parametrize("op", ["add", "clamp", "pad", "tile", "reshape", "transpose", "conv2d"])
+def test_max_batch_holds_for_images_alone_and_costs_few_tests(tmp_path, op):
+    def images(**keys):
+        shapes = map(operands, positive(limits(tmp_path, **keys), op=op, dtype="int8,int32"))
+        data = [[own[0], own[-1]] for own in shapes]
+        return [own for own in data if max(map(len, own)) >= 4], data
+
+    (before, _), (after, every) = images(), images(max_batch=1)
+    assert max(own[-1][0] for own in before if len(own[-1]) >= 4) > 1
+    assert {shape[0] for own in after for shape in own if len(shape) >= 4} == {1}
+    assert len(after) >= 0.9 * len(before)
+    assert op == "conv2d" or max(own[0][0] for own in every if len(own[0]) in (1, 2, 3)) > 1
+
+
+def test_max_batch_holds_in_a_graph_but_not_for_its_weights(tmp_path):
+    lines = [SCALED, "negate(clamp(input([3, 2, 2, 2]), min_val=-99))"]
+    (graph,) = graphs(tmp_path, lines, max_batch=1)
+    shapes = {graph.main.tensors[name].shape for name in graph.main.inputs}
+    assert shapes == {(1, 5, 5, 3), (4, 2, 2, 3), (1, 2, 2, 2)}
+
+
 def test_each_boundary_is_tested_on_both_sides_in_the_outputs_space():
     shapes = [operands(case) for case in standard("conv2d")]
     lanes, tiles = {15, 16, 17, 32, 33}, {7, 8, 9, 16, 17}
