@@ -11,11 +11,16 @@ import numpy as np
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 
 T = TypeVar("T")
+_MANY = 256
+"""From so many values on, their arithmetic takes longer than the calls to NumPy."""
 
 
 def seed_of(*parts: object) -> int:
     """53 bits, so that any JSON reader keeps it whole."""
-    text = "\0".join(map(str, parts)).encode("utf-8", "surrogatepass")
+    return _hash("\0".join(map(str, parts)).encode("utf-8", "surrogatepass"))
+
+
+def _hash(text: bytes) -> int:
     return int.from_bytes(hashlib.sha256(text).digest()[:8], "big") >> 11
 
 
@@ -27,7 +32,7 @@ class Draw:
 
     def number(self, low: int, high: int) -> int:
         """One integer from low to high inclusive. Hashing is quicker than starting a generator."""
-        self.seed = seed_of(self.seed)
+        self.seed = _hash(b"%d" % self.seed)
         return low + self.seed % (high - low + 1)
 
     def one_of(self, choices: Sequence[T]) -> T:
@@ -48,11 +53,21 @@ class Draw:
 
     def integers(self, shape: Shape, low: Array | int, high: Array | int) -> Array:
         """int64 values from low to high inclusive, for spans of up to 48 bits."""
-        raw = (self._bits.random_raw(math.prod(shape)) >> np.uint64(1)).view(np.int64)
-        raw, count = raw.reshape(shape), high - low + 1
-        if isinstance(count, int) and count > 0 and count.bit_count() == 1:
-            return low + (raw & (count - 1))  # the same, without dividing
-        return low + raw % count
+        raw = self._bits.random_raw(math.prod(shape))
+        raw >>= 1
+        count = high - low + 1
+        if not isinstance(count, int) or count < 1 or raw.size < _MANY:
+            return low + raw.view(np.int64).reshape(shape) % count
+        # The same, in place and without %, for which NumPy has no fast path.
+        if count.bit_count() == 1:
+            raw &= count - 1
+        else:
+            multiples = raw // count
+            multiples *= count
+            raw -= multiples
+        values = raw.view(np.int64).reshape(shape)
+        values += low
+        return values
 
     def within(self, dtype: DType, shape: Shape, low: Array | int, high: Array | int) -> Array:
         """The same for a span that may be as wide as the type."""
@@ -65,13 +80,13 @@ class Draw:
 
     def small(self, shape: Shape, bits: Array | int) -> Array:
         """Integers of either sign and of any length up to `bits`, and at most 62."""
-        if np.max(bits) > 47:
+        if np.asarray(bits).max() > 47:
             longest = self.within(DType.INT64, shape, -(1 << 62), (1 << 62) - 1)
             return longest >> 62 - self.integers(shape, 0, np.minimum(bits, 62))
         return self.integers(shape, -(1 << 46), (1 << 46) - 1) >> 46 - self.integers(shape, 0, bits)
 
     def picks(self, shape: Shape, choices: Sequence[float] | Array) -> Array:
-        return np.asarray(np.asarray(choices)[self.integers(shape, 0, len(choices) - 1)])
+        return np.asarray(np.asarray(choices).take(self.integers(shape, 0, len(choices) - 1)))
 
     def signs(self, shape: Shape) -> Array:
         return self.picks(shape, (-1, 1))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -43,7 +44,9 @@ def _parsed(text: str, dtype: DType) -> float:
 
 def _has_full_width(dtype: DType, text: str) -> bool:
     """Whether it is a float's bits as a failure shows them: a hexadecimal digit for every four."""
-    return dtype.is_float and bool(re.fullmatch(f"0x[0-9a-f]{{{-(-dtype.bits // 4)}}}", text))
+    if not (dtype.is_float and text.startswith("0x")):
+        return False
+    return bool(re.fullmatch(f"0x[0-9a-f]{{{-(-dtype.bits // 4)}}}", text))
 
 
 def spelled_bits(dtype: DType, value: object) -> int | None:
@@ -61,7 +64,8 @@ def stored_values(dtype: DType, values: Sequence[object], read: Reader = number)
     bits = {i: b for i, value in enumerate(values) if (b := spelled_bits(dtype, value)) is not None}
     numbers = [0 if i in bits else read(dtype, value) for i, value in enumerate(values)]
     result = stored(dtype, np.array(numbers, np.float64 if dtype.is_float else np.int64))
-    result.view(dtype.raw)[list(bits)] = list(bits.values())
+    if bits:
+        result.view(dtype.raw)[list(bits)] = list(bits.values())
     return result
 
 
@@ -93,9 +97,15 @@ def ordinal(dtype: DType, values: Array | float) -> Array:
     return np.where(bits > dtype.magnitude_mask, dtype.sign_bit - bits, bits)
 
 
+@cache
+def finite_ordinals(dtype: DType) -> tuple[Array, Array]:
+    """Those of the lowest and the highest finite value."""
+    return ordinal(dtype, dtype.min), ordinal(dtype, dtype.max)
+
+
 def from_ordinal(dtype: DType, places: Array) -> Array:
     """The inverse, wide. Places beyond the finite range stop at its ends."""
-    places = np.clip(places, ordinal(dtype, dtype.min), ordinal(dtype, dtype.max))
+    places = np.clip(places, *finite_ordinals(dtype))
     if not dtype.is_float:
         return np.asarray(places)
     bits = np.where(places < 0, dtype.sign_bit - places, places)

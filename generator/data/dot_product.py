@@ -160,7 +160,7 @@ def sparse(f: Filling) -> list[Array]:
 
 
 def _whole_numbers(f: Filling, tensor: Tensor, most: int) -> Array:
-    return f.draw.integers(tensor.shape, 1, most) * f.draw.signs(tensor.shape) * 1.0
+    return f.draw.integers(tensor.shape, 1, most) * f.draw.picks(tensor.shape, (-1.0, 1.0))
 
 
 @recipe(lambda op, dtype: op.dot and dtype.has_nan, data=DotData(has_nan=True, has_infinity=True))

@@ -13,8 +13,9 @@ def divided_toward_zero(values: Array, divisor: Array | int) -> Array:
 def make_finite(x: Operands) -> None:
     for position, tensor in enumerate(x.filling.operands):
         values = x[position]
-        finite = np.where(np.isnan(values), 1, np.sign(values) * tensor.dtype.max)
-        x.mend(position, ~np.isfinite(values), finite)
+        if not (is_finite := np.isfinite(values)).all():
+            finite = np.where(np.isnan(values), 1, np.sign(values) * tensor.dtype.max)
+            x.mend(position, ~is_finite, finite)
 
 
 def quiet_the_nans(x: Operands) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tosavec.generator.data.filling import Filling, recipe
-from tosavec.generator.data.values import uniform
+from tosavec.generator.data.values import chosen, uniform
 from tosavec.operators import Operator
 from tosavec.operators.record import OperatorKind
 from tosavec.schemas.formats.dtypes import Array, DType
@@ -31,8 +31,9 @@ def mixed(f: Filling) -> list[Array]:
     for position, tensor in enumerate(f.operands):
         own = f.draw.integers((tensor.size,), 0, 2 * len(names) - 1)
         choice = np.where(own < len(names), own, common[: tensor.size]).reshape(tensor.shape)
-        options = [tensor.dtype.held(made[n][position]) for n in names]
-        values.append(np.choose(choice, options))
+        wide = np.float64 if tensor.dtype.is_float else np.int64
+        options = np.array([made[name][position] for name in names], wide)
+        values.append(tensor.dtype.held(chosen(choice, options)))
     return values
 
 

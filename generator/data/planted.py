@@ -34,18 +34,18 @@ def planted(f: Filling, is_minimum: bool = False) -> list[Array]:
     backgrounds, plants = _backgrounds(dtype), _plants(dtype)
     pairings = _pairings(list(backgrounds), plants)
     turn, pairing = np.divmod(lane, len(pairings))
-    background, plant = np.array(pairings)[pairing].T
+    background, plant = np.array(pairings).T  # `pairing` says which of these each lane has
     position = positions[(turn + pairing) % len(positions)]
 
     # Everything is built for a maximum, in ordinals, and mirrored at the end for a minimum.
-    low, high = (np.array([backgrounds[name][end] for name in background]) for end in (0, 1))
+    low, high = np.array([backgrounds[name] for name in background])[pairing].T
     places = f.draw.within(dtype, (count, length), low[:, None], high[:, None])
     top = int(ordinal(dtype, dtype.max))
-    deciding = np.where(plant == "far", top, places.max(axis=1) + 1)
-    is_twice = np.char.endswith(plant, "twice")
+    deciding = np.where((plant == "far")[pairing], top, places.max(axis=1) + 1)
+    is_twice = np.char.endswith(plant, "twice")[pairing]
     other = (position + f.draw.integers(lane.shape, 1, max(1, length - 1))) % length
     is_planted = np.zeros(places.shape, bool)
-    is_planted[lane, position] = plant != "none"
+    is_planted[lane, position] = (plant != "none")[pairing]
     is_planted[lane[is_twice], other[is_twice]] = True
     places = np.where(is_planted, deciding[:, None], places)
 
@@ -53,8 +53,8 @@ def planted(f: Filling, is_minimum: bool = False) -> list[Array]:
     if dtype.is_float:
         values = np.where(values == 0, np.copysign(0, f.draw.signs(values.shape)), values)
         for name, value in _NON_FINITE.items():
-            values[(background == name)[:, None] & ~is_planted] = value
-            values[np.char.startswith(plant, name)[:, None] & is_planted] = value
+            values[(background == name)[pairing, None] & ~is_planted] = value
+            values[np.char.startswith(plant, name)[pairing, None] & is_planted] = value
         mirrored = -values
     else:
         mirrored = dtype.min + dtype.max - values

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from tosavec.generator.data.filling import RECIPES, DataRecipe, Filling, Maker
+from tosavec.generator.data.values import chosen
 from tosavec.generator.numbers import exponents, from_ordinal, ordinal
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 
@@ -31,7 +32,7 @@ def turning_points(f: Filling) -> list[Array]:
         f.draw.picks(shape, np.abs(powers) + 1) * _LN2 / f.draw.picks(shape, (1, 1, 2)),
         f.draw.picks(shape, (1 - powers[0], -powers[dtype.fraction_bits], powers[-1] + 1)) * _LN2,
     ]
-    points = np.choose(f.draw.integers(shape, 0, len(kinds) - 1), kinds).clip(max=dtype.max)
+    points = chosen(f.draw.integers(shape, 0, len(kinds) - 1), kinds).clip(max=dtype.max)
     is_adjacent, reach = f.draw.signs(shape) > 0, max(0, dtype.fraction_bits - 3)
     distance = np.where(is_adjacent, off_by_one(f, shape), f.draw.small(shape, reach))
     return [from_ordinal(dtype, (ordinal(dtype, points) + distance) * f.draw.signs(shape))]

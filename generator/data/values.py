@@ -1,7 +1,7 @@
 """Recipes that choose each value on its own merits: random, special, all of them, bit patterns."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -110,9 +110,14 @@ def _for_numbers(f: Filling, make: Callable[[Filling, Tensor], Array]) -> list[A
 
 def _beside_landmarks(f: Filling, tensor: Tensor) -> Array:
     dtype, shape = tensor.dtype, tensor.shape
-    marks = landmarks(dtype)
-    centres = ordinal(dtype, f.draw.picks(shape, marks[np.isfinite(marks)]))
+    centres = f.draw.picks(shape, _landmark_places(dtype))
     return from_ordinal(dtype, centres + f.draw.small(shape, dtype.fraction_bits or dtype.bits - 2))
+
+
+@cache
+def _landmark_places(dtype: DType) -> Array:
+    marks = landmarks(dtype)
+    return ordinal(dtype, marks[np.isfinite(marks)])
 
 
 def crossed(f: Filling, tables: list[Array]) -> list[Array]:
@@ -158,11 +163,17 @@ def bit_patterns(f: Filling) -> list[Array]:
     return _for_numbers(f, _patterned)
 
 
+def chosen(choice: Array, options: Sequence[Array] | Array) -> Array:
+    """np.choose for options of the choice's shape, in a fraction of its time."""
+    places = np.arange(choice.size).reshape(choice.shape)
+    return np.asarray(options).take(choice * choice.size + places)
+
+
 def _patterned(f: Filling, tensor: Tensor) -> Array:
     dtype, shape = tensor.dtype, tensor.shape
     width = dtype.fraction_bits or dtype.bits - 1
     a, b, c = (1 << f.draw.integers(shape, 0, width) for _ in range(3))
-    bits = np.choose(f.draw.integers(shape, 0, 3), [a, a | b, a | b | c, a - b + (c >> 1)])
+    bits = chosen(f.draw.integers(shape, 0, 3), [a, a | b, a | b | c, a - b + (c >> 1)])
     bits = bits & ((1 << width) - 1)
     if dtype.is_int:
         return bits * f.draw.signs(shape)
