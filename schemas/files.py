@@ -1,6 +1,7 @@
 """Writing files. Each is replaced whole or not at all, even on a full disk or after a kill."""
 
 import errno
+import io
 import os
 import re
 import stat
@@ -29,11 +30,9 @@ def write_file(path: Path, *parts: bytes | memoryview, durable: bool = False) ->
     folder, name = os.path.split(path)
     draft = os.path.join(folder, f".{name[:_NAME_IN_DRAFT]}.{os.urandom(4).hex()}.partial")
     try:
-        with open(draft, "xb") as file:
-            with suppress(FileNotFoundError):
-                mode = os.lstat(path).st_mode
-                if stat.S_ISREG(mode):
-                    os.chmod(draft, stat.S_IMODE(mode))
+        with open(draft, "xb", io.DEFAULT_BUFFER_SIZE) as file:  # a given size spares a system call
+            if os.access(path, os.F_OK):
+                _copy_permissions(path, draft)
             file.writelines(parts)
             if durable:
                 file.flush()
@@ -45,6 +44,13 @@ def write_file(path: Path, *parts: bytes | memoryview, durable: bool = False) ->
         if isinstance(error, OSError):
             error.filename = os.fspath(path)
         raise
+
+
+def _copy_permissions(old: Path, new: str) -> None:
+    with suppress(FileNotFoundError):
+        mode = os.lstat(old).st_mode
+        if stat.S_ISREG(mode):
+            os.chmod(new, stat.S_IMODE(mode))
 
 
 def remove_drafts(folder: Path, name: str | None = None) -> None:
