@@ -16,7 +16,7 @@ _Types = tuple[tuple[str, DType | None], ...]
 
 def type_row(call: Call) -> TypeRow | None:
     """The supported row that the call's types match."""
-    types: _Types = tuple((arg.type, tensor.dtype) for arg, tensor in call.operands)
+    types: _Types = tuple([(arg.type, tensor.dtype) for arg, tensor in call.operands])
     if "acc_type" in call.operator.attributes:
         types += (("acc_t", call.attributes.acc_type),)
     return _matching_row(call.operator, types)
@@ -40,21 +40,30 @@ def _matching_row(operator: Operator, types: _Types) -> TypeRow | None:
 
 
 def _wrong_rank(call: Call) -> bool:
-    return any(
-        tensor.rank != len(arg.axes_of(tensor)) if arg.dims else tensor.rank < arg.min_rank
-        for arg, tensor in call.operands
-    )
+    for arg, tensor in call.operands:
+        rank = len(tensor.shape)
+        if rank != len(arg.axes_of(tensor)) if arg.dims else rank < arg.min_rank:
+            return True
+    return False
 
 
 def _dimension_mismatch(call: Call) -> bool:
     sizes: dict[str, int] = {}
-    return any(
-        size != (int(name) if name.isdigit() else sizes.setdefault(name, size))
-        for arg, tensor in call.operands
-        if arg.dims
-        for name, size in zip(arg.axes_of(tensor), tensor.shape, strict=True)
-        if name != "*"
-    )
+    for arg, tensor in call.operands:
+        if arg.dims:
+            for name, size in zip(arg.axes_of(tensor), tensor.shape, strict=True):
+                wanted = int(name) if name.isdigit() else sizes.setdefault(name, size)
+                if size != wanted and name != "*":
+                    return True
+    return False
+
+
+def _has_empty_tensor(call: Call) -> bool:
+    for tensor in call.inputs + call.outputs:
+        for size in tensor.shape:
+            if size < 1 and tensor.dtype is not DType.SHAPE:
+                return True
+    return False
 
 
 def _wrong_output_shape(call: Call) -> bool:
@@ -136,13 +145,10 @@ _OUTPUT_SHAPE = Rule(
 _EMPTY = Rule(
     "EmptyTensor",
     "every dimension is at least 1: TOSA forbids empty tensors",
-    lambda call: any(
-        min(t.shape, default=1) < 1 and t.dtype is not DType.SHAPE
-        for t in call.inputs + call.outputs
-    ),
+    _has_empty_tensor,
     is_level=True,
 )
-_MAX_RANK = level("MaxRank", "rank", lambda c: (t.rank for t in c.inputs + c.outputs), "max_rank")
+_MAX_RANK = level("MaxRank", "rank", lambda c: [t.rank for t in c.inputs + c.outputs], "max_rank")
 _MAX_LIST = level(
     "MaxTensorListSize", "a list's length", lambda c: [_longest_list(c)], "max_tensor_list_size"
 )
@@ -178,7 +184,10 @@ def _inputs_name_the_outputs(operator: Operator) -> bool:
 
 
 def first_broken(call: Call) -> Rule | None:
-    return next((rule for rule in rules_of(call.operator) if rule.broken(call)), None)
+    for rule in rules_of(call.operator):
+        if rule.broken(call):
+            return rule
+    return None
 
 
 def check(call: Call) -> None:

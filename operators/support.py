@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, cached_property, reduce
 from typing import Any, TypeAlias
 
 from tosavec.schemas.formats.dtypes import DType
@@ -27,11 +27,16 @@ class Support:
     since: Version = TOSA_1_0
 
     def __and__(self, other: Support) -> Support:
-        return Support(
-            tuple(profile for profile in self.profiles if profile in other.profiles),
-            tuple(sorted({*self.extensions, *other.extensions})),
-            max(self.since, other.since),
-        )
+        return _both(self, other)
+
+
+@cache
+def _both(first: Support, second: Support) -> Support:
+    return Support(
+        tuple(profile for profile in first.profiles if profile in second.profiles),
+        tuple(sorted({*first.extensions, *second.extensions})),
+        max(first.since, second.since),
+    )
 
 
 INT = Support((PRO_INT,))
@@ -90,7 +95,7 @@ class TypeRow:
         types = key if isinstance(key, tuple) else (key,)
         return cls(dict(zip(variables, types, strict=True)), support)
 
-    @property
+    @cached_property
     def dtype(self) -> DType:
         """The type of the data."""
         return next(iter(self.types.values()))

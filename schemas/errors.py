@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from os import PathLike
 
 
@@ -42,11 +43,15 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 
 def choose(name: str, choices: Iterable[str], kind: str) -> str:
     """The choice that `name` spells, in any letter case."""
-    by_key = {choice.lower(): choice for choice in choices}
-    key = name.strip().lower()
+    by_key, key = _by_lower_case(tuple(choices)), name.strip().lower()
     if key not in by_key:
         raise BadInput(f"unknown {kind} {name!r}{suggest(name, by_key.values())}")
     return by_key[key]
+
+
+@lru_cache(maxsize=256)
+def _by_lower_case(choices: tuple[str, ...]) -> dict[str, str]:
+    return {choice.lower(): choice for choice in choices}
 
 
 def install_hint(extra: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -55,24 +55,27 @@ def check(path: Path, selection: Selection) -> None:
         by_op[case.op].append(case)
     tiers = [tier for tier in TIERS if selection.includes_tier(tier)]
     echo(_line("operator", [(f"{tier} tests", "bytes") for tier in tiers]))
+    sizes = {case.name: _data_bytes(case) for case in made.cases if case.op != GRAPH}
     for op, cases in sorted(by_op.items(), key=lambda item: item[0] == GRAPH):
         is_edited = EDITED_TAG in cases[0].lazy().descriptor.tag
-        line = _line(op.lower(), _counts(cases, tiers))
+        line = _line(op.lower(), _counts(cases, sizes, tiers))
         echo(f"{line}  edited tolerance" if is_edited else line)
-    echo(_line("total", _counts(made.cases, tiers)))
+    echo(_line("total", _counts(made.cases, sizes, tiers)))
 
 
 def _line(label: str, cells: Sequence[tuple[str, str]]) -> str:
     return f"{label:22}" + "".join(f"{tests:>16}{size:>15}" for tests, size in cells)
 
 
-def _counts(cases: Sequence[Planned], tiers: Sequence[str]) -> list[tuple[str, str]]:
+def _counts(
+    cases: Sequence[Planned], sizes: Mapping[str, int], tiers: Sequence[str]
+) -> list[tuple[str, str]]:
     """Each tier contains the one before."""
     cells, tests, size = [], 0, 0
     for tier in tiers:
         own = [case for case in cases if case.tier == tier]
         tests += len(own)
-        size += sum(_data_bytes(case) for case in own if case.op != GRAPH)
+        size += sum(sizes.get(case.name, 0) for case in own)
         cells.append((str(tests), f"{size:,}"))
     return cells
 

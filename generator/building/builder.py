@@ -53,8 +53,7 @@ class Builder:
         outputs: Sequence[Tensor],
         attributes: Attributes = NO_ATTRIBUTES,
     ) -> None:
-        reads, writes = (tuple(tensor.name for tensor in side) for side in (inputs, outputs))
-        self.nodes.append(Node(op, reads, writes, attributes))
+        self.nodes.append(Node(op, _names(inputs), _names(outputs), attributes))
 
     def apply(
         self,
@@ -74,15 +73,18 @@ class Builder:
         return inner, [inner.input(tensor.holding(None)) for tensor in like]
 
     def finish(self, outputs: Sequence[Tensor]) -> str:
-        names = tuple(tensor.name for tensor in outputs)
         self.blocks.append(
-            Block(self.name, self.tensors, tuple(self.nodes), tuple(self.inputs), names)
+            Block(self.name, self.tensors, tuple(self.nodes), tuple(self.inputs), _names(outputs))
         )
         return self.name
 
     def graph(self, outputs: Sequence[Tensor], spec: Spec) -> Graph:
         self.finish(outputs)
         return Graph.of(*reversed(self.blocks), spec=spec)
+
+
+def _names(tensors: Sequence[Tensor]) -> tuple[str, ...]:
+    return tuple([tensor.name for tensor in tensors])
 
 
 def graph_of(

@@ -133,9 +133,7 @@ class Draft(Setting):
             elif not arg.constant:
                 inputs.append(Tensor(arg.name, self.type_of(arg), next(remaining)))
             else:
-                dtype = self.type_of(arg)
-                given = [self.scalar(arg.name.lower(), dtype)] if given is None else given
-                inputs.append(literal(arg.name, dtype, given))
+                inputs.append(self._parameter(arg, given))
         if "acc_type" in self.operator.attributes:
             attributes["acc_type"] = self.row.types["acc_t"]
         if "nan_mode" in self.operator.attributes:
@@ -145,6 +143,12 @@ class Draft(Setting):
         outputs = tuple(Tensor(a.name, self.type_of(a), shapes[0]) for a in self.operator.outputs)
         call = Call(self.operator, Attributes(**attributes), tuple(inputs), outputs, spec=self.spec)
         return with_inferred_outputs(call)
+
+    def _parameter(self, arg: Arg, given: Sequence[float] | None) -> Tensor:
+        name, dtype = arg.name.lower(), self.type_of(arg)
+        if given is None and name not in self.values:  # a zero, which needs no rounding
+            return Tensor(arg.name, dtype, (1,), np.zeros(1, dtype.storage))
+        return literal(arg.name, dtype, [self.scalar(name, dtype)] if given is None else given)
 
     def with_enough_outputs(
         self, build: Callable[[Shape], Call], shape: Shape, axis: int = 0
@@ -171,9 +175,9 @@ def with_inferred_outputs(call: Call) -> Call:
     except MEANINGLESS:  # an illegal call may give none
         assert first_broken(call)
         return call
-    if shapes is None:
+    if shapes is None or list(shapes) == [tensor.shape for tensor in call.outputs]:
         return call
-    outputs = (Tensor(t.name, t.dtype, s) for t, s in zip(call.outputs, shapes, strict=True))
+    outputs = [Tensor(t.name, t.dtype, s) for t, s in zip(call.outputs, shapes, strict=True)]
     return replace(call, outputs=tuple(outputs))
 
 

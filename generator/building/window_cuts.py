@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec import structs
 
 from tosavec.generator.building.cuts import Dimension, Dimensions, count, edited, put, taken
 from tosavec.operators import Call
@@ -52,7 +53,7 @@ class _Axis:
         """A count is at least 1, so a length of 1 stands for no padding."""
         pads = self.window.before, self.window.after
         before, after = put(pads, end, np.sign(pads[end]) * (length - 1))
-        new = replace(self.window, before=before, after=after)
+        new = structs.replace(self.window, before=before, after=after)
         spare = 0 if new.transposed else new.travel % new.stride
         return self.with_window(new, np.arange(new.size - spare))
 
@@ -89,7 +90,7 @@ class _Transposed(_Axis):
         window, inputs = self.window, np.arange(self.window.size)
 
         def stride(step: int) -> Call | None:
-            return self.with_window(replace(window, stride=step), inputs)
+            return self.with_window(structs.replace(window, stride=step), inputs)
 
         yield Dimension("output", window.outputs, self._outputs, focus)
         yield Dimension("input", window.size, partial(self.with_window, window))
@@ -105,7 +106,7 @@ class _Transposed(_Axis):
         if not inputs.size:
             return None
         before, after = starts[inputs[0]] - low, end - starts[inputs[-1]] - old.kernel
-        return self.with_window(replace(old, before=before, after=after), inputs)
+        return self.with_window(structs.replace(old, before=before, after=after), inputs)
 
     def _taps(self, keep: Array) -> Call | None:
         """The padding takes the place of taps dropped from either end, as far as it crops them."""
@@ -115,5 +116,5 @@ class _Transposed(_Axis):
             max(least, min(pad + gone, max(pad, 0)))
             for pad, gone in zip((old.before, old.after), dropped, strict=True)
         )
-        new = replace(old, kernel=len(keep), before=before, after=after)
+        new = structs.replace(old, kernel=len(keep), before=before, after=after)
         return self.with_window(new, np.arange(old.size), keep)

@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache, lru_cache
 from itertools import repeat
 from typing import Any
 
+from msgspec import structs
+
 from tosavec.generator.building.draft import Draft, Ranges, Setting
+from tosavec.operators import Operator
 from tosavec.operators.maths.windows import Window, crops_past_kernel, pads_past_kernel
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Shape
 from tosavec.schemas.spec import LEVEL_8K
 
 GEOMETRY = ("kernel", "stride", "dilation", "pad", "out_pad")
+"""The arguments that have a part for each axis or side, and may also be given whole, as a list."""
 _LIMITING = {*GEOMETRY, "kernel_d", "kernel_y", "kernel_x"}
 """Without one of these, `window_allows` has nothing to check."""
-"""The arguments that have a part for each axis or side, and may also be given whole, as a list."""
 
 OUTPUT_SIZES = {"d": "od", "y": "oh", "x": "ow"}
 """By axis: the argument that gives the output's size, from which the input's then follows."""
@@ -43,8 +47,9 @@ _LAYERS = {
 }
 
 
-def axis_letters(setting: Setting) -> str:
-    return "dyx" if "ID" in setting.operator.inputs[0].axes else "yx"
+@cache
+def axis_letters(operator: Operator) -> str:
+    return "dyx" if "ID" in operator.inputs[0].axes else "yx"
 
 
 def per_axis(setting: Setting, **ranges: Sequence[int]) -> Ranges:
@@ -57,25 +62,26 @@ def per_axis(setting: Setting, **ranges: Sequence[int]) -> Ranges:
             values = [*values, _OVERSIZE[name.removeprefix("out_")]]
         if setting.args.level_8k_sizes and name != "dilation":
             values = [values[0], LEVEL_8K.max_stride if name == "stride" else LEVEL_8K.max_kernel]
-        spread |= dict.fromkeys(_parts(setting, name), values)
+        spread |= dict.fromkeys(_parts(setting.operator, name), values)
     return spread
 
 
 def output_ranges(setting: Setting) -> Ranges:
-    return {OUTPUT_SIZES[axis]: () for axis in axis_letters(setting)}
+    return {OUTPUT_SIZES[axis]: () for axis in axis_letters(setting.operator)}
 
 
-def _parts(setting: Setting, name: str) -> list[str]:
-    axes = axis_letters(setting)
+@cache
+def _parts(operator: Operator, name: str) -> list[str]:
+    axes = axis_letters(operator)
     suffixes = [side for axis in axes for side in _SIDES[axis]] if name.endswith("pad") else axes
     return [f"{name}_{suffix}" for suffix in suffixes]
 
 
-def _in_parts(setting: Setting, values: Mapping[str, Any]) -> dict[str, Any]:
+def _in_parts(operator: Operator, values: Mapping[str, Any]) -> dict[str, Any]:
     """The values, and the parts of those that are given whole."""
     found: dict[str, Any] = {}
     for name in values.keys() & GEOMETRY:
-        parts, whole = _parts(setting, name), values[name]
+        parts, whole = _parts(operator, name), values[name]
         if isinstance(whole, tuple) and len(whole) != len(parts):
             raise BadInput(f"{name} takes lists of {len(parts)} numbers, not {list(whole)}")
         found |= zip(parts, whole if isinstance(whole, tuple) else repeat(whole), strict=False)
@@ -94,18 +100,23 @@ def up_to(least: int, most: int | None, default: int) -> range:
 
 
 def window_allows(setting: Setting, values: Mapping[str, Any]) -> bool:
-    if not setting.args.level_8k_sizes and values.keys().isdisjoint(_LIMITING):
+    at_limits = setting.args.level_8k_sizes
+    if not at_limits and _LIMITING.isdisjoint(values):
         return True
-    numbers = {k: v for k, v in _in_parts(setting, values).items() if isinstance(v, int)}
-    if setting.args.level_8k_sizes and sum(n >= LEVEL_8K.max_kernel for n in numbers.values()) > 1:
+    return _go_together(setting.operator, at_limits, setting.spec.level.max_kernel, **values)
+
+
+@lru_cache(maxsize=1 << 16, typed=True)  # every shape and type row asks about the same pairs
+def _go_together(operator: Operator, at_limits: bool, max_kernel: int, /, **values: Any) -> bool:
+    numbers = {k: v for k, v in _in_parts(operator, values).items() if isinstance(v, int)}
+    if at_limits and sum(n >= LEVEL_8K.max_kernel for n in numbers.values()) > 1:
         return False  # one limit at a time keeps the tensors small
-    level = setting.spec.level
-    is_pool = setting.operator.takes("kernel")
+    is_pool = operator.takes("kernel")
     for axis, sides in _SIDES.items():
         if kernel := numbers.get(f"kernel_{axis}"):
             before, after = (numbers.get(f"pad_{s}", numbers.get(f"out_pad_{s}", 0)) for s in sides)
             window = Window(1, kernel, 1, before, after, numbers.get(f"dilation_{axis}", 1))
-            is_too_wide = window.extent > level.max_kernel >= kernel
+            is_too_wide = window.extent > max_kernel >= kernel
             if is_too_wide or (pads_past_kernel if is_pool else crops_past_kernel)(window):
                 return False
     return True
@@ -114,12 +125,13 @@ def window_allows(setting: Setting, values: Mapping[str, Any]) -> bool:
 def chosen_windows(draft: Draft) -> list[Window]:
     """Each axis as chosen, changed as little as possible to give a whole number of outputs."""
     choose = _layer_window if "layer" in draft.values else _chosen_window
-    draft = replace(draft, values=_in_parts(draft, draft.values))
-    return [choose(draft, position) for position in range(len(axis_letters(draft)))]
+    draft = replace(draft, values=_in_parts(draft.operator, draft.values))
+    return [choose(draft, position) for position in range(len(axis_letters(draft.operator)))]
 
 
 def _chosen_window(draft: Draft, position: int) -> Window:
-    axis, transposed = axis_letters(draft)[position], "out_pad" in draft.operator.attributes
+    axis = axis_letters(draft.operator)[position]
+    transposed = "out_pad" in draft.operator.attributes
     kernel, pad = draft.integer(f"kernel_{axis}"), "out_pad" if transposed else "pad"
     before, after = (draft.integer(f"{pad}_{side}") for side in _SIDES[axis])
     stride, dilation = draft.integer(f"stride_{axis}"), draft.integer(f"dilation_{axis}", 1)
@@ -136,8 +148,11 @@ def _layer_window(draft: Draft, position: int) -> Window:
     kernel, stride, before, after, dilation = _LAYERS[draft.word("layer", tuple(_LAYERS))]
     size, transposed = draft.shape[1 + position], "out_pad" in draft.operator.attributes
     window = Window(size, kernel, stride, before, after, dilation, transposed)
-    axis = axis_letters(draft)[position]
-    window = _sized(draft, window, axis) if kernel > 0 else replace(window, kernel=size - kernel)
+    axis = axis_letters(draft.operator)[position]
+    if kernel > 0:
+        window = _sized(draft, window, axis)
+    else:
+        window = structs.replace(window, kernel=size - kernel)
     draft.record_final(**{OUTPUT_SIZES[axis]: window.outputs})
     return window
 
@@ -147,7 +162,7 @@ def _sized(draft: Draft, window: Window, axis: str) -> Window:
         return _with_whole_outputs(draft, window)
     if draft.operator.takes("kernel"):  # a pool's padding is less than its kernel
         before, after = (min(pad, window.kernel - 1) for pad in (window.before, window.after))
-        window = replace(window, before=before, after=after)
+        window = structs.replace(window, before=before, after=after)
     return _with_outputs(window, draft.integer(OUTPUT_SIZES[axis]))
 
 
@@ -158,11 +173,11 @@ def _with_outputs(window: Window, outputs: int) -> Window:
         after = max(window.after, 1 - window.kernel)
         steps = max(0, (outputs - before - after - window.kernel) // window.stride)
         after = outputs - steps * window.stride - before - window.kernel
-        return replace(window, size=steps + 1, before=before, after=after)
+        return structs.replace(window, size=steps + 1, before=before, after=after)
     padded = (outputs - 1) * window.stride + (window.kernel - 1) * window.dilation + 1
     before = min(window.before, padded - 1)
     after = min(window.after, padded - 1 - before)
-    return replace(window, size=padded - before - after, before=before, after=after)
+    return structs.replace(window, size=padded - before - after, before=before, after=after)
 
 
 def _with_whole_outputs(draft: Draft, window: Window) -> Window:
@@ -170,27 +185,27 @@ def _with_whole_outputs(draft: Draft, window: Window) -> Window:
         before, after = (max(pad, 1 - window.kernel) for pad in (window.before, window.after))
         if window.kernel >= LEVEL_8K.max_kernel // 2 and not draft.exact:
             before = 3 - window.kernel  # only the last taps: every output would be slow
-        window = replace(window, before=before, after=after)
+        window = structs.replace(window, before=before, after=after)
         if window.stride >= LEVEL_8K.max_stride // 2 and not draft.exact:
-            return replace(window, size=2)
+            return structs.replace(window, size=2)
         missing = max(0, 1 - window.outputs)
         if draft.exact:
-            return replace(window, after=after + missing)
-        return replace(window, size=window.size + -(-missing // window.stride))
+            return structs.replace(window, after=after + missing)
+        return structs.replace(window, size=window.size + -(-missing // window.stride))
     if not draft.exact:  # grow to two outputs or more, so that the stride shows
         travel = max(window.travel + -window.travel % window.stride, window.stride)
-        return replace(window, size=window.size + travel - window.travel)
+        return structs.replace(window, size=window.size + travel - window.travel)
     while window.travel < 0 and window.dilation > 1:
-        window = replace(window, dilation=window.dilation - 1)
+        window = structs.replace(window, dilation=window.dilation - 1)
     is_pool = draft.operator.takes("kernel")
     if window.travel < 0 and is_pool:
-        kernel = window.size
-        window = replace(window, kernel=kernel, before=min(window.before, kernel - 1), after=0)
+        before = min(window.before, window.size - 1)
+        window = structs.replace(window, kernel=window.size, before=before, after=0)
     after = window.after + max(-window.travel, -window.travel % window.stride)
     if after >= window.kernel and is_pool:
         after -= window.stride
-    fits = after >= 0 and replace(window, after=after).travel >= 0
-    return replace(window, after=after) if fits else replace(window, stride=1)
+    fits = after >= 0 and structs.replace(window, after=after).travel >= 0
+    return structs.replace(window, after=after) if fits else structs.replace(window, stride=1)
 
 
 def geometry_of(windows: list[Window]) -> dict[str, Shape]:

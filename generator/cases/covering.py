@@ -1,7 +1,7 @@
 """Few combinations of values that still cover every value, or every pair of values."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -14,6 +14,8 @@ STRENGTHS = ("all", "pairwise", "each", "cycle")
 
 _Choice = tuple[int, int]
 """A factor and one of its values."""
+_Pair = tuple[_Choice, _Choice]
+"""Of two factors, the earlier one first."""
 
 
 def combinations(
@@ -28,18 +30,22 @@ def combinations(
         _rotated(one, _start(name, strength, turn)) for name, one in zip(names, values, strict=True)
     ]
     sizes = tuple(map(len, values))
-    conflicts = set()
-    if allows:
-        for (f, i), (g, j) in _pairs(sizes):
-            if not allows({names[f]: values[f][i], names[g]: values[g][j]}):
-                conflicts.add(((f, i), (g, j)))
+    conflicts = frozenset(_conflicts(names, values, allows) if allows else ())
     if strength == "all":
         every = itertools.product(*map(range, sizes))
         rows = [row for row in every if conflicts.isdisjoint(_pairs_in(row))]
     else:
-        rows = _cover(sizes, frozenset(conflicts), pairwise=strength == "pairwise")
+        rows = _cover(sizes, conflicts, pairwise=strength == "pairwise")
     rows = rows[:1] if strength == "cycle" else rows
     return [{names[f]: values[f][i] for f, i in enumerate(row)} for row in rows]
+
+
+def _conflicts(names: list[str], values: list[list[Any]], allows: Allows) -> Iterator[_Pair]:
+    for (f, first), (g, second) in itertools.combinations(enumerate(names), 2):
+        for i, one in enumerate(values[f]):
+            for j, other in enumerate(values[g]):
+                if not allows({first: one, second: other}):
+                    yield (f, i), (g, j)
 
 
 def _start(name: str, strength: str, turn: int) -> int:
@@ -54,34 +60,35 @@ def _rotated(values: list[Any], start: int) -> list[Any]:
 
 
 @cache
-def _pairs(sizes: tuple[int, ...]) -> list[tuple[_Choice, _Choice]]:
+def _pairs(sizes: tuple[int, ...]) -> list[_Pair]:
     choices = [(factor, value) for factor, size in enumerate(sizes) for value in range(size)]
     return [(a, b) for a, b in itertools.combinations(choices, 2) if a[0] != b[0]]
 
 
-def _pairs_in(row: Sequence[int]) -> list[tuple[_Choice, _Choice]]:
-    return list(itertools.combinations(enumerate(row), 2))
+def _pairs_in(row: Sequence[int]) -> Iterator[_Pair]:
+    return itertools.combinations(enumerate(row), 2)
 
 
 @cache
 def _cover(
-    sizes: tuple[int, ...], conflicts: frozenset[tuple[_Choice, _Choice]], pairwise: bool
+    sizes: tuple[int, ...], conflicts: frozenset[_Pair], pairwise: bool
 ) -> list[tuple[int, ...]]:
     """Greedy: start each row from something uncovered, and fill it to cover the most."""
     singles = [((factor, value),) for factor, size in enumerate(sizes) for value in range(size)]
     pairs = [pair for pair in _pairs(sizes) if pair not in conflicts] if pairwise else []
     wanted: dict[tuple[_Choice, ...], None] = dict.fromkeys([*pairs, *singles])
     rows: list[tuple[int, ...]] = []
+    largest_first = sorted(range(len(sizes)), key=lambda factor: -sizes[factor])
     while wanted:
         start = next(iter(wanted))
         row = dict(start)
-        for factor in sorted(set(range(len(sizes))) - set(row), key=lambda f: (-sizes[f], f)):
+        for factor in [factor for factor in largest_first if factor not in row]:
             gains = {}
             for step in range(sizes[factor]):
                 choice = factor, (step + len(rows)) % sizes[factor]
-                new = [(min(choice, other), max(choice, other)) for other in row.items()]
+                new = [(one, choice) if one[0] < factor else (choice, one) for one in row.items()]
                 if conflicts.isdisjoint(new):
-                    gains[choice[1]] = sum(pair in wanted for pair in new) + ((choice,) in wanted)
+                    gains[choice[1]] = len(wanted.keys() & new) + ((choice,) in wanted)
             if not gains:
                 break  # the start has no legal completion
             row[factor] = max(gains, key=gains.__getitem__)

@@ -52,6 +52,7 @@ def argument_names(operator: Operator) -> list[str]:
     return list(names)
 
 
+@cache
 def arguments_set_by(operator: Operator, name: str) -> list[str]:
     """The arguments that a name sets: `stride` sets both stride_y and stride_x."""
     names, key = argument_names(operator), name.lower()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from tosavec.generator.draw import Draw
 from tosavec.operators import Operator
@@ -21,6 +22,7 @@ class Layout:
     """The one argument that is long here, with its size."""
 
 
+@cache
 def dimension_names(operator: Operator, rank: int) -> list[str]:
     """The first input's dimensions: as the specification names them, or dim0, dim1 and so on."""
     dims = (operator.inputs or operator.outputs)[0].dims

@@ -44,7 +44,7 @@ def _conv_ranges(setting: Setting) -> Ranges:
     else:
         geometry |= {"pad": pads, "dilation": up_to(1, args.max_conv_dilation, 2)}
     ranges = per_axis(setting, **geometry)
-    if kernels := [k for k in args.conv_kernel if len(k) == len(axis_letters(setting))]:
+    if kernels := [k for k in args.conv_kernel if len(k) == len(axis_letters(setting.operator))]:
         ranges = {k: v for k, v in ranges.items() if not k.startswith("kernel")}
         ranges["kernel"] = kernels
     ranges |= output_ranges(setting) | {

@@ -1,7 +1,8 @@
 """Random convolutions, pools and RESIZE: the operators whose sizes depend on their geometry."""
 
 import math
-from dataclasses import replace
+
+from msgspec import structs
 
 from tosavec.generator.cases.shapes import dimension_names
 from tosavec.generator.fuzz.choices import Choices
@@ -85,7 +86,7 @@ def sliding(choices: Choices) -> Call:
 
 def _input_size(choices: Choices, window: Window, drawn: int, is_of_output: bool) -> int:
     if window.transposed:
-        return drawn + max(0, -((replace(window, size=drawn).outputs - 1) // window.stride))
+        return drawn + max(0, -((structs.replace(window, size=drawn).outputs - 1) // window.stride))
     smallest = 1 - window.travel
     if is_of_output:
         size = smallest + (drawn - 1) * window.stride

@@ -3,6 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from tosavec.operators import Operator, operators_for
 from tosavec.operators.record import OperatorKind
@@ -10,6 +11,7 @@ from tosavec.schemas.errors import choose
 from tosavec.schemas.spec import Spec
 
 
+@cache
 def operators_of(spec: Spec, kind: OperatorKind = OperatorKind.PLAIN) -> dict[str, Operator]:
     """The plain ones are those whose results depend on their inputs alone."""
     return {name: op for name, op in operators_for(spec).items() if op.kind is kind}

@@ -68,8 +68,14 @@ def sketch_of(
 
 def operators_named(lines: Sequence[str], let: Mapping[str, Any], spec: Spec) -> tuple[str, ...]:
     """Those that the lines call, found without making the graph."""
-    called = (str(let.get(name, name)) for name in re.findall(r"(\w+)\(", " ".join(lines)))
-    return tuple(name.upper() for name in called if name in _callable(spec))
+    known = _callable(spec)
+    called = (str(let.get(name, name)) for line in lines for name in _called_in(line))
+    return tuple(name.upper() for name in called if name in known)
+
+
+@cache
+def _called_in(line: str) -> list[str]:
+    return re.findall(r"(\w+)\(", line)
 
 
 @cache

@@ -105,9 +105,8 @@ def _check_arguments(entry: Pairs | RandomGraphs, place: Place, spec: Spec) -> N
             check_values(operators[op], arguments, at)
 
 
-def _check_names(lines: Sequence[str], let: Iterable[str]) -> None:
+def _check_names(let: Iterable[str], words: set[str]) -> None:
     """A misspelt name would leave the one that was meant as it is."""
-    words = set(re.findall(r"\w+", " ".join(lines)))
     for name in let:
         if name not in words:
             raise BadInput(f"let: no line has the name {name!r}{suggest(name, words)}")
@@ -123,10 +122,12 @@ def _pattern_cases(
     every = usual + [DType.parse(text) for text in pattern.thorough_types]
     crossed = {_own_type(text, every): count for text, count in pattern.crossed.items()}
     variants, forms = defaultdict(list), defaultdict[DType, list[Form]](list)
+    words = set(re.findall(r"\w+", " ".join(pattern.graph)))
     for index, (word, variant) in enumerate((pattern.variants or {"": Variant()}).items()):
         let, outputs = pattern.let | variant.let, variant.outputs or pattern.outputs
-        _check_names(pattern.graph, let)
+        _check_names(let, words)
         operators = operators_named(pattern.graph, let, spec)
+        variant_word = word and file_name(word, "variant")
         usual_tier = choose(variant.tier or pattern.tier, TIERS, "tier")
         for dtype in [_own_type(text, every) for text in variant.types] or every:
             written = Written(pattern.graph, dtype, let, outputs, operators, spec)
@@ -140,8 +141,8 @@ def _pattern_cases(
                 if dtype in crossed and _is_packed(context, is_main_form, dtype in usual):
                     forms[dtype].append((written, context))
                     own_tier = TIERS[-1]
-                words = ["graph", name, dtype.short, word and file_name(word, "variant")]
-                full_name = "_".join(filter(None, [*words, context.suffix]))
+                parts = ["graph", name, dtype.short, variant_word, context.suffix]
+                full_name = "_".join(filter(None, parts))
                 make = partial(written.sketch, context)
                 yield GraphCase(full_name, name, own_tier, seed, operators, make, written.foresee)
     tier = _beyond_smoke(choose(pattern.tier, TIERS, "tier"))

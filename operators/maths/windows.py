@@ -2,18 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, structs
 
 from tosavec.operators.record import Call, Rule
 from tosavec.operators.rules import at_least, level
 from tosavec.schemas.formats.dtypes import Array, Shape
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Struct, frozen=True):
     """A kernel that slides along one axis of the input."""
 
     size: int
@@ -62,7 +61,7 @@ class Window:
         first = start * self.stride - self.before
         end = (stop - 1) * self.stride - self.before + self.kernel
         low, high = max(first, 0), min(end, self.size)
-        alone = replace(self, size=high - low, before=low - first, after=end - high)
+        alone = structs.replace(self, size=high - low, before=low - first, after=end - high)
         return slice(low, high), alone
 
     def taps(self, start: int = 0, stop: int | None = None) -> Array:
