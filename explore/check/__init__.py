@@ -4,7 +4,3 @@
 which to run, or `dumps` which to grade, and both write in a `ledger`. `drift` measures what no
 bound can, `narrowing` bisects, and `proofs` shrinks each finding to a test.
 """
-
-from tosavec.explore.check.outcome import PROOF_RUNS, check_dumps, check_implementation
-
-__all__ = ["PROOF_RUNS", "check_dumps", "check_implementation"]

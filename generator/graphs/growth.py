@@ -88,7 +88,8 @@ class Growth:
             return False
         constants = self.sketch.leaves.keys() - set(graph.main.inputs)
         graph = graph.holding({name: self.values[name] for name in constants})
-        return not bluntness(graph, {name: self.values[name] for name in graph.main.inputs})
+        inputs = {name: self.values[name] for name in graph.main.inputs}
+        return not bluntness(graph, inputs, results=self.values)
 
     def add(self, call: Call, given: Mapping[int, Tensor]) -> list[Tensor]:
         """`given` are tensors of the graph, by position. The other operands are new leaves."""

@@ -85,7 +85,7 @@ class _Part:
                 {n: values[n] for n in main.inputs},
             )
             # Values that are written out need not vary: they may show a crash.
-            if problem := bluntness(graph, inputs, may_be_uniform=not self.leaves):
+            if problem := bluntness(graph, inputs, may_be_uniform=not self.leaves, results=values):
                 self.problem = problem
                 continue
             proof = Proof(self.calls[0].output.name, choice, values)

@@ -105,7 +105,8 @@ def _replaceable_tests(out: Path, new: Manifest) -> set[str]:
     old = {test for manifest in before for test in manifest.tests}
     for manifest in before:
         _refuse_stale_outputs(out, manifest, new)
-    for path in sorted(set(new.tests) - old):
+    groups = set(os.listdir(out))  # in a new folder, no test needs a look
+    for path in sorted(path for path in set(new.tests) - old if path.partition("/")[0] in groups):
         for file in _our_names(out / path):
             raise BadInput(f"{file} is in the way, and tosavec did not write it")
     for path in sorted(old.union(new.tests)) if old else ():

@@ -181,9 +181,20 @@ def outputs_of(
 
     `seen` is as for `spans_of`.
     """
-    values = trace(graph, inputs, wanted=wanted)
+    results = {name: value.array for name, value in trace(graph, inputs, wanted=wanted).items()}
+    return outputs_around(results, graph, inputs, wanted, seen)
+
+
+def outputs_around(
+    results: Mapping[str, Array],
+    graph: Graph,
+    inputs: Mapping[str, Array],
+    wanted: Sequence[str],
+    seen: Collection[str] = (),
+) -> list[Output]:
+    """The same for a legal graph whose reference results are known."""
     tensors = [graph.main.tensors[name] for name in wanted]
-    references = [np.asarray(values[name].array) for name in wanted]
+    references = [np.asarray(results[name]) for name in wanted]
     if not is_exact(graph):
         spans, undefined = spans_of(graph, inputs, wanted, seen)
     else:
