@@ -100,8 +100,8 @@ def check(
 
     Exit code: 0 when the model passes, 1 when not, 2 for bad usage or bad input.
     """
-    from tosavec.explore.check.outcome import check_dumps, check_implementation
     from tosavec.explore.check.files import find_dumps
+    from tosavec.explore.check.outcome import check_dumps, check_implementation
     from tosavec.generator.models import read_model
     from tosavec.runner.run import Runner
 

@@ -1,6 +1,6 @@
 """A graph test before it has data. Even its graph is made only when it is needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -16,6 +16,7 @@ from tosavec.generator.graphs.values import GRAPH_RECIPES, SUMS_RECIPE, TRIAL_RE
 from tosavec.operators.facts import facts_of
 from tosavec.operators.support import Support
 from tosavec.schemas.errors import blaming
+from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Graph
 from tosavec.schemas.selection import GRAPH, Facts
 from tosavec.schemas.suite.testcase import TIER_TAG, Recipe, Test
@@ -40,6 +41,8 @@ class GraphCase:
     make: Callable[[], Sketch]
     foresee: Callable[[], Support | None] = _unknown
     """What it needs, if that can be told without making the graph."""
+    possible_types: Callable[[], Collection[DType] | None] = _unknown
+    """Its data has no other type, if that can be told without making the graph."""
     stand_in: Callable[[], Sketch] | None = None
     """Makes a cheaper graph, which selections take for this one."""
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import cache
 
 from tosavec.generator.graphs.calls import default_row
-from tosavec.operators import OPERATORS
-from tosavec.operators.support import BOTH, Support
+from tosavec.operators import OPERATORS, Operator
+from tosavec.operators.support import BOTH, Support, TypeRow
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import RoundingMode
 
@@ -25,8 +25,30 @@ def the_only(supports: Iterable[Support], arguments: object) -> Support | None:
 
 def support_of_pattern(operators: Iterable[str], dtype: DType, text: object) -> Support | None:
     """Known if its operators come to the same, whichever of the pattern's types they take."""
-    named = {_TYPES[word] for word in _words(text) & _TYPES.keys()}
-    return the_only(_supports(frozenset(operators), frozenset({dtype, DType.BOOL, *named})), text)
+    return the_only(_supports(frozenset(operators), _given_types(dtype, text) | {DType.BOOL}), text)
+
+
+def types_of_pattern(operators: Iterable[str], dtype: DType, text: object) -> frozenset[DType]:
+    """All that its operators can make of the types that it names."""
+    return _reached_types(frozenset(operators), _given_types(dtype, text))
+
+
+def types_in(operator: Operator, row: TypeRow) -> set[DType]:
+    """The row's, and those that the operator has in every row, such as that of its indices."""
+    args = (arg for arg in operator.inputs + operator.outputs if not arg.constant)
+    return {*row.types.values(), *(arg.type for arg in args if isinstance(arg.type, DType))}
+
+
+def _given_types(dtype: DType, text: object) -> frozenset[DType]:
+    return frozenset({dtype, *(_TYPES[word] for word in _words(text) & _TYPES.keys())})
+
+
+@cache
+def _reached_types(names: frozenset[str], types: frozenset[DType]) -> frozenset[DType]:
+    reached = set(types)
+    for operator in (OPERATORS[name] for name in names):
+        reached.update(*(types_in(operator, row) for row in operator.rows if row.dtype in types))
+    return types if reached == types else _reached_types(names, frozenset(reached))
 
 
 def _words(anything: object) -> set[str]:

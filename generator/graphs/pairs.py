@@ -10,7 +10,7 @@ from tosavec.generator.draw import Draw, seed_of
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.growth import Growth, place_for, rows_reading
 from tosavec.generator.graphs.names import any_of, operators_of, plain_operators
-from tosavec.generator.graphs.needs import the_only
+from tosavec.generator.graphs.needs import the_only, types_in
 from tosavec.generator.graphs.sketch import Sketch
 from tosavec.operators import Operator, operators_for
 from tosavec.operators.support import Support, TypeRow
@@ -52,7 +52,8 @@ def pair_cases(pairs: Pairs, seed: int, selection: Selection, spec: Spec) -> Ite
             own = tier if dtype is plainest[seed_of(stem) % len(plainest)] else TIERS[-1]
             make = partial(_pair, pairs.arguments, ops, dtype, spec)
             foresee = partial(_support_of_pair, pairs.arguments, ops, dtype, spec)
-            yield GraphCase(f"{stem}_{dtype.short}", "pair", own, seed, ops, make, foresee)
+            name, possible = f"{stem}_{dtype.short}", partial(_types_of_pair, ops, dtype, spec)
+            yield GraphCase(name, "pair", own, seed, ops, make, foresee, possible)
 
 
 def _records(ops: Sequence[str], spec: Spec) -> list[Operator]:
@@ -111,6 +112,14 @@ def _support_of_pair(
     producer, reader = _records(ops, spec)
     rows = _rows_of_pair(producer, reader, dtype)
     return the_only((first.support & second.support for first, second in rows), arguments)
+
+
+def _types_of_pair(ops: Sequence[str], dtype: DType, spec: Spec) -> set[DType]:
+    producer, reader = _records(ops, spec)
+    types = set[DType]()
+    for first, second in _rows_of_pair(producer, reader, dtype):
+        types |= types_in(producer, first) | types_in(reader, second)
+    return types
 
 
 def _pair(arguments: Arguments, ops: Sequence[str], dtype: DType, spec: Spec) -> Sketch:

@@ -108,6 +108,8 @@ def _batches(device: Device, calls: Sequence[Call]) -> Batches:
 
 
 def _fits(device: Device, call: Call) -> bool:
+    if device.ops and call.operator.name not in device.ops:  # the usual, quick answer
+        return False
     return not first_broken(call) and not misfit(device, with_constants(device, graph_of(call)[0]))
 
 

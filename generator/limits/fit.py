@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tosavec.generator.building.windows import GEOMETRY
-from tosavec.generator.limits.measures import AnyOf, arguments_of
+from tosavec.generator.limits.measures import AnyOf, arguments_of, measured_names
 from tosavec.generator.profiles.arguments import stem
 from tosavec.operators import OPERATORS, Call, IllegalGraph, Operator
 from tosavec.operators.execution.evaluator import bind
@@ -125,7 +125,8 @@ def bytes_of(tensors: Sequence[Tensor]) -> int:
 
 def broken_arguments(device: Device, call: Call) -> Iterator[tuple[str, Any, Any]]:
     """Each argument outside the limits, its value, and the nearest allowed one if that is known."""
-    if device.arguments and not call.operator.declares:
+    is_limited = not device.arguments.keys().isdisjoint(measured_names(call.operator))
+    if is_limited and not call.operator.declares:
         for name, value in arguments_of(call).items():
             if (allowed := allowed_for(device, name)) is not None:
                 wanted = None if value is None else nearest(allowed, value)

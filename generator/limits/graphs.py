@@ -41,7 +41,7 @@ def adapted_case(case: GraphCase, selection: Selection) -> GraphCase | None:
     with suppress(BadInput):
         sketch = (case.stand_in or case.make)()
         if not case.stand_in and not misfit(device, sketch.graph()):
-            return case
+            return replace(case, make=partial(copy, sketch))
         sketch = _proved(device, cut_for(device, sketch), rounds)
         make = partial(copy, sketch)
         if not case.stand_in:

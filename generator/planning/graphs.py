@@ -54,7 +54,8 @@ def collect_graphs(
                             f"an earlier entry makes {case.name} too; rename, skip or remove one. "
                             "A copy of the built-in profiles has every pair in graphs/drawn.json"
                         )
-                    into.add(case, place, _is_supported(selection, case))
+                    is_wanted = _may_have_a_type(selection, case) and _is_supported(selection, case)
+                    into.add(case, place, is_wanted)
                     is_proved = is_users and (is_written_out or in_full)
                     if is_proved and selection.matches_name(case.name):
                         case.load()
@@ -67,6 +68,12 @@ def _builtin_contents(spec: Spec) -> list[GraphFile]:
 
 def _may_be_selected(selection: Selection, case: GraphCase) -> bool:
     return selection.includes_tier(case.tier) and selection.includes_operators(case.some_operators)
+
+
+def _may_have_a_type(selection: Selection, case: GraphCase) -> bool:
+    """A selected one. Only the graphs that may are then made, to find out."""
+    possible = case.possible_types() if selection.dtype else None
+    return possible is None or any(dtype in selection.dtype for dtype in possible)
 
 
 def _is_supported(selection: Selection, case: GraphCase) -> bool:
@@ -144,7 +151,8 @@ def _pattern_cases(
                 parts = ["graph", name, dtype.short, variant_word, context.suffix]
                 full_name = "_".join(filter(None, parts))
                 make = partial(written.sketch, context)
-                yield GraphCase(full_name, name, own_tier, seed, operators, make, written.foresee)
+                needs, types = written.foresee, written.possible_types
+                yield GraphCase(full_name, name, own_tier, seed, operators, make, needs, types)
     tier = _beyond_smoke(choose(pattern.tier, TIERS, "tier"))
     for dtype, count in crossed.items():
         if not variants[dtype]:

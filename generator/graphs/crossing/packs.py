@@ -17,7 +17,7 @@ from tosavec.generator.graphs.crossing.sharing import (
     sharing_forms,
     with_shared_constants,
 )
-from tosavec.generator.graphs.needs import support_of_pattern
+from tosavec.generator.graphs.needs import support_of_pattern, types_of_pattern
 from tosavec.generator.graphs.proof import Choice, proofs_of
 from tosavec.generator.graphs.sketch import Sketch
 from tosavec.generator.graphs.text import sketch_of
@@ -56,6 +56,11 @@ class Written:
         if self.spec.has(TOSA_1_1):
             return None
         return support_of_pattern(self.operators, self.dtype, [self.lines, self.let])
+
+    def possible_types(self) -> frozenset[DType] | None:
+        if self.spec.has(TOSA_1_1):
+            return None
+        return types_of_pattern(self.operators, self.dtype, [self.lines, self.let])
 
 
 @lru_cache(maxsize=64)  # not kept in the variant, which goes to workers: a call cannot be pickled
@@ -119,7 +124,8 @@ def packed_cases(pattern: str, crossing: Crossing, tier: str, seed: int) -> Iter
     for index in range(len(crossing.starts)):
         name = f"graph_{pattern}_{first.dtype.short}_crossed{index}"
         make = partial(_pack_of, name, crossing, index)
-        yield GraphCase(name, pattern, tier, seed, operators, make, first.foresee, first.sketch)
+        needs, types = first.foresee, first.possible_types
+        yield GraphCase(name, pattern, tier, seed, operators, make, needs, types, first.sketch)
 
 
 def _pack_of(name: str, crossing: Crossing, index: int) -> Sketch:

@@ -151,6 +151,13 @@ def test_op_selects_the_graphs_that_hold_no_other_operator():
     }
 
 
+def test_a_graph_has_no_type_that_was_ruled_out_before_it_was_made():
+    cases = [case for case in tier("thorough")[::83] if case.possible_types()]
+    assert sum(len(case.possible_types()) == 1 for case in cases) > 20
+    for case in cases:
+        assert set(case.facts.dtypes) <= set(case.possible_types()), case.name
+
+
 def test_what_a_test_needs_is_foreseen_rightly():
     cases = [case for case in tier("thorough")[::83] if case.foresee()]
     assert len(cases) > 100
