@@ -17,6 +17,7 @@ from tosavec.generator.graphs.values import GRAPH_RECIPES
 from tosavec.generator.numbers import stored, stored_values
 from tosavec.operators import Call, IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import bind, evaluate
+from tosavec.operators.pairs import joined, split
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import Graph, Tensor
@@ -70,7 +71,7 @@ def with_results(test: Test) -> tuple[Test, Mapping[str, Array]]:
             recipe, call = _among(RECIPES, recipe), subject_of(test)
             needs_proof = not (test.negative or (call and _is_mended(call, recipe)))
             if call and call.inputs:
-                data = _for_call(call, recipe, draw, data)
+                data = data_for(call, recipe, draw, data)
         for tensor in sorted(empty, key=lambda tensor: tensor.name):
             if tensor.name not in data:
                 (values,) = Filling(recipe, draw, (tensor,), ANY_VALUES).make(recipe.name)
@@ -101,10 +102,12 @@ def _in_decimal(text: str) -> str:
     return str(int(text, 16)) if re.fullmatch("0x[0-9a-f]+", text) else text
 
 
-def _for_call(
+def data_for(
     call: Call, recipe: Recipe, draw: Draw, given: Mapping[str, Array]
 ) -> dict[str, Array]:
     """The `given` data, which does not change, and data for the call's other inputs."""
+    if call.operator.is_paired:
+        return _for_pairs(call, recipe, draw) | dict(given)
     rules = family_of(call.operator).data_rules(call.dtype)
     data, operands = dict(given), []
     for arg, tensor in call.arguments:
@@ -126,6 +129,15 @@ def _for_call(
         if end_on_nonzero_result(filling, made):
             break
     return made
+
+
+def _for_pairs(call: Call, recipe: Recipe, draw: Draw) -> dict[str, Array]:
+    whole = joined(call)
+    data = data_for(whole, recipe, draw, {})
+    inputs = tuple(t.holding(data.get(t.name, t.data)) for t in whole.inputs)
+    names = [tensor.name for tensor in call.inputs]
+    filled = split(replace(whole, inputs=inputs), call.operator, names)
+    return {tensor.name: tensor.data for tensor in filled.inputs}
 
 
 @contextmanager

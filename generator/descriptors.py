@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from tosavec.generator.bulk import subject_of, with_data
 from tosavec.generator.data.filling import RECIPES
 from tosavec.operators import Call
+from tosavec.operators.pairs import joined
 from tosavec.operators.support import Support
 from tosavec.schemas.errors import choose
 from tosavec.schemas.formats.dtypes import Array
@@ -22,7 +23,7 @@ from tosavec.schemas.suite.descriptor import (
 )
 from tosavec.schemas.suite.testcase import GRAPH_FILE, Recipe, Test
 from tosavec.verify.ranges.outputs import is_exact
-from tosavec.verify.tolerances import DotData, compliance_of
+from tosavec.verify.tolerances import DotData, compliance_entries, compliance_of
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def descriptor_of(
         test_requirements=Requirements(support.profiles, support.extensions, needs_bounds),
         test_details=Details(
             op,
-            tuple(tensor.dtype.name for tensor in outputs),
+            tuple(tensor.dtype.element.name for tensor in outputs),
             tuple(tensor.shape for tensor in outputs),
             tuple(acc_type.name for acc_type in acc_types if acc_type),
             broken.rule if broken else None,
@@ -82,8 +83,8 @@ def compliance_table(test: Test, tolerance: Tolerance) -> dict[str, Compliance]:
         return full.inputs[name] if name in full.inputs else full.graph.main.tensors[name].data
 
     assert test.recipe
-    data = dot_data(call, test.recipe)
-    return {t.name: compliance_of(call, t, tolerance, first_input, data) for t in call.outputs}
+    data = dot_data(joined(call), test.recipe)
+    return compliance_entries(call, lambda c, t: compliance_of(c, t, tolerance, first_input, data))
 
 
 def graph_compliance(graph: Graph) -> dict[str, Compliance]:

@@ -44,7 +44,7 @@ def _parsed(text: str, dtype: DType) -> float:
 
 def _has_full_width(dtype: DType, text: str) -> bool:
     """Whether it is a float's bits as a failure shows them: a hexadecimal digit for every four."""
-    if not (dtype.is_float and text.startswith("0x")):
+    if not (dtype.is_float and text.startswith("0x")) or dtype.is_block_scaled:
         return False
     return bool(re.fullmatch(f"0x[0-9a-f]{{{-(-dtype.bits // 4)}}}", text))
 
@@ -54,7 +54,7 @@ def spelled_bits(dtype: DType, value: object) -> int | None:
     if not isinstance(value, str) or not dtype.is_float:
         return None
     text = value.strip().lower().removeprefix(BITS)
-    if text == "-nan" and dtype.has_nan:
+    if text == "-nan" and dtype.has_nan and not dtype.is_mx:
         return _nans(dtype)[1]
     return int(text, 16) if _has_full_width(dtype, text) else None
 
@@ -80,7 +80,7 @@ def stored(dtype: DType, values: Array) -> Array:
     """Rounded to the type. Which NaN arithmetic gives depends on the platform, so we choose."""
     values = np.asarray(values)
     result = dtype.store(values)
-    if not dtype.has_nan or values.dtype == dtype.storage:
+    if not dtype.has_nan or dtype.is_mx or values.dtype == dtype.storage:
         return result
     places = np.flatnonzero(np.isnan(dtype.widen(result)))
     if places.size:
@@ -93,6 +93,8 @@ def ordinal(dtype: DType, values: Array | float) -> Array:
     """Each value's place among all of the type's: neighbours differ by 1, and zero is 0."""
     if not dtype.is_float:
         return np.asarray(values, np.int64)
+    if dtype.is_fixed_point:
+        return dtype.store(values).astype(np.int64)
     bits = dtype.store(values).view(dtype.raw).astype(np.int64)
     return np.where(bits > dtype.magnitude_mask, dtype.sign_bit - bits, bits)
 
@@ -108,6 +110,8 @@ def from_ordinal(dtype: DType, places: Array) -> Array:
     places = np.clip(places, *finite_ordinals(dtype))
     if not dtype.is_float:
         return np.asarray(places)
+    if dtype.is_fixed_point:
+        return np.asarray(places * dtype.normal_min)
     bits = np.where(places < 0, dtype.sign_bit - places, places)
     return dtype.widen(bits.astype(dtype.raw).view(dtype.storage))
 

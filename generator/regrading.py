@@ -9,6 +9,7 @@ from msgspec import structs
 from tosavec.generator.building.cuts import data_of
 from tosavec.generator.families import family_of
 from tosavec.operators import Call
+from tosavec.operators.pairs import in_parts
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.graph import Tensor
 from tosavec.schemas.suite.compliance import Compliance, Mode, Tolerance
@@ -16,7 +17,14 @@ from tosavec.schemas.suite.descriptor import DESCRIPTOR_VERSION, ComplianceTable
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.tolerances import DotData, abs_limit, builtin_tolerance, compliance_of
 
-_FOR_ANY_DATA = (Mode.EXACT, Mode.ULP, Mode.ABS_ERROR, Mode.PRECOMPUTED, Mode.RESCALE_INEXACT)
+_FOR_ANY_DATA = (
+    Mode.EXACT,
+    Mode.ULP,
+    Mode.ABS_ERROR,
+    Mode.PRECOMPUTED,
+    Mode.RESCALE_INEXACT,
+    Mode.FROM_BLOCK,
+)
 
 
 def with_compliance(test: Test, table: Mapping[str, Compliance]) -> Test:
@@ -31,7 +39,7 @@ def with_compliance(test: Test, table: Mapping[str, Compliance]) -> Test:
 def regraded_whole(test: Test) -> Test:
     """For any graph. Raises BadInput if a bound cannot follow the change."""
     table = {}
-    for tensor in test.outputs:
+    for tensor in in_parts(test.outputs):
         if compliance := test.descriptor.compliance(tensor.name):
             if compliance.kind not in _FOR_ANY_DATA:
                 raise BadInput(f"{compliance.mode} was worked out for the original's data")

@@ -164,6 +164,8 @@ _READINGS: dict[str, list[Reading]] = {
 }
 """A rule that is not listed is only left unchecked."""
 _IMPLIED = {
+    "UnknownBlockSize": ("WrongBlockSize",),
+    "ListLengthMismatch": ("OutputShapeMismatch",),
     "KernelSmallerOne": ("PadLargerEqualKernel",),
     "ScaleSmallerOne": ("ScaleDLargerMax", "OffsetLargerEqualMax", "BorderLargerEqualMax"),
 }

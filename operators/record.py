@@ -59,6 +59,10 @@ class Arg:
     """For a shape: how many values it has for each axis of the data."""
     batched: bool = False
     """Whether its first dimension stands for any number of them, which broadcast."""
+    holds_scales: bool = False
+    """Whether it has a scale for each block of the operand before it."""
+    omittable: bool = False
+    """Whether a call may lack it."""
 
     @cached_property
     def constant(self) -> bool:
@@ -75,6 +79,11 @@ class Arg:
         if not self.batched:
             return self.axes
         return (batch,) * (tensor.rank + 1 - len(self.axes)) + self.axes[1:]
+
+    def type_in(self, types: Mapping[str, DType]) -> DType:
+        """In a type row. The zero point of a block-scaled operand is fp32."""
+        dtype = self.type if isinstance(self.type, DType) else types[self.type]
+        return DType.FP32 if self.role is Role.ZERO_POINT and dtype.is_block_scaled else dtype
 
     def is_unsigned(self, attributes: Attributes) -> bool:
         return bool(self.unsigned_if and getattr(attributes, self.unsigned_if))
@@ -256,11 +265,23 @@ class Operator(Traits):
     """Each version of TOSA has its own record of each operator."""
     like: str = ""
     """For an operator that TOSA 1.1 adds: the older one that is tested in the same way."""
+    is_paired: bool = False
+    """Whether it is the operator `like` with each block-scaled tensor as two: see pairs.py."""
 
     @cached_property
     def position(self) -> Mapping[str, int]:
-        """Of each input, by name."""
-        return {arg.name: position for position, arg in enumerate(self.inputs)}
+        """Of each input, by name. Those after an omittable one count from the end."""
+        positions, shift = {}, 0
+        for position, arg in enumerate(self.inputs):
+            positions[arg.name] = position - shift
+            if arg.omittable:
+                shift = len(self.inputs)
+        return positions
+
+    @cached_property
+    def has_blocks(self) -> bool:
+        """Whether it takes or gives block-scaled tensors."""
+        return any(row.is_block_scaled for row in self.rows)
 
     @cached_property
     def attributes(self) -> tuple[str, ...]:
@@ -272,8 +293,9 @@ class Operator(Traits):
 
     @cached_property
     def window_inputs(self) -> tuple[str, ...]:
-        """The shape inputs that stand in for a pool's attributes of the same names."""
-        return tuple(name for name in ("kernel", "stride", "pad") if name in self.position)
+        """The shape inputs that stand in for a window's attributes of the same names."""
+        names = "kernel", "stride", "pad", "dilation"
+        return tuple(name for name in names if name in self.position)
 
     @cached_property
     def subgraphs(self) -> tuple[str, ...]:
@@ -295,6 +317,8 @@ def _spread(args: tuple[Arg, ...], count: int) -> tuple[Arg, ...]:
     """One argument for each of `count` operands: a list, which comes last, takes the rest."""
     if args and args[-1].is_list:
         return args[:-1] + args[-1:] * (count - len(args) + 1)
+    if count < len(args):
+        return tuple(arg for arg in args if not arg.omittable)
     return args
 
 
@@ -331,6 +355,10 @@ class Call:
         """The same for the inputs and then the outputs."""
         outputs = zip(self.operator.output_args(len(self.outputs)), self.outputs, strict=False)
         return [*self.arguments, *outputs]
+
+    @property
+    def has_blocks(self) -> bool:
+        return any(tensor.dtype.is_block_scaled for tensor in self.inputs + self.outputs)
 
     @property
     def data_positions(self) -> list[int]:
@@ -378,7 +406,10 @@ class Call:
 
     @property
     def zero(self) -> Zero:
-        return Zero.KEPT if self.operator.moves_data_if(self) else self.operator.zero
+        if self.operator.moves_data_if(self):
+            return Zero.KEPT
+        is_scaling = self.operator.elementwise and self.has_blocks  # its check ignores the sign
+        return Zero.EITHER if is_scaling else self.operator.zero
 
     @property
     def output(self) -> Tensor:

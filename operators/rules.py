@@ -4,22 +4,22 @@ from collections.abc import Callable, Iterable
 from functools import cache
 
 from tosavec.operators.errors import BeyondLevel, IllegalGraph
-from tosavec.operators.record import Call, Operator, Rule
+from tosavec.operators.record import Arg, Call, Operator, Role, Rule
 from tosavec.operators.support import I8, TypeRow
 from tosavec.schemas.formats.dtypes import DType, Shape
+from tosavec.schemas.formats.table import BLOCK_SIZE
 
 MEANINGLESS = (ArithmeticError, AssertionError, LookupError, TypeError, ValueError)
 """What a rule or a shape function may raise for a call that breaks an earlier rule."""
 
-_Types = tuple[tuple[str, DType | None], ...]
+_ACCUMULATOR = Arg("acc_type", Role.DATA, "acc_t")
 
 
 def type_row(call: Call) -> TypeRow | None:
     """The supported row that the call's types match."""
-    types: _Types = tuple([(arg.type, tensor.dtype) for arg, tensor in call.operands])
-    if "acc_type" in call.operator.attributes:
-        types += (("acc_t", call.attributes.acc_type),)
-    return _matching_row(call.operator, types)
+    types = tuple([tensor.dtype for _, tensor in call.operands])
+    counts = len(call.inputs), len(call.outputs)
+    return _matching_row(call.operator, counts, types, call.attributes.acc_type)
 
 
 def accumulator_type(call: Call) -> DType:
@@ -30,13 +30,23 @@ def accumulator_type(call: Call) -> DType:
 
 
 @cache
-def _matching_row(operator: Operator, types: _Types) -> TypeRow | None:
-    def allows(row: TypeRow, wanted: str, dtype: DType | None) -> bool:
-        if isinstance(wanted, DType):
-            return dtype is wanted
-        return dtype is row.types[wanted] if wanted in row.types else dtype is not DType.SHAPE
+def _matching_row(
+    operator: Operator, counts: tuple[int, int], types: tuple[DType, ...], acc_type: DType | None
+) -> TypeRow | None:
+    inputs, outputs = counts
+    args = operator.input_args(inputs)[:inputs] + operator.output_args(outputs)[:outputs]
+    given: list[tuple[Arg, DType | None]] = list(zip(args, types, strict=True))
+    if "acc_type" in operator.attributes:
+        given.append((_ACCUMULATOR, acc_type))
+    has_scales = any(arg.holds_scales for arg in args)
 
-    return next((row for row in operator.rows if all(allows(row, *pair) for pair in types)), None)
+    def allows(row: TypeRow, arg: Arg, dtype: DType | None) -> bool:
+        if isinstance(arg.type, DType) or arg.type in row.types:
+            return dtype is arg.type_in(row.types)
+        return dtype is not DType.SHAPE
+
+    rows = (row for row in operator.rows if ("scale_t" in row.types) == has_scales)
+    return next((row for row in rows if all(allows(row, *pair) for pair in given)), None)
 
 
 def _wrong_rank(call: Call) -> bool:
@@ -134,6 +144,11 @@ _OUTPUT_LIST = Rule(
 _TYPES = Rule("WrongType", "the types form a supported row", lambda call: not type_row(call))
 _RANKS = Rule("WrongRank", "each operand has a rank that its argument allows", _wrong_rank)
 _DIMENSIONS = Rule("DimensionMismatch", "dimensions of one name agree", _dimension_mismatch)
+WHOLE_BLOCKS = Rule(
+    "PartialBlock",
+    f"a block-scaled tensor's last dimension is a multiple of {BLOCK_SIZE}",
+    lambda call: any(t.dtype.is_block_scaled and not t.has_whole_blocks for _, t in call.operands),
+)
 _ENUMS = Rule(
     "UnknownEnumValue",
     "each enumerated attribute has one of its values",
@@ -168,6 +183,7 @@ def rules_of(operator: Operator) -> tuple[Rule, ...]:
         _TYPES: True,
         _RANKS: any(arg.min_rank or (arg.dims and arg.type is not DType.SHAPE) for arg in args),
         _DIMENSIONS: len(set(named)) < len(named) or any(map(str.isdigit, named)),
+        WHOLE_BLOCKS: operator.has_blocks and not operator.is_paired,
         _ENUMS: any(name.endswith("mode") for name in operator.attributes),
         **dict.fromkeys(operator.rules, True),
         _OUTPUT_SHAPE: operator.shape is not None and not _inputs_name_the_outputs(operator),

@@ -65,6 +65,8 @@ IN_1_1 = replace(BOTH, since=TOSA_1_1)
 EXT_INT64 = _extension("int64", BOTH) & IN_1_1
 EXT_SHAPE = _extension("shape", BOTH) & IN_1_1
 EXT_ARGMIN = _extension("argmin", BOTH) & IN_1_1
+EXT_MX_COMMON = _extension("mx-common", FP) & IN_1_1
+EXT_MXFP_CONV = _extension("mxfp-conv", FP) & IN_1_1
 
 TypeTable: TypeAlias = Mapping[Any, Support]
 """Keyed by a type, or by a tuple with one for each type variable."""
@@ -72,6 +74,16 @@ TypeTable: TypeAlias = Mapping[Any, Support]
 INTS = {I8: INT, I16: INT, I32: INT}
 FLOATS = {F16: FP, BF16: EXT_BF16, F32: FP}
 FP8S = {E4M3: EXT_E4M3, E5M2: EXT_E5M2}
+MX_ELEMENTS = {
+    dtype.element: _extension(f"mx-{dtype.element.removeprefix('mx')}", FP) & IN_1_1
+    for dtype in DType
+    if dtype.is_block_scaled
+}
+"""The formats of a block's elements, each with its extension."""
+BLOCK_SCALED = {dtype.in_blocks: needs & EXT_MX_COMMON for dtype, needs in MX_ELEMENTS.items()}
+MX_PARTS = {dtype: needs for dtype, needs in MX_ELEMENTS.items() if dtype.is_mx}
+MX_PARTS[DType.FP8UE8M0] = EXT_MX_COMMON
+"""The types of elements and scales that have no use outside a block."""
 MAXIMA = {I8: INT, I16: EXT_INT16, **FP8S, **FLOATS}
 """The types of the tensor operators that look for a maximum."""
 FLOAT_SUMS = {(E4M3, F16): EXT_E4M3, (E5M2, F16): EXT_E5M2, (F16, F16): FP, (F16, F32): FP}
@@ -104,6 +116,16 @@ class TypeRow:
     def is_mixed(self) -> bool:
         """Whether it multiplies floats of two types."""
         return self.dtype.is_float and self.types.get("weight_t", self.dtype) is not self.dtype
+
+    @cached_property
+    def is_block_scaled(self) -> bool:
+        """Whether it has a block-scaled tensor, as one or as a pair."""
+        return "scale_t" in self.types or any(t.is_block_scaled for t in self.types.values())
+
+    @cached_property
+    def is_mx(self) -> bool:
+        """Whether it has that, or the bare type of an element or a scale."""
+        return any(dtype.is_mx for dtype in self.types.values())
 
     def __str__(self) -> str:
         return " ".join(f"{name}={dtype}" for name, dtype in self.types.items()) or "any"

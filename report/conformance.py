@@ -6,7 +6,7 @@ from tosavec.report.shards import ShardSet, shard_sets
 from tosavec.report.text import counted, one_line
 from tosavec.schemas.profiles import PRO_INT, PROFILES, extensions_of
 from tosavec.schemas.results import Claim, Conformance, Result, Run, Status, level_of, summarise
-from tosavec.schemas.spec import DEFAULT_SPEC, SPECS, TOSA_1_1, Spec
+from tosavec.schemas.spec import DEFAULT_SPEC, SPECS, Spec
 
 _UNSOUND_RELEASES = ("0.1.0", "0.2.0")
 """Their suites have negative tests that an implementation passes without checking the rule."""
@@ -102,8 +102,6 @@ def _objection(run: Run) -> str:
         return "limits were set"
     if not run.suite:
         return "this is not a whole tosavec suite"
-    if _spec(run).has(TOSA_1_1):
-        return "the draft's block-scaled operators and types have no tests"
     if not run.suite.builtin_ops_info:
         return "the suite is not the built-in one"
     if run.level != level_of(run.suite.selection):

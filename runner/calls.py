@@ -128,6 +128,8 @@ def _plain(test: Test, before: list[tuple[str, Array, int]], returned: object) -
 
 
 def _plain_array(output: ArrayLike) -> Array:
+    if isinstance(output, tuple) and all(hasattr(part, "shape") and part.shape for part in output):
+        return tuple(map(_plain_array, output))  # a block-scaled tensor's elements and scales
     array = np.asarray(output)
     if array.dtype.hasobject:
         raise BadInput("the backend returned Python objects, not an array of numbers")

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from tosavec.operators.facts import is_unsigned
 from tosavec.schemas.errors import BadInput, Unsupported
-from tosavec.schemas.files import write_file
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.schemas.formats.npy import conform, read_tensor, write_tensor
+from tosavec.schemas.formats.npy import conform, read_tensor, scale_file, write_tensor
 from tosavec.schemas.suite.descriptor import DESCRIPTOR_FILE, read_descriptor
 from tosavec.schemas.suite.testcase import RECIPE_FILE, REJECTED_FILE, Test
 
@@ -28,7 +27,9 @@ def output_files(folder: Path, file: str) -> list[Path]:
 
 def answer_files(test: Test, folder: Path) -> list[Path]:
     """Those of the test's outputs, or of its refusal, that lie in the folder."""
-    names = (*test.output_files, REJECTED_FILE)
+    names = [*test.output_files, REJECTED_FILE]
+    if any(tensor.dtype.is_block_scaled for tensor in test.graph.main.tensors.values()):
+        names += [str(scale_file(Path(file))) for file in test.output_files]
     return [path for name in names for path in output_files(folder, name)]
 
 
@@ -75,7 +76,4 @@ def write_outputs(test: Test, folder: Path, outputs: Sequence[Array]) -> None:
         path = folder / file
         if path.parent != folder:
             path.parent.mkdir(parents=True, exist_ok=True)
-        if path.suffix.lower() == ".bin":
-            write_file(path, stored.tobytes())
-        else:
-            write_tensor(path, tensor.dtype, stored)
+        write_tensor(path, tensor.dtype, stored)

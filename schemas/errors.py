@@ -15,17 +15,11 @@ class Unsupported(Exception):
     """An implementation or a target format lacks this operator, type or attribute."""
 
 
-class NotCovered(BadInput, Unsupported):
-    """A valid part of TOSA that tosavec itself lacks. Such a test is unsupported, not an error."""
-
-
 @contextmanager
 def blaming(source: str | PathLike[str]) -> Iterator[None]:
     """Name `source` in any bad input or file error that arises inside."""
     try:
         yield
-    except NotCovered as error:
-        raise NotCovered(f"{source}: {error}") from None
     except BadInput as error:
         raise BadInput(f"{source}: {error}") from None
     except OSError as error:

@@ -21,8 +21,20 @@ EXTENSIONS = (
     "tosa-ext-doubleround",
     "tosa-ext-inexactround",
 )
-EXTENSIONS_1_1 = ("tosa-ext-int64", "tosa-ext-shape", "tosa-ext-argmin")
-"""Those that TOSA 1.1 adds, but for the block-scaled ones."""
+EXTENSIONS_1_1 = (
+    "tosa-ext-int64",
+    "tosa-ext-shape",
+    "tosa-ext-argmin",
+    "tosa-ext-mx-common",
+    "tosa-ext-mx-fp8e4m3",
+    "tosa-ext-mx-fp8e5m2",
+    "tosa-ext-mx-fp6e3m2",
+    "tosa-ext-mx-fp6e2m3",
+    "tosa-ext-mx-fp4e2m1",
+    "tosa-ext-mx-int8",
+    "tosa-ext-mxfp-conv",
+)
+"""Those that TOSA 1.1 adds."""
 
 
 def extensions_of(spec: Spec) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from tosavec.verify.checks.modes import allowed_values
 from tosavec.verify.checks.statistics import Statistics
 from tosavec.verify.explain.evidence import Evidence
 from tosavec.verify.oracles.oracle import Oracle, no_result, readings
+from tosavec.verify.oracles.record import parts_of
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def grade(test: Test, outputs: Sequence[ArrayLike]) -> Verdict:
     stored = []
     for tensor, output in zip(test.outputs, outputs, strict=True):
         with blaming("the output"):
-            stored.append(conform(np.asarray(output), tensor, is_unsigned(test.graph, tensor.name)))
+            stored.append(conform(output, tensor, is_unsigned(test.graph, tensor.name)))
     failed = []
     try:
         for expected in readings(test):
@@ -104,8 +105,7 @@ class Judge:
     def accepts(self, stored: Sequence[Array]) -> bool:
         return any(
             not any(
-                _grade_output(*pair, explain=False).failure
-                for pair in zip(expected, stored, strict=True)
+                _grade_output(*part, explain=False).failure for part in parts_of(expected, stored)
             )
             for expected in self.choices
         )
@@ -118,7 +118,7 @@ class _Graded(NamedTuple):
 
 
 def _verdict(expected: list[Oracle], outputs: list[Array]) -> Verdict:
-    graded = [_grade_output(*pair) for pair in zip(expected, outputs, strict=True)]
+    graded = [_grade_output(*part) for part in parts_of(expected, outputs)]
     if failures := tuple(one.failure for one in graded if one.failure):
         return Verdict(failures, math.inf)
     worst = max(graded, key=lambda one: one.used)
@@ -128,8 +128,7 @@ def _verdict(expected: list[Oracle], outputs: list[Array]) -> Verdict:
 def _grade_output(oracle: Oracle, stored: Array, explain: bool = True) -> _Graded:
     dtype, mode = oracle.tensor.dtype, oracle.compliance.kind
     if mode is Mode.EXACT:
-        expected = oracle.step.outputs[oracle.index]
-        if np.array_equal(expected.view(dtype.raw), stored.view(dtype.raw)):
+        if np.array_equal(oracle.reference.view(dtype.raw), stored.view(dtype.raw)):
             return _Graded(None, 0.0)
     info = oracle.compliance.dot_product_info
     statistics = Statistics(info) if info and mode is Mode.DOT_PRODUCT else None

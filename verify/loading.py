@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from msgspec import structs
 
 from tosavec.operators.facts import facts_of, is_unsigned
@@ -32,9 +33,12 @@ def read_test(folder: Path) -> Test:
     absent = absent_inputs(test, folder)
     inputs = generated(test, folder, absent)
     for name, file in zip(descriptor.ifm_name, descriptor.ifm_file, strict=True):
-        if name not in absent:
+        tensor = main.tensors[name]
+        if test.negative and tensor.dtype.is_mx and not tensor.has_whole_blocks:
+            inputs[name] = tensor.dtype.store(np.ones(tensor.shape))  # files have no form for it
+        elif name not in absent:
             path = folder / present_file(folder, file)
-            inputs[name] = read_tensor(path, main.tensors[name], is_unsigned(test.graph, name))
+            inputs[name] = read_tensor(path, tensor, is_unsigned(test.graph, name))
     inputs = {name: inputs[name] for name in descriptor.ifm_name}
     test = replace(test, inputs=inputs, folder=None if absent else folder)
     return _with_constants(test, folder) if descriptor.meta.data_gen else test

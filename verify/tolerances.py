@@ -12,10 +12,12 @@ from msgspec import structs
 
 from tosavec import ops_info
 from tosavec.operators import Call, Operator
+from tosavec.operators.pairs import in_parts, joined, unpaired
 from tosavec.operators.rules import accumulator_type, type_row
 from tosavec.ops_info import FOLDER_1_1
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.graph import RoundingMode, Tensor
 from tosavec.schemas.jsonfile import convert, read_json
 from tosavec.schemas.spec import TOSA_1_1
@@ -35,6 +37,7 @@ from tosavec.schemas.suite.compliance import (
 MIN_DOT_PRODUCTS = 1000
 """Fewer results say nothing about bias and variance."""
 EXACT = Tolerance(Mode.EXACT)
+_REPLACEABLE = ("mode", "ulp", "abs_bound", "lost_bits")
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ def _builtin_entries(path: Path) -> dict[str, Any]:
 @cache
 def builtin_tolerance(operator: Operator) -> Tolerance:
     """The specification's tolerance."""
+    operator = unpaired(operator)
     folders = [ops_info.FOLDER]
     if operator.version >= TOSA_1_1:
         folders.insert(0, ops_info.FOLDER / FOLDER_1_1)
@@ -75,8 +79,8 @@ def tolerance_for(call: Call, tolerance: Tolerance | None = None) -> Tolerance:
     tolerance = tolerance or builtin_tolerance(call.operator)
     for special in tolerance.special_cases:
         if _applies(special, call):
-            numbers = {name: getattr(special, name) for name in ("ulp", "abs_bound", "lost_bits")}
-            given = {name: number for name, number in numbers.items() if number is not None}
+            keys = {name: getattr(special, name) for name in _REPLACEABLE}
+            given = {name: value for name, value in keys.items() if value is not None}
             return EXACT if special.exact else structs.replace(tolerance, **given)
     return tolerance
 
@@ -84,6 +88,7 @@ def tolerance_for(call: Call, tolerance: Tolerance | None = None) -> Tolerance:
 def _applies(special: SpecialCase, call: Call) -> bool:
     return (
         (not special.input or call.dtype in special.input)
+        and (not special.output or call.output.dtype in special.output)
         and (not special.accumulator or accumulator_type(call) in special.accumulator)
         and (not special.moves_data or call.operator.moves_data_if(call))
     )
@@ -170,7 +175,10 @@ def compliance_of(
         mode = Mode.RESCALE_INEXACT
         info["rescale_inexact_info"] = RescaleInexactInfo(call.attributes.output_unsigned)
     elif mode is Mode.ULP:
-        info["ulp_info"] = UlpInfo(tolerance.ulp, tolerance.ulp_lower if call.dtype.is_float else 0)
+        may_truncate = call.dtype.is_float and not dtype.is_block_scaled
+        info["ulp_info"] = UlpInfo(tolerance.ulp, tolerance.ulp_lower if may_truncate else 0)
+    elif mode is Mode.FROM_BLOCK:
+        info["block_size"] = BLOCK_SIZE
     elif mode is Mode.ABS_ERROR:
         info["abs_error_info"] = abs_error_info(tolerance, dtype)
     elif mode is Mode.RELATIVE:
@@ -184,4 +192,28 @@ def compliance_of(
         mode = Mode.FP_SPECIAL
     elif mode is Mode.DOT_PRODUCT:
         info["dot_product_info"] = dot_product_info(call, tolerance, data)
-    return Compliance(mode.spelled, dtype.name, output.shape, **info)
+    return Compliance(mode.spelled, dtype.element.name, output.shape, **info)
+
+
+def compliance_entries(
+    call: Call, compliance_for: Callable[[Call, Tensor], Compliance]
+) -> dict[str, Compliance]:
+    """For all of a call's outputs. `compliance_for` meets no paired operator."""
+    whole = joined(call)
+    if not whole.outputs or not whole.output.dtype.is_block_scaled:
+        return {tensor.name: compliance_for(whole, tensor) for tensor in whole.outputs}
+    return block_entries(compliance_for(whole, whole.output), *in_parts(call.outputs))
+
+
+def block_entries(
+    compliance: Compliance, elements: Tensor, scales: Tensor
+) -> dict[str, Compliance]:
+    """A block-scaled output has two. Its scales may be one step off unless it is exact."""
+    both = structs.replace(compliance, block_size=BLOCK_SIZE)
+    ulps = compliance.ulp_info and UlpInfo(1)
+    return {
+        elements.name: structs.replace(both, scale_tensor_name=scales.name),
+        scales.name: structs.replace(
+            both, data_type=scales.dtype.name, shape=scales.shape, ulp_info=ulps
+        ),
+    }

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-import numpy as np
-
 from tosavec.explore.check.subject import Piece, Subject, as_test
 from tosavec.operators.execution.evaluator import bind
 from tosavec.operators.facts import is_unsigned
@@ -70,7 +68,7 @@ class Bench:
                 raise BadInput(f"{len(answer)} outputs came back, not {len(test.outputs)}")
             with blaming("an output"):
                 return [
-                    conform(np.asarray(output), tensor, is_unsigned(test.graph, tensor.name))
+                    conform(output, tensor, is_unsigned(test.graph, tensor.name))
                     for tensor, output in zip(test.outputs, answer, strict=True)
                 ]
         except BadInput as error:

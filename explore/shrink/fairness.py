@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from tosavec.explore.shrink.network import Network
 from tosavec.explore.shrink.single import Single
@@ -26,6 +26,7 @@ from tosavec.schemas.selection import GRAPH
 from tosavec.schemas.suite.compliance import Compliance
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify import grade
+from tosavec.verify.tolerances import compliance_entries
 from tosavec.verify.variants import Variant, variants_for
 
 
@@ -65,8 +66,10 @@ class Examiner:
 
     def _of_operator(self, test: Test, specimen: Single) -> Test:
         graph, call, tags = test.graph, specimen.call, test.descriptor.tag
-        outputs = [graph.main.tensors[name] for name in graph.main.outputs]
-        compliance = {t.name: regraded(self.given, call, t, specimen.data_set) for t in outputs}
+        call = replace(call, outputs=tuple(graph.main.tensors[name] for name in graph.main.outputs))
+        compliance = compliance_entries(
+            call, partial(regraded, self.given, data_set=specimen.data_set)
+        )
         descriptor = descriptor_of(graph, call.operator.name, specimen.support, tags, compliance)
         return replace(test, descriptor=descriptor)
 

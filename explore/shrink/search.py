@@ -25,7 +25,7 @@ from tosavec.explore.shrink.whole import Illegal
 from tosavec.generator.building.cuts import Dimension
 from tosavec.generator.limits.fit import misfit
 from tosavec.schemas.device import Device
-from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph.file import encode_graph
 from tosavec.schemas.results import Result
 from tosavec.schemas.suite.testcase import Test
@@ -250,7 +250,12 @@ class Search:
     def _with_value(self, name: str, places: slice, value: float) -> Specimen:
         tensor = self.best.specimen.tensors[name]
         data = np.array(tensor.data)
-        data.reshape(-1)[places] = tensor.dtype.store(value)
+        chosen = data.reshape(-1)[places]
+        if tensor.dtype.is_block_scaled:  # the rest of the block keeps its scale
+            elements = value / np.nan_to_num(DType.FP8UE8M0.widen(chosen["scale"]), nan=1)
+            chosen[...] = tensor.dtype.joined(elements, chosen["scale"])
+        else:
+            chosen[...] = tensor.dtype.store(value)
         return self.best.specimen.with_data({name: data})
 
     def _zero_elements(self, name: str, start: int, end: int) -> None:

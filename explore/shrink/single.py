@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 from tosavec.explore.shrink.rewrites import dimensions_of, rewrites
 from tosavec.generator.building.builder import graph_of
 from tosavec.generator.building.cuts import Dimension, edited
+from tosavec.generator.bulk import data_for
 from tosavec.generator.data.dot_product import DATA_SETS
-from tosavec.generator.data.filling import Filling
 from tosavec.generator.draw import Draw
-from tosavec.generator.families import family_of
 from tosavec.generator.models.layers import supports_of
 from tosavec.operators import Call
 from tosavec.operators.rules import first_broken
@@ -65,8 +64,7 @@ class Single:
 
     @property
     def _parameters(self) -> frozenset[str]:
-        pairs = zip(self.call.operator.inputs, self.call.inputs, strict=False)
-        return frozenset(tensor.name for arg, tensor in pairs if arg.constant)
+        return frozenset(tensor.name for arg, tensor in self.call.arguments if arg.constant)
 
     def with_data(self, data: Mapping[str, Array]) -> Single:
         by_position = {i: data[t.name] for i, t in enumerate(self.call.inputs) if t.name in data}
@@ -76,9 +74,9 @@ class Single:
         new = replace(self, call=call)
         if self.data_set < 0 or not new.is_well_formed or new.has_too_few_results:
             return new
-        name, rules = DATA_SETS[self.data_set], family_of(call.operator).floats
-        made = Filling(Recipe(name, 0), Draw(0), tuple(new.operands), rules, call).make(name)
-        return replace(self, call=edited(call, dict(zip(call.data_positions, made, strict=True))))
+        emptied = (t if arg.constant else t.holding(None) for arg, t in call.arguments)
+        recipe = Recipe(DATA_SETS[self.data_set], 0)
+        return new.with_data(data_for(replace(call, inputs=tuple(emptied)), recipe, Draw(0), {}))
 
     def dimensions(self, wrong: Wrong | None) -> list[Dimension[Specimen]]:
         def cut(dimension: Dimension[Call], keep: Array) -> Single | None:

@@ -39,6 +39,8 @@ class Breaking:
     """More values for a shape operand to take, where its limits are far away."""
     changes: Callable[[Call], Iterable[Change]] = lambda call: ()
     """Changes in several places at once, for rules that no single change breaks alone."""
+    first_changes: Callable[[Call], Iterable[Change]] = lambda call: ()
+    """The same, with their outputs, where they break a rule better than a single change does."""
     needs_two_changes: bool = False
     """Whether some rules break only beside another attribute."""
     takes_any_type: bool = False
@@ -52,6 +54,7 @@ LAST_AXIS_ONLY = Breaking(axes=lambda call: slice(-1, None))
 
 def changes(call: Call, breaking: Breaking) -> Iterator[Change]:
     """The outputs follow a changed input or attribute, so that only one thing is wrong."""
+    yield from breaking.first_changes(call)
     values = _value_changes(call, breaking.values(call))
     for change in chain(attribute_changes(call), values, input_changes(call, breaking)):
         refitted = with_inferred_outputs(change.call)

@@ -119,7 +119,7 @@ class Draft(Setting):
         return self.draw.number(int(dtype.min), int(dtype.max))
 
     def type_of(self, arg: Arg) -> DType:
-        return arg.type if isinstance(arg.type, DType) else self.row.types[arg.type]
+        return arg.type_in(self.row.types)
 
     def call(
         self, *shapes: Shape, params: Mapping[str, Any] | None = None, **attributes: Any

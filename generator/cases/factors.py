@@ -8,11 +8,13 @@ from tosavec.generator.building.draft import Draft, Ranges, Setting
 from tosavec.generator.building.windows import GEOMETRY
 from tosavec.generator.cases.origin import Span, rows_of
 from tosavec.generator.cases.shapes import Layout, dimension_names
+from tosavec.generator.data.blocks import BLOCK_RECIPES
 from tosavec.generator.data.dot_product import DATA_SETS, is_float_dot_product
 from tosavec.generator.data.filling import RECIPES, span_of
 from tosavec.generator.draw import Draw
 from tosavec.generator.families import family_of, recipes_for
 from tosavec.operators import Operator
+from tosavec.operators.pairs import unpaired
 from tosavec.operators.record import OperatorKind, Role
 from tosavec.schemas.errors import BadInput, choose, suggest
 from tosavec.schemas.formats.dtypes import DType
@@ -112,16 +114,21 @@ def _default_recipes(setting: Setting) -> list[str]:
     span = value_span(setting.args, dtype)
     if span and span_of(dtype, span) != (dtype.min, dtype.max):
         return ["random"]
-    is_dot = is_float_dot_product(operator, dtype)
+    is_dot = is_float_dot_product(unpaired(operator), dtype)
     names = list(DATA_SETS) if is_dot else ["random"]
     if setting.args.no_special_tests or setting.exact or operator.kind is OperatorKind.CONTROL_FLOW:
         return names
-    return [*names, "non_finite" if is_dot else "special"]
+    if is_dot or not setting.row.is_mx:
+        names.append("non_finite" if is_dot else "special")
+    return [*names, *BLOCK_RECIPES] if setting.row.is_mx else names
 
 
 def sharpest_recipes(operator: Operator, dtype: DType) -> list[str]:
     """Those that are worth a test at any shape, by how many kinds of fault they show."""
-    if is_float_dot_product(operator, dtype):
+    names: tuple[str, ...]
+    if dtype.is_mx:
+        names = (*BLOCK_RECIPES, "random")
+    elif is_float_dot_product(unpaired(operator), dtype):
         names = _FOR_FLOAT_SUMS
     else:
         names = _FOR_INTEGER_SUMS if operator.dot else _FOR_THE_REST

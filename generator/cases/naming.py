@@ -17,6 +17,9 @@ _SHORT = {
     "out_t": "out",
     "acc_t": "acc",
     "index_t": "idx",
+    "scale_t": "scale",
+    "block_size": "block",
+    "new_value_shape": "to",
     "kernel": "k",
     "stride": "st",
     "dilation": "dil",
@@ -78,15 +81,16 @@ def type_words(operator: Operator, row: TypeRow) -> list[str]:
     known = (other for other in operator.rows if other.support.since <= row.support.since)
     rivals = [other for other in known if other.types.get(first) is dtype]
     for variable, dtype in rest:
-        if any(other.types[variable] is not dtype for other in rivals):
+        if any(other.types.get(variable) is not dtype for other in rivals):
             words.append(_SHORT[variable] + dtype.short)
-            rivals = [other for other in rivals if other.types[variable] is dtype]
+            rivals = [other for other in rivals if other.types.get(variable) is dtype]
     return words
 
 
 def call_words(call: Call, row: TypeRow) -> Iterator[str]:
     """Shapes, types, and each attribute and small input that is not zero or the default."""
-    data = [call.inputs[position] for position in call.data_positions] or [call.output]
+    data = [t for arg, t in call.arguments if not (arg.constant or arg.holds_scales)]
+    data = data or [call.output]
     yield shape_word(data[0].shape)
     yield from type_words(call.operator, row)
     if any(arg.is_list for arg in call.operator.inputs):

@@ -116,7 +116,7 @@ def _sums_of(row: TypeRow) -> str:
     """How long a sum of this row can be before its bound allows any result."""
     out_t = row.types.get("out_t")
     acc_t = row.types.get("acc_t", out_t)
-    if row.dtype in FP8S and acc_t is F32 and out_t is not F32:
+    if (row.dtype in FP8S or row.dtype.is_block_scaled) and acc_t is F32 and out_t is not F32:
         return "unbounded"  # TOSA 1.1 lets it lose ten bits of the output, which has no more
     return "short" if acc_t is BF16 else "long"
 
@@ -124,6 +124,8 @@ def _sums_of(row: TypeRow) -> str:
 ROW_KINDS: dict[str, Callable[[TypeRow], bool]] = {
     "1.0": lambda row: row.support.since < TOSA_1_1,
     "1.1": lambda row: row.support.since >= TOSA_1_1,
+    "mx": lambda row: row.is_mx,
+    "plain": lambda row: not row.is_mx,
     "mixed": lambda row: row.is_mixed,
     "unmixed": lambda row: not row.is_mixed,
     "long_sums": lambda row: _sums_of(row) == "long",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from tosavec.generator.building.blocks import suits_blocks
 from tosavec.generator.building.builder import graph_of
 from tosavec.generator.building.draft import Composite, Draft, Setting
 from tosavec.generator.case import Case
@@ -26,6 +27,7 @@ from tosavec.generator.limits.adapt import built_for
 from tosavec.generator.numbers import number
 from tosavec.operators import Call
 from tosavec.operators.execution.evaluator import bind
+from tosavec.operators.pairs import joined
 from tosavec.operators.support import BOTH, EXT_DYNAMIC, Support, TypeRow
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.graph import Graph
@@ -43,6 +45,8 @@ def positive_cases(origin: Origin, args: GeneratorArgs, row: TypeRow) -> Iterato
     recipes = tuple(name.lower() for name in args.data)
     key = seed_of(operator.name, row, args.seed, args.target_rank, args.tensor_dim_range, recipes)
     for turn, layout in enumerate(layouts(operator, args, origin.spec, Draw(key))):
+        if row.is_block_scaled and not suits_blocks(layout.shape, layout.exact):
+            continue
         setting = Setting(operator, row, args, layout.shape, layout.exact, origin.spec)
         allows = family.allows and partial(family.allows, setting)
         chosen = combinations(factors_of(setting, layout), strength, allows, turn + key % 60)
@@ -108,7 +112,7 @@ def _call_case(origin: Origin, draft: Draft, call: Call) -> Case:
     fixed = fixed_values(inputs)
     if draft["splat"]:
         fixed[names[position]] = (number_text(value),)
-    if leaves_infinite_sums_free(call, Recipe(draft["data"], 0, fixed=fixed)):
+    if leaves_infinite_sums_free(joined(call), Recipe(draft["data"], 0, fixed=fixed)):
         words.append("freeinf")
     support = support_of(call) & (EXT_DYNAMIC if draft["dynamic"] else BOTH)
     return origin.case(words, support, graph, draft["data"], fixed, _spans(draft))

@@ -6,7 +6,7 @@ bits and correctly rounded operations only, and new behaviour gets a new name.
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -43,7 +43,22 @@ class Filling:
         maker = self.rules.makers.get(name) or RECIPES[name].make
         if not maker:
             raise BadInput(f"the data recipe {name} has no meaning for this operator")
-        return maker(self)
+        return maker(self if RECIPES[name].knows_blocks else self._in_fp32())
+
+    def _in_fp32(self) -> "Filling":
+        """Block-scaled data is made in fp32 and then cast, as Appendix A has it."""
+        call = self.subject
+        if not any(t.dtype.is_mx for t in self.operands + (call.outputs if call else ())):
+            return self
+
+        def in_fp32(tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+            return tuple(
+                Tensor(t.name, DType.FP32, t.shape) if t.dtype.is_mx else t for t in tensors
+            )
+
+        if call:
+            call = replace(call, inputs=in_fp32(call.inputs), outputs=in_fp32(call.outputs))
+        return replace(self, operands=in_fp32(self.operands), subject=call)
 
     def partner_values(self, values: Array, tensor: Tensor) -> Array:
         """For each element of an operand, one of another operand's values that it meets."""
@@ -93,6 +108,9 @@ class Operands:
             spread = tuple(axis for axis, size in enumerate(tensor.shape) if size == 1)
             where = np.any(where, axis=spread, keepdims=True)
         old = self.stored[tensor.name]
+        if tensor.dtype.is_block_scaled:  # a new value may need another scale
+            self.stored[tensor.name] = tensor.dtype.store(np.where(where, values, self[position]))
+            return
         self.stored[tensor.name] = np.where(where, tensor.dtype.store(values), old)
 
 
@@ -111,6 +129,8 @@ class DataRecipe:
     """What its dot products are like."""
     ranged: bool = False
     """Whether a profile's range of values has an effect on it."""
+    knows_blocks: bool = False
+    """Whether it chooses the elements and the scales of a block-scaled tensor itself."""
 
 
 RECIPES: dict[str, DataRecipe] = {}
@@ -120,12 +140,13 @@ def recipe(
     applies: Callable[[Operator, DType], object] = lambda operator, dtype: True,
     data: DotData = ANY_DATA,
     ranged: bool = False,
+    knows_blocks: bool = False,
 ) -> Callable[[Maker], Maker]:
     """Register a function as the recipe of its name; its docstring's first line describes it."""
 
     def register(make: Maker) -> Maker:
-        summary = (make.__doc__ or "").splitlines()[:1]
-        RECIPES[make.__name__] = DataRecipe(make, applies, "".join(summary), data, ranged)
+        summary = "".join((make.__doc__ or "").splitlines()[:1])
+        RECIPES[make.__name__] = DataRecipe(make, applies, summary, data, ranged, knows_blocks)
         return make
 
     return register

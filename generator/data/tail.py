@@ -20,7 +20,7 @@ def end_on_nonzero_result(filling: Filling, stored: dict[str, Array]) -> bool:
         tensor.shape == call.output.shape and tensor.name not in filling.given
         for tensor in filling.operands
     )
-    if not is_aligned or call.attributes.per_channel:
+    if not is_aligned or call.attributes.per_channel or call.has_blocks:
         return True
     tails = {
         tensor.name: stored[tensor.name].reshape(-1)[-_SEARCHED:] for tensor in filling.operands

@@ -137,7 +137,11 @@ def _each_once(f: Filling, tensor: Tensor, count: int) -> Array:
     return picks.reshape(tensor.shape)
 
 
-@recipe(lambda operator, dtype: dtype.bits <= (8 if _operand_count(operator) > 1 else 16))
+def _has_few_values(operator: Operator, dtype: DType) -> bool:
+    return not dtype.is_mx and dtype.bits <= (8 if _operand_count(operator) > 1 else 16)
+
+
+@recipe(_has_few_values)
 def full_range(f: Filling) -> list[Array]:
     """Every value of a type of up to 16 bits; for two 8-bit operands, every pair."""
     tables = [every_value(tensor.dtype) for tensor in f.operands]

@@ -5,12 +5,14 @@ from functools import cache
 
 from tosavec.generator.building.draft import Composite, Draft
 from tosavec.generator.cases.factors import has_parameters
+from tosavec.generator.data.blocks import BLOCK_RECIPES
 from tosavec.generator.data.dot_product import is_float_dot_product
 from tosavec.generator.data.filling import RECIPES
 from tosavec.generator.families import recipes_for
 from tosavec.generator.fuzz.choices import Choices
 from tosavec.generator.fuzz.domains import Bands, Domain, values_of
 from tosavec.operators import Call, Operator
+from tosavec.operators.pairs import unpaired
 from tosavec.operators.record import OperatorKind, Role
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
@@ -23,6 +25,7 @@ _WEIGHTS: dict[str, float] = {
     "planted": 5,
     "non_finite": 2,
 }
+_WEIGHTS |= dict.fromkeys(BLOCK_RECIPES, 8)
 _WEIGHTS |= {"one_sign": 2, "sparse": 3, "flat": 0.5, "ones": 0}
 """Any other recipe has 1."""
 _HIDING_TERMS = ("binades", "special", "nearby", "bit_patterns", "full_range", "runs")
@@ -62,7 +65,7 @@ def with_data_choices(
 @cache
 def _recipes(operator: Operator, dtype: DType, is_large: bool) -> Domain:
     names = set(recipes_for(operator, dtype))
-    if is_float_dot_product(operator, dtype):
+    if is_float_dot_product(unpaired(operator), dtype):
         names -= set(_HIDING_TERMS)
     weights = {name: _WEIGHTS.get(name, 1) for name in sorted(names)}
     if is_large:
@@ -74,6 +77,8 @@ def _splat(choices: Choices, call: Call) -> tuple[str, object] | None:
     """An input to make a constant of one value. Most often the last, as in x * 2."""
     operator = call.operator
     args = [arg for arg in operator.inputs if arg.role in (Role.DATA, Role.CONDITION)]
+    if operator.is_paired or choices.row.is_mx:
+        return None
     if operator.kind is not OperatorKind.PLAIN or (len(args) == 1 and choices.chance(70)):
         return None
     arg = args[-1] if choices.chance(50) else choices.draw.one_of(args)

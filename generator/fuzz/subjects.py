@@ -8,6 +8,7 @@ from functools import cache
 
 from msgspec import structs
 
+from tosavec.generator.building.blocks import in_blocks, needs_stand_in, stand_in_row
 from tosavec.generator.building.draft import Composite
 from tosavec.generator.case import Case
 from tosavec.generator.cases.naming import version_suffix
@@ -27,10 +28,12 @@ from tosavec.generator.limits.fit import has_types
 from tosavec.generator.limits.graphs import adapted_case
 from tosavec.generator.profiles.files import read_profiles
 from tosavec.operators import Call, Operator, operators_for
+from tosavec.operators.pairs import joined, unpaired
 from tosavec.operators.record import OperatorKind, Role
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.ops_info.findings import Findings
 from tosavec.schemas.ops_info.graphs import RandomGraphs
 from tosavec.schemas.profiles import DEFAULT_TIER
@@ -71,7 +74,9 @@ def operator_cases(
     operator: Operator, row: TypeRow, selection: Selection, draw: Draw
 ) -> Iterator[Case]:
     spec, device = selection.spec, selection.limits
-    domains, room = domains_within(device, operator, row, spec), _ROOMS.sample(draw)
+    is_plain = not needs_stand_in(operator, row)
+    model = (operator, row) if is_plain else (unpaired(operator), stand_in_row(row))
+    domains, room = domains_within(device, *model, spec), _ROOMS.sample(draw)
     if device and device.max_bytes:
         room = min(room, max(1, device.max_bytes // (2 * row.dtype.storage.itemsize)))
     tolerance = builtin_tolerance(operator)
@@ -81,10 +86,22 @@ def operator_cases(
     for _ in range(_ATTEMPTS_EACH):
         choices = Choices(operator, row, spec, domains, draw, room)
         with suppress(BadInput):
-            built = random_call(choices)
+            built = random_call(choices) if is_plain else _random_call_in_blocks(choices)
             if (size := _cost(built)) <= max(5 * room, 40_000):
                 draft = with_data_choices(choices, built, size, selection.allows_dynamic)
                 yield case_of(origin, draft, built)
+
+
+def _random_call_in_blocks(choices: Choices) -> Call | Composite:
+    operator, row = choices.operator, choices.row
+    if operator.kind is OperatorKind.SHAPE:
+        return random_call(choices)
+    room = max(4, choices.room // BLOCK_SIZE) if row.is_block_scaled else choices.room
+    plain = replace(choices, operator=unpaired(operator), row=stand_in_row(row), room=room)
+    call = random_call(plain)
+    assert isinstance(call, Call)
+    choices.drafted = replace(plain.drafted, operator=operator, row=row)
+    return in_blocks(call, operator, row)
 
 
 def _cost(built: Call | Composite) -> int:
@@ -92,6 +109,7 @@ def _cost(built: Call | Composite) -> int:
     if isinstance(built, Composite):
         return sum(tensor.size for tensor in built.graph.main.tensors.values())
     elements = sum(abs(tensor.size) for tensor in built.inputs + built.outputs)
+    built = joined(built)
     terms = built.dot_length or math.prod(built.kernel)
     if built.operator.dot and built.operator.dot.has_sines:
         terms = sum(built.output.shape[1:])  # one axis after the other

@@ -80,7 +80,7 @@ def apply(
         if isinstance(operand, Leaf):
             is_number = not isinstance(written, Leaf | list)
             scalar = (1,) * (len(arg.dims.split(",")) if arg.dims else len(shape))
-            operand = operand.placed(sketch, _type(arg, row.types), scalar if is_number else shape)
+            operand = operand.placed(sketch, arg.type_in(row.types), scalar if is_number else shape)
         tensors.append(operand)
     attributes = _attributes(operator, row, tensors[0].rank, keywords)
     types = {**row.types, **operator.attribute_types(attributes)}
@@ -95,10 +95,10 @@ def apply(
             if not leaf.is_constant:
                 raise BadInput("a parameter is a constant")
             if not leaf.tensor:
-                like = _parameter(arg, _type(arg, types), leaf.value, attributes)
+                like = _parameter(arg, arg.type_in(types), leaf.value, attributes)
                 leaf.tensor = sketch.leaf(like, is_constant=True)
         tensors.append(leaf.tensor)
-    outputs = (Tensor(a.name, _type(a, types), tensors[0].shape) for a in operator.outputs)
+    outputs = (Tensor(a.name, a.type_in(types), tensors[0].shape) for a in operator.outputs)
     call = Call(operator, attributes, tuple(tensors), tuple(outputs), spec=sketch.spec)
     return _added(sketch, call)
 
@@ -146,10 +146,6 @@ def _open_shape(operands: Sequence[Operand]) -> Shape:
         return largest
     sizes = zip(largest, DEFAULT_SHAPE, strict=True)
     return DEFAULT_SHAPE if all(size in (1, whole) for size, whole in sizes) else largest
-
-
-def _type(arg: Arg, types: Mapping[str, DType]) -> DType:
-    return arg.type if isinstance(arg.type, DType) else types[arg.type]
 
 
 def _row(

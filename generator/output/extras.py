@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tosavec.generator.output.plain import PLAIN_FORMS, write_plain_forms
 from tosavec.lowering.forms import FORMS, lowered
-from tosavec.operators.execution.invocations import unrolled
 from tosavec.schemas.errors import Unsupported
 from tosavec.schemas.files import write_file
 from tosavec.schemas.formats.dtypes import DType
@@ -32,10 +31,12 @@ def write_extras(test: Test, folder: Path, expected: bool, emit: Sequence[str]) 
 
 def _write_expected(test: Test, folder: Path) -> None:
     for suffix, outputs in zip(_SET_NAMES, expectations(test), strict=False):
-        for tensor, output in zip(unrolled(test).outputs, outputs, strict=True):
-            stem = tensor.name + suffix
+        for output in outputs:
+            tensor, stem = output.tensor, output.tensor.name + suffix
             (folder / stem).parent.mkdir(parents=True, exist_ok=True)
             write_tensor(folder / f"{stem}.npy", tensor.dtype, output.reference)
+            if not output.is_settled:
+                continue  # limits that a legal result may break would be worse than none
             write_tensor(folder / f"{stem}.low.npy", tensor.dtype, output.low)
             write_tensor(folder / f"{stem}.high.npy", tensor.dtype, output.high)
             write_tensor(folder / f"{stem}.flags.npy", DType.INT8, output.flags)

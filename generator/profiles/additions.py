@@ -51,7 +51,7 @@ def _for_old_rows(args: GeneratorArgs) -> GeneratorArgs:
 
 
 def _with_groups_of(model: Entry, like: Like, addition: OperatorEntry) -> Entry:
-    kinds = ("1.1", *like.type_rows)
+    kinds = ("1.1", "plain", *like.type_rows)
     stand_ins = {
         choose(new, TYPE_NAMES, "type"): choose(old, TYPE_NAMES, "type")
         for new, old in like.types.items()

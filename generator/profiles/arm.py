@@ -34,10 +34,8 @@ from tosavec.schemas.ops_info.generator_args import FLAGS, FlagPlace, GeneratorA
 from tosavec.schemas.profiles import TYPE_NAMES, extensions_of
 from tosavec.schemas.spec import TOSA_1_1, Spec
 
-_OTHER_OPERATORS = (*wire.UNCOVERED_OPS.split(), "FULLY_CONNECTED", "DIV_SHAPE")
-_OTHER_TYPES = re.compile(
-    "|".join([r"bs\d+_\w+|uint8|uint16|shape", *wire.UNCOVERED_TYPES.split()]), re.I
-)
+_OTHER_OPERATORS = ("FULLY_CONNECTED", "DIV_SHAPE")
+_OTHER_TYPES = re.compile(r"bs\d+_\w+_\w+|uint8|uint16|shape", re.I)
 _OTHER_MODES = ("extra_test_directories", "generator_select", "stable_random_gen")
 SUPPORT_FOR = ("lazy_data_gen", "random_const_inputs", *_OTHER_MODES)
 _OPTION_OF_FLAG = {spelling: flag.name for flag in FLAGS.values() for spelling in flag.spellings}
@@ -67,7 +65,7 @@ def check_support_for(entry: Entry, place: Place) -> None:
 
 
 def is_other_operator(name: str, spec: Spec) -> bool:
-    """Whether only another version of TOSA has it, or a part that tosavec does not cover."""
+    """Whether only another version of TOSA has it."""
     return name in _OTHER_OPERATORS or (name in wire.OPS_1_1.split() and not spec.has(TOSA_1_1))
 
 

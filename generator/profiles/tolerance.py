@@ -41,16 +41,19 @@ def modes_of(operator: Operator) -> list[Mode]:
     return list(dict.fromkeys([builtin_tolerance(operator).mode, Mode.EXACT, Mode.ULP]))
 
 
-def _special_cases(given: Tolerance, place: Place) -> Iterator[SpecialCase]:
+def _special_cases(given: Tolerance, modes: list[Mode], place: Place) -> Iterator[SpecialCase]:
     """Each with its types under their proper names."""
     for index, special in enumerate(given.special_cases):
         types = {}
-        for key in ("input", "accumulator"):
+        for key in ("input", "output", "accumulator"):
             at, names = place / index / key, getattr(special, key)
             types[key] = tuple(str(at.choose(name, TYPE_NAMES, "type", name)) for name in names)
+        mode = special.mode or given.mode
+        if mode not in modes:
+            (place / index / "mode").fail(f"choose from {', '.join(modes)}")
         for key in ("ulp", "abs_bound", "lost_bits"):
-            if getattr(special, key) is not None and key not in KEYS.get(given.mode, ()):
-                (place / index / key).fail(f"{given.mode} does not read this")
+            if getattr(special, key) is not None and key not in KEYS.get(mode, ()):
+                (place / index / key).fail(f"{mode} does not read this")
         yield structs.replace(special, **types)
 
 
@@ -68,9 +71,9 @@ def checked_tolerance(operator: Operator, given: Tolerance, place: Place) -> Tol
         if is_idle and not (place / "mode").has_mistakes:
             read = ", ".join(keys) or "none"
             (place / key).fail(f"{given.mode} does not read this; it reads {read}")
-    given = structs.replace(
-        given, special_cases=tuple(_special_cases(given, place / "special_cases"))
-    )
+    modes += filter(None, (one.mode for one in builtin_tolerance(operator).special_cases))
+    special_cases = tuple(_special_cases(given, modes, place / "special_cases"))
+    given = structs.replace(given, special_cases=special_cases)
     if not isinstance(given.base_bound, dict):
         return given
     bounds, types = {}, _float_outputs(operator)

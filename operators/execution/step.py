@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from tosavec.operators.pairs import in_parts, joined
 from tosavec.operators.record import Call, Reference, Region
 from tosavec.schemas.formats.dtypes import Array, Shape
+from tosavec.schemas.graph import Tensor
 
 PIECE = 1 << 15
 """Elements computed, rounded or graded at a time: their fp64 arrays stay in the cache."""
@@ -37,6 +39,17 @@ class Step:
         pairs = zip(self.call.inputs, self.operands, strict=True)
         return tuple(tensor.dtype.widen(operand) for tensor, operand in pairs)
 
+    @property
+    def call_with_data(self) -> Call:
+        inputs = map(Tensor.holding, self.call.inputs, self.operands)
+        return replace(self.call, inputs=tuple(inputs))
+
+    @cached_property
+    def joined(self) -> Step:
+        """For a paired operator: the step that computes for it, on block-scaled tensors."""
+        call = joined(self.call_with_data)
+        return replace(self, call=call, operands=tuple(tensor.data for tensor in call.inputs))
+
     def apply(self, function: Reference, stored: bool = False) -> Any:
         """Call one of the operator's functions, which may meet any IEEE 754 exception."""
         with np.errstate(all="ignore"):
@@ -57,8 +70,17 @@ class Step:
             return tuple(result[self.region] for result in self.whole.exact)
         if operator.domain and not self.flushed:
             self.apply(operator.domain)
+        if operator.has_blocks and self.call.has_blocks:
+            return self._of_blocks()
         stored = operator.moves_data and (not self.patch or bool(self.call.graphs))
         return self.each_output(self.patch or operator.reference, stored)
+
+    def _of_blocks(self) -> tuple[Array, ...]:
+        """Wide values have lost their scales. So blocks move as stored, and a patch may see them."""
+        operator = self.call.operator
+        step = replace(self, call=self.call_with_data) if self.patch else self
+        stored = operator.moves_data or operator.moves_data_if(self.call)
+        return step.each_output(self.patch or operator.reference, stored)
 
     @cached_property
     def bounds(self) -> tuple[Array, ...]:
@@ -72,6 +94,9 @@ class Step:
     def outputs(self) -> tuple[Array, ...]:
         """The results in the outputs' types."""
         tensors = self.call.outputs
+        if self.call.operator.is_paired:
+            results = map(Tensor.holding, self.joined.call.outputs, self.joined.outputs)
+            return tuple(tensor.data for tensor in in_parts(results))
         if not self.is_split:
             return tuple(t.dtype.store(x) for t, x in zip(tensors, self.exact, strict=True))
         outputs = tuple(np.empty(tensor.shape, tensor.dtype.storage) for tensor in tensors)
@@ -84,6 +109,7 @@ class Step:
         """They take many times the memory of the outputs, and come again if they are asked for."""
         vars(self).pop("wide", None)
         vars(self).pop("exact", None)
+        vars(self).pop("joined", None)
 
     @property
     def is_split(self) -> bool:

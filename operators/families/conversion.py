@@ -45,7 +45,7 @@ def _cast_types() -> dict[tuple[DType, DType], Support]:
 def _cast_limits(call: Call, x: Array) -> tuple[Array, Array] | None:
     """Between floats the sign stays, and only a value beyond the output's range overflows."""
     out_t = call.output.dtype
-    if not call.dtype.is_float:
+    if not call.dtype.is_float or call.has_blocks:
         return None
     size = np.abs(x)
     least = np.where(np.isinf(out_t.round(size, np.trunc)), np.inf, 0)

@@ -23,7 +23,8 @@ def abs_error_bound(
 def magnitude(call: Call, values: Array, position: int = 0) -> Array:
     """An operand of a dot product, as its bound sees it. TOSA 1.0 gives all the input's floor."""
     dtype = call.inputs[position].dtype if call.operator.version >= TOSA_1_1 else call.dtype
-    return np.maximum(np.abs(values), dtype.normal_min)
+    # The text gives a block-scaled type no smallest normal value, but reads its values as fp32.
+    return np.maximum(np.abs(values), (DType.FP32 if dtype.is_block_scaled else dtype).normal_min)
 
 
 def input_magnitude(call: Call, values: Array) -> Array:

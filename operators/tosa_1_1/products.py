@@ -1,4 +1,4 @@
-"""Convolutions of mixed types, MATMUL with batches that broadcast, and MATMUL_T."""
+"""Convolutions of mixed and block-scaled types, MATMUL with batches that broadcast, and MATMUL_T."""
 
 import math
 from collections.abc import Iterable
@@ -13,6 +13,7 @@ from tosavec.operators.maths.contraction import multiply
 from tosavec.operators.record import Access, Arg, Call, DotProduct, Reads, Role, Rule
 from tosavec.operators.support import (
     BF16,
+    BLOCK_SCALED,
     EXT_INT16,
     F16,
     F32,
@@ -29,7 +30,8 @@ from tosavec.operators.support import (
 from tosavec.operators.tosa_1_1.records import RECORDS, add, amend
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 
-_FLOATS = FP8S | FLOATS
+_FLOATS = FP8S | FLOATS | BLOCK_SCALED
+_NARROW = (*FP8S, *BLOCK_SCALED)
 
 
 def _pairs(factors: Iterable[DType], *rest: DType) -> dict[tuple[DType, ...], Support]:
@@ -40,7 +42,7 @@ def _pairs(factors: Iterable[DType], *rest: DType) -> dict[tuple[DType, ...], Su
 
 _MIXED = _pairs(_FLOATS, F32, F32)
 for _out_t in (F16, BF16):
-    _MIXED |= _pairs([*FP8S, _out_t], _out_t, _out_t) | _pairs([*FP8S, _out_t], _out_t, F32)
+    _MIXED |= _pairs([*_NARROW, _out_t], _out_t, _out_t) | _pairs([*_NARROW, _out_t], _out_t, F32)
 amend("CONV2D CONV3D TRANSPOSE_CONV2D", _MIXED)
 amend("DEPTHWISE_CONV2D", {(t, t, F32, F32): support for t, support in FP8S.items()})
 
@@ -130,6 +132,6 @@ amend(
 )
 
 _TRANSPOSED_TYPES = {(I8, I8, I32): INT, (I16, I16, I48): EXT_INT16} | _pairs([F16], F16)
-_TRANSPOSED_TYPES |= _pairs(_FLOATS, F32) | _pairs([*FP8S, F16, BF16], BF16)
+_TRANSPOSED_TYPES |= _pairs(_FLOATS, F32) | _pairs([*_NARROW, F16, BF16], BF16)
 del _TRANSPOSED_TYPES[F16, F16, BF16]
 add("MATMUL_T", "MATMUL", _TRANSPOSED_TYPES, inputs=(_A, replace(_B, dims="N,W,C"), *_ZERO_POINTS))

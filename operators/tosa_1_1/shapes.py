@@ -21,6 +21,7 @@ from tosavec.operators.record import (
 )
 from tosavec.operators.rules import AXIS_RULES, level, same_shape
 from tosavec.operators.support import (
+    BLOCK_SCALED,
     BOOL,
     BOTH,
     EXT_INT64,
@@ -30,6 +31,7 @@ from tosavec.operators.support import (
     I32,
     I64,
     INTS,
+    MX_PARTS,
     TypeTable,
 )
 from tosavec.operators.tosa_1_1.records import RECORDS, new_rows
@@ -161,7 +163,7 @@ _DIM = replace(
     shape=lambda call: [(1,)],
     rules=AXIS_RULES,
 )
-_MEASURED = {BOOL: BOTH, **INTS, I64: EXT_INT64, **FP8S, **FLOATS}
+_MEASURED = {BOOL: BOTH, **INTS, I64: EXT_INT64, **FP8S, **FLOATS, **MX_PARTS, **BLOCK_SCALED}
 _add(
     "DIM",
     _DIM,

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tosavec.schemas.errors import choose
-from tosavec.schemas.formats.table import FORMATS, Format
+from tosavec.schemas.formats.table import BLOCK_SIZE, FORMATS, Format
 
 Array: TypeAlias = NDArray[Any] | Any
 """A NumPy array; or a scalar, which is what NumPy makes of a result of rank 0."""
@@ -46,6 +46,11 @@ class DType(_Row, StrEnum):
     BF16: ClassVar[DType]
     FP32: ClassVar[DType]
     SHAPE: ClassVar[DType]
+    FP6E3M2: ClassVar[DType]
+    FP6E2M3: ClassVar[DType]
+    FP4E2M1: ClassVar[DType]
+    MXINT8: ClassVar[DType]
+    FP8UE8M0: ClassVar[DType]
 
     def __new__(cls, row: Any) -> DType:
         self = str.__new__(cls, row.label)
@@ -57,7 +62,23 @@ class DType(_Row, StrEnum):
         return cls(choose(name, cls, "type"))
 
     @cached_property
+    def is_block_scaled(self) -> bool:
+        return bool(self.element_label)
+
+    @cached_property
+    def element(self) -> DType:
+        """The type of a block-scaled type's elements; any other type is its own."""
+        return DType(self.element_label or self.label)
+
+    @property
+    def in_blocks(self) -> DType:
+        """The block-scaled type that has such elements."""
+        return DType(f"bs32_{self.label}")
+
+    @cached_property
     def storage(self) -> np.dtype[Any]:
+        if self.is_block_scaled:
+            return np.dtype([("element", self.element.storage), ("scale", DType.FP8UE8M0.storage)])
         if self.is_opaque:  # it gives NumPy these names, but takes up to 0.4 s to import
             import ml_dtypes  # noqa: F401
         return np.dtype(self.numpy)
@@ -70,6 +91,11 @@ class DType(_Row, StrEnum):
     @property
     def subnormal_min(self) -> float:
         return self.normal_min * 2.0**-self.fraction_bits
+
+    @cached_property
+    def largest(self) -> float:
+        """The largest finite magnitude. In two's complement it is a negative value's."""
+        return max(self.max, -self.min)
 
     @property
     def sign_bit(self) -> int:
@@ -101,16 +127,37 @@ class DType(_Row, StrEnum):
         """Values in this type: floats rounded to nearest even, integers cut to their low bits.
 
         A float overflows to infinity, or else to NaN, or with neither to the largest value.
+        Each block of a block-scaled type gets the scale that CAST gives it.
         """
         array = np.asarray(values)
         if array.dtype == self.storage:
             return array
         with np.errstate(all="ignore"):
+            if self.is_mx:
+                return self._store_mx(array.astype(np.float64, copy=False))
             if self.is_float:
                 array = array.astype(np.float64, copy=False)
                 if self is not DType.FP32:  # the libraries' own casts may round twice
                     array = self.round(array).astype(np.float32)
             return array.astype(self.storage)
+
+    def _store_mx(self, values: Array) -> Array:
+        if self.is_block_scaled:
+            scales = block_scales(self.element, values)
+            return self.joined(np.where(np.isnan(scales), 0, values / scales), scales)
+        if not self.has_nan:
+            values = np.where(np.isnan(values), 0, values)
+        values = self.round(values.clip(self.min, self.max))
+        if self.is_fixed_point:
+            values = values / self.normal_min
+        return np.asarray(values).astype(np.float32).astype(self.storage)
+
+    def joined(self, elements: ArrayLike, scales: ArrayLike) -> Array:
+        """A block-scaled tensor as stored, from its elements and a scale for each of them."""
+        stored = np.empty(np.shape(elements), self.storage)
+        stored["element"] = self.element.store(elements)
+        stored["scale"] = DType.FP8UE8M0.store(scales)
+        return stored
 
     def held(self, values: ArrayLike) -> Array:
         """Wide values after a trip through this type: floats round to nearest, integers wrap."""
@@ -118,6 +165,8 @@ class DType(_Row, StrEnum):
 
     def spacing(self, values: Array) -> Array:
         """The gap between neighbouring values of this type in each fp64 value's binade."""
+        if self.is_fixed_point:
+            return np.full(np.shape(values), self.normal_min)
         binade = (np.asarray(values).view(np.uint64) & _FP64_EXPONENT).view(np.float64)
         return np.asarray(binade.clip(self.normal_min, 2.0**1023) * 2.0**-self.fraction_bits)
 
@@ -129,7 +178,7 @@ class DType(_Row, StrEnum):
         step = self.spacing(values)
         with np.errstate(all="ignore"):
             rounded = to_integer(values / step) * step
-        return np.where(np.abs(rounded) > self.max, np.copysign(np.inf, rounded), rounded)
+        return np.where(np.abs(rounded) > self.largest, np.copysign(np.inf, rounded), rounded)
 
     def subnormal(self, stored: Array) -> Array:
         """Which stored values are subnormal."""
@@ -197,9 +246,39 @@ class DType(_Row, StrEnum):
 
 @cache
 def _every_value(dtype: DType) -> Array:
+    stored = np.arange(1 << dtype.bits, dtype=dtype.raw).view(dtype.storage)
     with np.errstate(invalid="ignore"):
-        values = np.arange(1 << dtype.bits, dtype=dtype.raw).view(dtype.storage).astype(np.float64)
+        if dtype.is_block_scaled:
+            values = dtype.element.widen(stored["element"]) * DType.FP8UE8M0.widen(stored["scale"])
+        else:
+            values = stored.astype(np.float64) * (dtype.normal_min if dtype.is_fixed_point else 1)
     return np.where(np.isnan(values), np.nan, values)  # fmax would not skip a signalling NaN
+
+
+def block_scales(element: DType, values: Array) -> Array:
+    """calc_block_scale for each value's block. A last block that is not whole counts as one."""
+    rows = np.abs(np.atleast_1d(values))
+    largest = np.maximum.reduceat(rows, np.arange(0, rows.shape[-1], BLOCK_SIZE), axis=-1)
+    # The least value that would round past the elements' largest. In fp8e4m3 that tie rounds down.
+    top = element.max + element.spacing(np.array(element.max)) / 2
+    with np.errstate(all="ignore"):
+        fraction, exponent = np.frexp(largest / top)
+    if element is DType.FP8E4M3:
+        exponent = exponent - (fraction == 0.5)
+    scales = np.ldexp(1.0, np.where(largest == 0, -127, exponent).clip(-127, 127))
+    return for_each_element(np.where(np.isfinite(largest), scales, np.nan), np.shape(values))
+
+
+def for_each_element(scales: Array, shape: Shape) -> Array:
+    """One scale for each block, repeated for the elements of a tensor of that shape."""
+    length = shape[-1] if shape else 1
+    return np.atleast_1d(scales).repeat(BLOCK_SIZE, axis=-1)[..., :length].reshape(shape)
+
+
+def elements_and_scales(stored: Array) -> tuple[Array, Array]:
+    """A block-scaled tensor as files hold it: its elements, and one scale for each block."""
+    scales = np.atleast_1d(stored)["scale"][..., ::BLOCK_SIZE]
+    return stored["element"].copy(order="C"), scales.copy(order="C")
 
 
 def unsigned(dtype: DType, values: Array) -> Array:

@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from io import FileIO
 from pathlib import Path
@@ -14,17 +15,45 @@ from numpy.lib import format as npy_format
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.files import write_file
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
-from tosavec.schemas.graph import Tensor
+from tosavec.schemas.graph import SCALE_SUFFIX, Tensor
 from tosavec.schemas.jsonfile import read_json
 
 _DESCR = re.compile(r"([<>|=]?)([biufVS])(1|2|4|8)")
 _JSON_TYPE = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)")
 _MAX_HEADER = 10_000
-_JSON_FLOATS = {dtype.numpy: dtype for dtype in DType if dtype.is_opaque}
+_JSON_FLOATS = {t.numpy: t.element for t in DType if t.is_opaque and t.element is not DType.MXINT8}
+
+
+def scale_file(path: Path) -> Path:
+    """The second file of a block-scaled tensor."""
+    return path.with_stem(path.stem + SCALE_SUFFIX)
+
+
+def _is_packed(dtype: DType) -> bool:
+    """Whether its files hold several values in a byte. Those of int4 do not."""
+    return dtype.is_float and dtype.bits < 8
+
+
+def _packed_shape(dtype: DType, shape: Shape) -> Shape:
+    """The last axis counts bytes. Rows that would end inside a byte become one row."""
+    if shape and shape[-1] * dtype.bits % 8 == 0:
+        return (*shape[:-1], dtype.packed_size(shape[-1]))
+    return (dtype.packed_size(math.prod(shape)),)
 
 
 def write_tensor(path: Path, dtype: DType, stored: Array) -> None:
-    """Write as Arm's tools need it: version 1.0, C order, their descr."""
+    """Write as Arm's tools need it: version 1.0, C order, their descr. A .bin file has no header."""
+    if dtype.is_block_scaled:
+        parts = Tensor("", dtype, stored.shape, stored).parts
+        for file, part in zip((path, scale_file(path)), parts, strict=True):
+            write_tensor(file, part.dtype, part.data)
+        return
+    if _is_packed(dtype):
+        octets = np.frombuffer(dtype.pack(stored), np.uint8)
+        stored = octets.reshape(_packed_shape(dtype, stored.shape))
+    if path.suffix.lower() == ".bin":
+        write_file(path, stored.tobytes())
+        return
     header = f"{{'descr': '{dtype.descr}', 'fortran_order': False, 'shape': {stored.shape}, }}"
     header += " " * (-(len(header) + 11) % 64) + "\n"
     start = npy_format.magic(1, 0) + len(header).to_bytes(2, "little") + header.encode()
@@ -36,6 +65,9 @@ def read_tensor(path: Path, tensor: Tensor, unsigned: bool = False) -> Array:
 
     A file that is too large for the tensor is refused before its data is read.
     """
+    if tensor.dtype.is_block_scaled:
+        files = zip((path, scale_file(path)), tensor.parts, strict=True)
+        return _joined([read_tensor(file, part) for file, part in files], tensor)
     suffix = path.suffix.lower()
     with blaming(path):
         if min(tensor.shape, default=0) < 0:
@@ -51,9 +83,14 @@ def read_tensor(path: Path, tensor: Tensor, unsigned: bool = False) -> Array:
         return conform(_from_json(document, tensor), tensor, unsigned)
 
 
-def _read(file: FileIO, dtype: np.dtype[Any], tensor: Tensor) -> Array:
+def _joined(parts: Sequence[Array], tensor: Tensor) -> Array:
+    elements, scales = parts
+    return tensor.parts[0].holding(elements).with_scales(scales).data
+
+
+def _read(file: FileIO, dtype: np.dtype[Any], count: int) -> Array:
     """Into NumPy's memory, whose huge pages spare a large file most of its page faults."""
-    values = np.fromfile(file, dtype, tensor.size)
+    values = np.fromfile(file, dtype, count)
     values.flags.writeable = False
     return values
 
@@ -72,9 +109,10 @@ def _from_npy(file: FileIO, size: int, tensor: Tensor) -> Array:
     if size - end != length:
         state = "truncated" if size - end < length else "too long"
         raise BadInput(f"{state}: {size - end} bytes of data, but its header says {length}")
-    _check_shape(shape, tensor)
+    if not _holds_packed(dtype, shape, tensor):
+        _check_shape(shape, tensor)
     file.seek(end)
-    return _read(file, dtype, tensor).reshape(shape, order=order)
+    return _read(file, dtype, math.prod(shape)).reshape(shape, order=order)
 
 
 @lru_cache(maxsize=4096)
@@ -98,10 +136,13 @@ def _header(text: bytes) -> tuple[np.dtype[Any], Shape, Any]:
 
 
 def _from_dump(file: FileIO, size: int, tensor: Tensor) -> Array:
-    length = tensor.size * tensor.dtype.storage.itemsize
+    dtype, shape = tensor.dtype.storage, tensor.shape
+    if _is_packed(tensor.dtype) and size != tensor.size:
+        dtype, shape = np.dtype(np.uint8), _packed_shape(tensor.dtype, shape)
+    length = math.prod(shape) * dtype.itemsize
     if size != length:
         raise BadInput(f"holds {size} bytes, but a raw dump of {tensor} has {length}")
-    return _read(file, tensor.dtype.storage, tensor).reshape(tensor.shape)
+    return _read(file, dtype, math.prod(shape)).reshape(shape)
 
 
 def _check_json_size(size: int, tensor: Tensor) -> None:
@@ -138,6 +179,13 @@ def _exact_integers(data: Any, kind: str) -> Array:
     return values.astype(kind)
 
 
+def _holds_packed(dtype: np.dtype[Any], shape: Shape, tensor: Tensor) -> bool:
+    """An array of the tensor's own shape has one value in each byte."""
+    if not _is_packed(tensor.dtype) or dtype.itemsize > 1 or shape == tensor.shape:
+        return False
+    return shape == _packed_shape(tensor.dtype, tensor.shape)
+
+
 def _check_shape(shape: Shape, tensor: Tensor) -> None:
     if shape != tensor.shape:
         raise BadInput(f"has shape {list(shape)}, but {tensor.name} is {tensor}")
@@ -151,13 +199,38 @@ def _check_signs(stored: Array, dtype: DType) -> None:
         raise BadInput(f"holds {stored.max()}, which is no {dtype} value: extend each one's sign")
 
 
-def conform(array: Array, tensor: Tensor, unsigned: bool = False) -> Array:
-    """`array` in the tensor's storage, if it holds that type or, without loss, a wider one.
+def _check_spare_bits(stored: Array, dtype: DType) -> None:
+    if _is_packed(dtype) and (largest := stored.view(np.uint8).max(initial=0)) >> dtype.bits:
+        raise BadInput(f"holds the byte {largest:#x}, which is more than one {dtype} value")
 
-    With `unsigned`, widened integers may also hold the type's unsigned range.
-    """
+
+def _conform_blocks(given: Any, tensor: Tensor) -> Array:
+    if isinstance(given, tuple) and len(given) == 2:
+        return _joined(list(map(conform, given, tensor.parts)), tensor)
+    array = np.asarray(given)
+    if array.dtype != tensor.dtype.storage:
+        raise BadInput(f"holds {array.dtype.name} data, but {tensor} needs (elements, scales)")
     _check_shape(array.shape, tensor)
+    parts = tensor.holding(array).parts
+    stored = _joined([conform(part.data, part) for part in parts], tensor)
+    if stored.tobytes() != array.tobytes():
+        raise BadInput(f"holds a block of {tensor.name} whose elements differ in their scale")
+    return stored
+
+
+def conform(values: Any, tensor: Tensor, unsigned: bool = False) -> Array:
+    """`values` in the tensor's storage, if they are of that type or, without loss, a wider one.
+
+    With `unsigned`, widened integers may also hold the type's unsigned range. A block-scaled
+    tensor may be a tuple of its elements and its scales.
+    """
     dtype = tensor.dtype
+    if dtype.is_block_scaled:
+        return _conform_blocks(values, tensor)
+    array = np.asarray(values)
+    if _holds_packed(array.dtype, array.shape, tensor):
+        return dtype.unpack(array.tobytes(), tensor.size).reshape(tensor.shape)
+    _check_shape(array.shape, tensor)
     given = "raw" if array.dtype.names == ("bits",) else array.dtype.name
     array = array["bits"] if given == "raw" else array
     if not array.dtype.isnative:
@@ -172,6 +245,7 @@ def conform(array: Array, tensor: Tensor, unsigned: bool = False) -> Array:
     is_own = array.dtype == dtype.storage or (dtype.is_int and is_integer)
     if not extra_bytes and (is_own or is_borrowed):
         _check_signs(stored := array.view(dtype.storage), dtype)
+        _check_spare_bits(stored, dtype)
         return stored
     if extra_bytes > 0 and dtype.is_float and array.dtype == np.float32:
         stored = dtype.store(array)

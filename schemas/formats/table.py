@@ -1,8 +1,11 @@
 """TOSA's number formats, one row each. It needs no NumPy, so that `tosavec --help` is quick."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tosavec.schemas.spec import TOSA_1_0, TOSA_1_1, Version
+
+BLOCK_SIZE = 32
+"""How many elements of a block-scaled tensor's last axis share one scale."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,11 +39,17 @@ class Format:
     """Whether an implementation may replace subnormal values by zero."""
     is_opaque: bool = False
     """Whether NumPy has no descr for it, so that writers give raw bytes or integers."""
+    is_fixed_point: bool = False
+    """Whether it is stored as an integer that counts steps of `normal_min`."""
+    is_mx: bool = False
+    """Whether only block scaling has it: as a tensor's type, an element's or the scale's."""
+    element_label: str = ""
+    """For a block-scaled type: the format of its elements."""
     since: Version = TOSA_1_0
 
 
 # fmt: off
-FORMATS = (
+_PLAIN = (
     Format(label="bool", short="b", mlir="i1", iree="BOOL_8", wire=1, numpy="bool", descr="|b1",
            bits=1, packed_bits=8, min=0, max=1, is_signed=False),
     Format(label="int4", short="i4", mlir="i4", iree="INT_4", wire=2, numpy="int8", descr="|i1",
@@ -77,4 +86,51 @@ FORMATS = (
     Format(label="shape", short="shape", mlir="index", iree="INT_64", wire=10, numpy="int64",
            descr="<i8", bits=64, packed_bits=64, min=-(2**63), max=2**63 - 1, is_int=True),
 )
+_PARTS = (
+    Format(label="fp6e3m2", short="f6e3m2", mlir="f6E3M2FN", iree="", wire=14,
+           numpy="float6_e3m2fn", descr="|u1", is_opaque=True, bits=6, packed_bits=6,
+           min=-28.0, max=28.0, is_float=True, fraction_bits=2, normal_min=0.25),
+    Format(label="fp6e2m3", short="f6e2m3", mlir="f6E2M3FN", iree="", wire=13,
+           numpy="float6_e2m3fn", descr="|u1", is_opaque=True, bits=6, packed_bits=6,
+           min=-7.5, max=7.5, is_float=True, fraction_bits=3),
+    Format(label="fp4e2m1", short="f4e2m1", mlir="f4E2M1FN", iree="", wire=15,
+           numpy="float4_e2m1fn", descr="|u1", is_opaque=True, bits=4, packed_bits=4,
+           min=-6.0, max=6.0, is_float=True, fraction_bits=1),
+    Format(label="mxint8", short="mi8", mlir="mxi8", iree="", wire=18, numpy="int8",
+           descr="|u1", is_opaque=True, bits=8, packed_bits=8,
+           min=-2.0, max=127 / 64, is_float=True, is_fixed_point=True, normal_min=1 / 64),
+    Format(label="fp8ue8m0", short="f8ue8m0", mlir="f8E8M0FNU", iree="", wire=16,
+           numpy="float8_e8m0fnu", descr="<V1", is_opaque=True, bits=8, packed_bits=8,
+           min=2.0**-127, max=2.0**127, is_signed=False, is_float=True, normal_min=2.0**-127,
+           has_nan=True),
+)
 # fmt: on
+_SCALE = _PARTS[-1]
+_ELEMENTS = (*(row for row in _PLAIN if row.is_float and row.bits == 8), *_PARTS[:-1])
+
+
+def _block_scaled(element: Format) -> Format:
+    """Each element is held with a copy of its block's scale, so that it moves like any other.
+
+    The limits and the precision are those of all the values that some scale gives.
+    """
+    fraction_bits = 6 if element.is_fixed_point else element.fraction_bits
+    return replace(
+        element,
+        label=f"bs32_{element.label}",
+        short=f"bs32{element.short}",
+        mlir=f"!tosa.block_scaled<BLOCK_SHAPE_32:{_SCALE.mlir}:{element.mlir}>",
+        iree="",
+        bits=16,
+        min=element.min * _SCALE.max,
+        max=element.max * _SCALE.max,
+        fraction_bits=fraction_bits,
+        normal_min=element.normal_min * 2.0 ** (fraction_bits - element.fraction_bits) * _SCALE.min,
+        has_nan=True,
+        is_fixed_point=False,
+        element_label=element.label,
+    )
+
+
+_MX = (*_PARTS, *map(_block_scaled, _ELEMENTS))
+FORMATS = (*_PLAIN, *(replace(row, is_mx=True, since=TOSA_1_1) for row in _MX))

@@ -9,12 +9,15 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.spec import DEFAULT_SPEC, Spec
 
 if TYPE_CHECKING:  # `tosavec --help` reaches this package, and should not wait for NumPy
     from tosavec.schemas.formats.dtypes import Array, DType, Shape
 
 MAIN = "main"
+SCALE_SUFFIX = "_scale"
+"""What follows a block-scaled tensor's name, or its file's, to name its scales."""
 
 
 class NanMode(StrEnum):
@@ -58,6 +61,7 @@ class Attributes:
     input_unsigned: bool = False
     output_unsigned: bool = False
     allow_broadcast: bool = False
+    block_size: int = 0
     operator_name: str = ""
     domain_name: str = ""
     implementation_attrs: bytes = b""
@@ -89,6 +93,32 @@ class Tensor:
     @property
     def rank(self) -> int:
         return len(self.shape)
+
+    @property
+    def has_whole_blocks(self) -> bool:
+        return bool(self.shape) and self.shape[-1] % BLOCK_SIZE == 0
+
+    @property
+    def parts(self) -> tuple[Tensor, Tensor]:
+        """A block-scaled tensor's elements and its scales, as the tensors that files hold."""
+        from tosavec.schemas.formats.dtypes import DType, elements_and_scales
+
+        elements, scales = (None, None) if self.data is None else elements_and_scales(self.data)
+        *outer, length = self.shape or (1,)
+        blocks = length if length < 0 else -(-length // BLOCK_SIZE)
+        return (
+            Tensor(self.name, self.dtype.element, self.shape, elements),
+            Tensor(self.name + SCALE_SUFFIX, DType.FP8UE8M0, (*outer, blocks), scales),
+        )
+
+    def with_scales(self, scales: Array | None) -> Tensor:
+        """The inverse: the block-scaled tensor that has these elements."""
+        from tosavec.schemas.formats.dtypes import for_each_element
+
+        dtype, data = self.dtype.in_blocks, None
+        if self.data is not None and scales is not None:
+            data = dtype.joined(self.data, for_each_element(scales, self.shape))
+        return Tensor(self.name, dtype, self.shape, data, self.variable)
 
     def holding(self, data: Array | None) -> Tensor:
         return Tensor(self.name, self.dtype, self.shape, data, self.variable)

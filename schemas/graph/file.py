@@ -4,9 +4,12 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tosavec.schemas import limits
-from tosavec.schemas.errors import BadInput, NotCovered, blaming
+from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.graph import (
     NO_ATTRIBUTES,
     Attributes,
@@ -31,7 +34,7 @@ _ENUMS: dict[str, Any] = {
 }
 _OPS = {name: wire.ENUMS["Op"].index(name) for name in f"{wire.OPS_1_0} {wire.OPS_1_1}".split()}
 _OPS_1_1 = frozenset(wire.OPS_1_1.split())
-_UNCOVERED = wire.UNCOVERED_OPS.split() + wire.UNCOVERED_TYPES.split()
+_ELEMENTS = {dtype.element for dtype in DType if dtype.is_block_scaled}
 _CLAMP_BOUNDS = ("min_val", "max_val")
 
 
@@ -73,22 +76,10 @@ def _too_new(what: str) -> BadInput:
     return BadInput(f"{what} belongs to TOSA 1.1, but {stamps}")
 
 
-def _uncovered(what: str) -> BadInput:
-    return NotCovered(f"{what}: tosavec does not cover the block-scaled part of TOSA 1.1")
-
-
-def _refuse(kind: str, name: str) -> BadInput:
-    return (
-        _uncovered(f"{kind} {name}") if name in _UNCOVERED else BadInput(f"unknown {kind} {name}")
-    )
-
-
 def _tensor(fields: Fields, buffer: bytes, spec: Spec) -> Tensor:
     name, shape = fields["name"], fields["shape"]
-    if fields["type"] not in _ENUMS["DType"]:
-        raise _refuse("type", fields["type"])
-    if fields["scale_type"] != wire.UNKNOWN:
-        raise _uncovered(f"tensor {name} is block-scaled")
+    if fields["type"] not in wire.ENUMS["DType"][1:]:
+        raise BadInput(f"unknown type {fields['type']}")
     if fields["is_unranked"]:
         raise BadInput(f"tensor {name} is unranked, which TOSA does not allow")
     check_size(name, shape)
@@ -99,7 +90,32 @@ def _tensor(fields: Fields, buffer: bytes, spec: Spec) -> Tensor:
         raise BadInput(f"shape {name} is not a list of values")
     data = fields["data"] or buffer[fields["offset"] : fields["offset"] + fields["size"]]
     variable = (fields["variable_name"] or name) if fields["variable"] else None
-    return Tensor(name, dtype, shape, _unpack(name, dtype, shape, data), variable)
+    tensor = Tensor(name, dtype, shape, _unpack(name, dtype, shape, data), variable)
+    if fields["scale_type"] == wire.UNKNOWN:
+        return tensor
+    if not spec.has(TOSA_1_1):
+        raise _too_new(f"the block-scaled tensor {name}")
+    return _with_scales(tensor, fields, buffer)
+
+
+def _with_scales(elements: Tensor, fields: Fields, buffer: bytes) -> Tensor:
+    kind = fields["block_shape"], fields["scale_type"]
+    if kind != (BLOCK_SIZE, DType.FP8UE8M0.name) or elements.dtype not in _ELEMENTS:
+        raise BadInput(
+            f"tensor {elements.name} has blocks of {kind[0]} {elements.dtype.name} with a scale of"
+            f" {kind[1]}, which is no TOSA type"
+        )
+    tensor = elements.with_scales(None)
+    if elements.data is None:
+        return tensor
+    start, part = fields["scale_offset"], tensor.parts[1]
+    data = fields["scale_data"] or buffer[start : start + fields["scale_size"]]
+    if not tensor.has_whole_blocks:  # an illegal graph, whose blocks writers count differently
+        data = np.resize(np.frombuffer(data, np.uint8), part.size).tobytes()
+    scales = _unpack(part.name, part.dtype, part.shape, data)
+    if scales is None:
+        raise BadInput(f"constant {tensor.name} holds its elements, but not their scales")
+    return elements.with_scales(scales)
 
 
 def check_size(name: str, shape: Shape) -> None:
@@ -113,7 +129,7 @@ def check_size(name: str, shape: Shape) -> None:
 def _node(fields: Fields, tensors: dict[str, Tensor], spec: Spec) -> Node:
     op, values = fields["op"], fields["attribute"]
     if op not in _OPS:
-        raise _refuse("operator", op)
+        raise BadInput(f"unknown operator {op}")
     if op in _OPS_1_1 and not spec.has(TOSA_1_1):
         raise _too_new(f"operator {op}")
     known = wire.attribute_fields(op, spec.version)
@@ -168,17 +184,26 @@ def encode_graph(graph: Graph) -> bytes:
     return flatbuffer.pack({"version": version, "regions": regions})
 
 
+def _packed(tensor: Tensor) -> bytes:
+    return b"" if tensor.data is None else tensor.dtype.pack(tensor.data)
+
+
 def _block_fields(block: Block) -> Fields:
     tensors, shapes = [], []
     for tensor in block.tensors.values():
-        data = b"" if tensor.data is None else tensor.dtype.pack(tensor.data)
-        fields: Fields = {"name": tensor.name, "data": data}
+        fields: Fields = {"name": tensor.name}
+        if tensor.dtype.is_block_scaled:
+            elements, scales = tensor.parts
+            fields |= {"data": _packed(elements), "scale_data": _packed(scales)}
+            fields |= {"scale_type": scales.dtype.name, "block_shape": BLOCK_SIZE}
+        else:
+            fields["data"] = _packed(tensor)
         if tensor.dtype is DType.SHAPE:
             shapes.append(fields | {"rank": tensor.size})
             continue
         if tensor.variable is not None:
             fields |= {"variable": True, "variable_name": tensor.variable}
-        tensors.append(fields | {"shape": tensor.shape, "type": tensor.dtype.name})
+        tensors.append(fields | {"shape": tensor.shape, "type": tensor.dtype.element.name})
     return {
         "name": block.name,
         "operators": [_node_fields(node, block) for node in block.nodes],

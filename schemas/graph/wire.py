@@ -1,7 +1,6 @@
 """The flatbuffer layout of a TOSA graph: one table for the binary and the JSON form.
 
-Fields and enum values stand in wire order. Fields that only block-scaled tensors use come last in
-their tables and are left out; their operators and types are listed, to be refused by name.
+Fields and enum values stand in wire order.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from tosavec.schemas.spec import TOSA_1_0, Version
 FILE_IDENTIFIER = b"TOSA"
 ROOT = "TosaGraph"
 
-# In wire order, from 1. A star marks an operator of TOSA 1.1 that has no record yet.
+# In wire order, from 1.
 _OPCODES = """
     ARGMAX AVG_POOL2D CONV2D CONV3D DEPTHWISE_CONV2D FFT2D MATMUL MAX_POOL2D RFFT2D
     TRANSPOSE_CONV2D CLAMP ERF SIGMOID TANH ADD ARITHMETIC_RIGHT_SHIFT BITWISE_AND BITWISE_OR
@@ -25,26 +24,22 @@ _OPCODES = """
     VARIABLE_READ CONST_SHAPE
 """
 _OPCODES_1_1 = """
-    *MATMUL_T_BLOCK_SCALED *CAST_FROM_BLOCK_SCALED *CAST_TO_BLOCK_SCALED DIM CONCAT_SHAPE
+    MATMUL_T_BLOCK_SCALED CAST_FROM_BLOCK_SCALED CAST_TO_BLOCK_SCALED DIM CONCAT_SHAPE
     ADD_SHAPE SUB_SHAPE MUL_SHAPE SLICE_SHAPE EXP2_SHAPE LOG2_CEIL_SHAPE LOG2_FLOOR_SHAPE
     MAX_SHAPE MIN_SHAPE MOD_SHAPE DIV_CEIL_SHAPE DIV_FLOOR_SHAPE ASSERT_EQUAL_SHAPE
-    *CONV2D_BLOCK_SCALED MAX_POOL2D_ADAPTIVE AVG_POOL2D_ADAPTIVE *RESHAPE_BLOCK_SCALED
-    *ROW_GATHER_BLOCK_SCALED ROW_GATHER MATMUL_T ARGMIN
+    CONV2D_BLOCK_SCALED MAX_POOL2D_ADAPTIVE AVG_POOL2D_ADAPTIVE RESHAPE_BLOCK_SCALED
+    ROW_GATHER_BLOCK_SCALED ROW_GATHER MATMUL_T ARGMIN
 """
 OPS_1_0 = " ".join(_OPCODES.split())
-OPS_1_1 = " ".join(name for name in _OPCODES_1_1.split() if not name.startswith("*"))
-"""Those that TOSA 1.1 adds, and that have a record."""
-UNCOVERED_OPS = " ".join(name[1:] for name in _OPCODES_1_1.split() if name.startswith("*"))
+OPS_1_1 = " ".join(_OPCODES_1_1.split())
+"""Those that TOSA 1.1 adds."""
 
-_ROWS = {row.wire: row.label.upper() for row in FORMATS}
-_TYPES = dict(enumerate(("FP6E2M3", "FP6E3M2", "FP4E2M1", "FP8UE8M0", "INT64", "MXINT8"), 13))
-_TYPES |= _ROWS
-UNCOVERED_TYPES = " ".join(name for number, name in _TYPES.items() if number not in _ROWS)
-"""Those that have no row yet."""
+# A block-scaled tensor has its elements' type, and a scale_type.
+_TYPES = {row.wire: row.label.upper() for row in FORMATS if not row.element_label}
 
 UNKNOWN = "UNKNOWN"
 ENUMS = {
-    "Op": (UNKNOWN, *(_OPCODES + _OPCODES_1_1).replace("*", "").split()),
+    "Op": (UNKNOWN, *(_OPCODES + _OPCODES_1_1).split()),
     "DType": (UNKNOWN, *(_TYPES[number] for number in sorted(_TYPES))),
     "ResizeMode": (UNKNOWN, "NEAREST", "BILINEAR"),
     "NanMode": (UNKNOWN, "PROPAGATE", "IGNORE"),
@@ -70,7 +65,8 @@ _LAYOUT = {
     " location:Location",
     "Location": "text:string",
     "Tensor": "name:string shape:[int32] type:DType data:bytes variable:bool is_unranked:bool"
-    " variable_name:string offset:uint64 size:uint64 scale_type:DType",
+    " variable_name:string offset:uint64 size:uint64 scale_type:DType scale_data:bytes"
+    " block_shape:uint32 scale_offset:uint64 scale_size:uint64",
     "Shape": "name:string rank:uint32 data:bytes",
     **dict.fromkeys(("ARGMAX", "ARGMIN", "REDUCE_MAX", "REDUCE_MIN"), f"{_AXIS} {_NAN}"),
     "AVG_POOL2D": f"{_WINDOW} acc_type:DType",
@@ -80,6 +76,7 @@ _LAYOUT = {
     "AVG_POOL2D_ADAPTIVE": "acc_type:DType",
     "MAX_POOL2D_ADAPTIVE": _NAN,
     "ASSERT_EQUAL_SHAPE": "allow_broadcast:bool",
+    **{op: "block_size:uint32" for op in OPS_1_1.split() if op.endswith("_BLOCK_SCALED")},
     "RFFT2D": "local_bound:bool",
     "TRANSPOSE_CONV2D": "out_pad:[int32] stride:[int32] local_bound:bool acc_type:DType",
     "CLAMP": f"min_val:bytes max_val:bytes {_NAN}",

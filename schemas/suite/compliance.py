@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from tosavec.schemas.errors import BadInput, NotCovered, choose
+from tosavec.schemas.errors import BadInput, choose
 
 Amount = Annotated[float, Meta(ge=0, le=1e308)]
 LostBits = Annotated[int, Meta(ge=0, le=23)]
@@ -22,14 +22,13 @@ class Mode(StrEnum):
     FP_SPECIAL = "FP_SPECIAL"
     RESCALE_INEXACT = "RESCALE_INEXACT"
     PRECOMPUTED = "PRECOMPUTED"
+    FROM_BLOCK = "FROM_BLOCK"
 
     @classmethod
     @cache
     def parse(cls, name: str) -> "Mode":
         if name.upper() == cls.RELATIVE.spelled:
             return cls.RELATIVE
-        if name.upper() == "FROM_BLOCK":
-            raise NotCovered("FROM_BLOCK: tosavec does not cover the block-scaled part of TOSA 1.1")
         return cls(choose(name, cls, "compliance mode"))
 
     @property
@@ -89,6 +88,9 @@ class Compliance(Record, frozen=True):
     mode: str
     data_type: str
     shape: tuple[int, ...] | None = None
+    block_size: int | None = None
+    scale_tensor_name: str | None = None
+    """For elements that are graded under the scales of that output."""
     ulp_info: UlpInfo | None = None
     abs_error_info: AbsErrorInfo | None = None
     max_relative_info: RelativeInfo | None = None
@@ -123,11 +125,13 @@ class SpecialCase(Record, frozen=True):
     input: Annotated[
         tuple[str, ...], _about("Only if the first input has one of these types.")
     ] = ()
+    output: Annotated[tuple[str, ...], _about("Only if the output has one of these types.")] = ()
     accumulator: Annotated[tuple[str, ...], _about("Only if it sums in one of these types.")] = ()
     moves_data: Annotated[bool, _about("Only if it only moves data, as nearest RESIZE does.")] = (
         False
     )
     exact: Annotated[bool, _about("The mode becomes EXACT.")] = False
+    mode: Annotated[Mode | None, _about("Replaces the tolerance's.")] = None
     ulp: Annotated[Amount | None, _about("Replaces the tolerance's.")] = None
     abs_bound: Annotated[Amount | None, _about("Replaces the tolerance's.")] = None
     lost_bits: Annotated[LostBits | None, _about("Replaces the tolerance's.")] = None

@@ -15,6 +15,7 @@ from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import RoundingMode
 from tosavec.schemas.suite.compliance import AbsErrorInfo, Compliance, DotProductInfo, Mode
 from tosavec.verify.checks.allowed import Allowed, OneOfTwo
+from tosavec.verify.checks.blocks import from_block_error, ulp_of
 from tosavec.verify.tolerances import builtin_tolerance, dot_product_info
 
 T = TypeVar("T")
@@ -79,8 +80,7 @@ def _or_else(exact: Allowed, other: Array) -> Allowed:
 def _ulp(target: Target) -> Allowed:
     info = target.needs(target.compliance.ulp_info, "ulp_info")
     reference = target.reference
-    is_normal = np.isfinite(reference) & (np.abs(reference) >= np.finfo(np.float64).tiny)
-    ulp = target.dtype.spacing(reference) * is_normal
+    ulp = ulp_of(target.dtype, reference)
     if not info.ulp_lower:
         bound = ulp * info.ulp
         return Allowed.around(target.dtype, reference, bound, bound)
@@ -173,6 +173,15 @@ def _fp_special(target: Target) -> Allowed:
     return allowed.within(*pinned(np.isinf(reference) & ~np.isnan(target.bound), reference))
 
 
+def _from_block(target: Target) -> Allowed:
+    in_t, stored = target.call.dtype, target.step.operands[0].ravel()
+    if not (in_t.is_block_scaled and target.call.operator.elementwise):
+        raise target.misfit()
+    elements, scales = in_t.element.widen(stored["element"]), DType.FP8UE8M0.widen(stored["scale"])
+    bound = from_block_error(target.dtype, elements, scales)
+    return Allowed.around(target.dtype, target.reference, bound, bound)
+
+
 def inexact_ends(call: Call, real: Array, output_zp: Array) -> Array:
     """The lowest and the highest result of INEXACT_ROUND, for the real number that it rounds."""
     dtype, is_unsigned = call.output.dtype, call.attributes.output_unsigned
@@ -198,6 +207,7 @@ _CHECKERS: dict[Mode, Callable[[Target], Allowed]] = {
     Mode.REDUCE_PRODUCT: _reduce_product,
     Mode.DOT_PRODUCT: _dot_product,
     Mode.FP_SPECIAL: _fp_special,
+    Mode.FROM_BLOCK: _from_block,
     Mode.RESCALE_INEXACT: _rescale_inexact,
 }
 

@@ -12,7 +12,7 @@ from tosavec.schemas.results import Element, Failure
 from tosavec.schemas.results.hints import Hint
 from tosavec.verify.checks.allowed import Allowed
 from tosavec.verify.explain.hints import ValueHints, Wrong, input_hints, place_hints, spatial_axes
-from tosavec.verify.explain.operands import hex_of, operands_of
+from tosavec.verify.explain.operands import hex_of
 from tosavec.verify.explain.pictures import counts_on, sample_rows, samples, spread, wrong_map
 from tosavec.verify.oracles.oracle import Oracle
 
@@ -124,11 +124,7 @@ class Evidence:
         is_only = choices == [shown]
         if shown == repr(float(expected)) and len(shown) > 11:
             shown = f"{expected:.9g}"
-        operands, operands_hex = (
-            operands_of(self.oracle.step, index, got, expected)
-            if self.oracle.is_alone
-            else ({}, {})
-        )
+        operands, operands_hex = self.oracle.operands_at(index, got, expected)
         allowed_text = "" if is_only else " or ".join(choices)
         in_hex = hex_of(dtype, got), hex_of(dtype, expected), operands_hex
         return Element(index, dtype.show(got), shown, allowed_text, operands, *in_hex)

@@ -1,7 +1,6 @@
 """The input values behind one output element, with those that may be its cause."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,15 +10,15 @@ from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.graph import Tensor
 from tosavec.verify.explain.values import Values
 
+Operands = tuple[dict[str, str], dict[str, str]]
+"""By the arguments' names: values in decimal and, for single ones, in hex."""
+
 _WHOLE = 9
 """A window of 3x3 is shown whole."""
 
 
-def operands_of(
-    step: Step, index: Shape, got: Array, expected: Array
-) -> tuple[dict[str, str], dict[str, str]]:
-    """By the arguments' names, in decimal and, for single values, in hex."""
-    call = replace(step.call, inputs=tuple(map(Tensor.holding, step.call.inputs, step.operands)))
+def operands_of(step: Step, index: Shape, got: Array, expected: Array) -> Operands:
+    call = step.call_with_data
     parts = dict(_parts(call, index))
     lists = [part.numbers() for part in parts.values() if part.stored.size > _WHOLE]
     blamed = list(_blamed(call, lists, got, expected)) if lists else []
@@ -30,13 +29,22 @@ def operands_of(
             continue
         (value,) = part.numbers()
         shown[name] = part.dtype.show(value)
+        if part.dtype.is_block_scaled:
+            shown[name] += f" ({_as_product(part)})"
         if text := hex_of(part.dtype, value):
             in_hex[name] = text
     return shown, in_hex
 
 
+def _as_product(part: Values) -> str:
+    """One value of a block-scaled tensor, as its element and its scale."""
+    factors = Tensor("", part.dtype, (1,), part.stored.reshape(1)).parts
+    return " * ".join(t.dtype.show(t.dtype.widen(t.data)[0]) for t in factors)
+
+
 def hex_of(dtype: DType, value: Array) -> str:
-    if value != value:
+    """Empty where the value does not say what its bits are."""
+    if value != value or dtype.is_block_scaled:
         return ""
     bits = int(dtype.store(value).view(dtype.raw)) & ((1 << dtype.bits) - 1)
     return f"0x{bits:0{-(-dtype.bits // 4)}x}"

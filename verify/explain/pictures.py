@@ -23,7 +23,7 @@ def spread(count: int) -> Array:
 def sample_rows(allowed: Allowed, got: Array, at: Array) -> Array:
     """The expected value, error and bound of the elements `at`, a row for each."""
     expected = allowed.reference[at].astype(np.float64)
-    error = np.where(got[at] == expected, 0, got[at] - expected)
+    error = np.where(got[at] == allowed.reference[at], 0, allowed.take(at).error(got[at]))
     bound = np.where(error < 0, expected - allowed.low[at], allowed.high[at] - expected)
     return np.stack([expected, error, bound], axis=1)
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.graph import Tensor
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.allowed import Allowed
 from tosavec.verify.oracles.oracle import Oracle, readings
+from tosavec.verify.oracles.record import parts_of
 
 NAN_REQUIRED = 1
 NAN_ALLOWED = 2
@@ -22,14 +24,18 @@ ONLY_ENDS = 16
 class Expectation:
     """Three tensors in the output's type, and an int8 one of flags."""
 
+    tensor: Tensor
+    """An output; or the elements or the scales of a block-scaled one."""
+    is_settled: bool
+    """False if the limits hold only where other outputs equal their references."""
     reference: Array
     low: Array
     high: Array
     flags: Array
 
     def same_as(self, other: "Expectation") -> bool:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return all(mine.tobytes() == theirs.tobytes() for mine, theirs in pairs)
+        names = "reference", "low", "high", "flags"
+        return all(vars(self)[name].tobytes() == vars(other)[name].tobytes() for name in names)
 
 
 def expectations(test: Test) -> list[list[Expectation]]:
@@ -41,7 +47,8 @@ def distinct_sets(choices: Iterable[Sequence[Oracle]]) -> list[list[Expectation]
     """A test passes if all its outputs meet one of the sets."""
     sets: list[list[Expectation]] = []
     for oracles in choices:
-        new = list(map(_expectation, oracles))
+        parts = parts_of(oracles, [oracle.reference for oracle in oracles])
+        new = [_expectation(oracle) for oracle, _ in parts]
         if not any(all(map(Expectation.same_as, new, known)) for known in sets):
             sets.append(new)
     return sets
@@ -59,7 +66,8 @@ def _expectation(oracle: Oracle) -> Expectation:
                 end = end if dtype.has_infinity else end.clip(dtype.min, dtype.max)
             whole[region] = dtype.store(end).reshape(part)
         flags[region] = _flags(allowed).reshape(part)
-    return Expectation(oracle.step.outputs[oracle.index], low, high, flags)
+    is_settled = not oracle.depends_on_other_outputs
+    return Expectation(oracle.tensor, is_settled, oracle.reference, low, high, flags)
 
 
 def _flags(allowed: Allowed) -> Array:

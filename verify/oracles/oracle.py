@@ -1,94 +1,32 @@
 """What a test's outputs may be, recomputed from its graph and inputs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import replace
 
 from tosavec.operators import OPERATORS, Call, IllegalGraph, Unpredictable, operators_for
 from tosavec.operators.execution.evaluator import Value, trace
 from tosavec.operators.execution.invocations import unrolled
 from tosavec.operators.execution.step import Step
-from tosavec.operators.families.conversion import as_read
-from tosavec.operators.record import Region
+from tosavec.operators.pairs import in_parts
 from tosavec.schemas.errors import BadInput
-from tosavec.schemas.formats.dtypes import Array
-from tosavec.schemas.graph import NO_ATTRIBUTES, Tensor
-from tosavec.schemas.suite.compliance import Compliance, Mode
+from tosavec.schemas.graph import Tensor
+from tosavec.schemas.suite.compliance import Compliance
 from tosavec.schemas.suite.testcase import Test
-from tosavec.verify.checks.allowed import Allowed
-from tosavec.verify.checks.modes import allowed_values
-from tosavec.verify.ranges.outputs import Output, is_exact, outputs_of
-from tosavec.verify.tolerances import builtin_tolerance, compliance_of
-
-
-@dataclass(frozen=True, eq=False)
-class Oracle:
-    """One graded output: the step that gives it, and its tolerance."""
-
-    tensor: Tensor
-    step: Step
-    index: int
-    compliance: Compliance
-    is_alone: bool
-    """Whether the step is the graph's only operator, and so to blame for a wrong result."""
-
-    @property
-    def mode(self) -> str:
-        return self.compliance.kind.value
-
-    @property
-    def tolerance(self) -> str:
-        """In words."""
-        return str(self.compliance)
-
-    def bluntness(self) -> str:
-        """Why a result that is all allowed is still no pass, if it is not."""
-        return ""
-
-    def widen(self, stored: Array) -> Array:
-        """An implementation's results as the allowed values read them."""
-        is_inexact = self.compliance.kind is Mode.RESCALE_INEXACT
-        is_unsigned = is_inexact and self.step.call.attributes.output_unsigned
-        return as_read(self.tensor.dtype, is_unsigned, self.tensor.dtype.widen(stored))
-
-    def pieces(self) -> Iterator[tuple[Region, Step, Allowed]]:
-        """The allowed values, a region of the output at a time."""
-        for region, piece in self.step.pieces():
-            with np.errstate(all="ignore"):
-                yield region, piece, allowed_values(piece, self.index, self.compliance)
-
-
-@dataclass(frozen=True, eq=False)
-class SequenceOracle(Oracle):
-    """An output graded by the values carried through its graph. Its step copies the reference."""
-
-    output: Output
-
-    @classmethod
-    def of(cls, output: Output) -> "SequenceOracle":
-        tensor = output.tensor
-        exact = Compliance(Mode.EXACT, tensor.dtype.name)
-        return cls(tensor, _copying(tensor, output.reference), 0, exact, False, output)
-
-    @property
-    def mode(self) -> str:
-        return "SEQUENCE"
-
-    @property
-    def tolerance(self) -> str:
-        return f"{self.mode} (each operator's own, carried through the graph)"
-
-    def bluntness(self) -> str:
-        return self.output.bluntness()
-
-    def pieces(self) -> Iterator[tuple[Region, Step, Allowed]]:
-        yield (), self.step, self.output.allowed
+from tosavec.verify.oracles.blocks import BlockOracle
+from tosavec.verify.oracles.record import Oracle, SequenceOracle, copying
+from tosavec.verify.ranges.outputs import is_exact, outputs_of
+from tosavec.verify.tolerances import builtin_tolerance, compliance_entries, compliance_of
 
 
 def is_sequence(test: Test) -> bool:
-    """Whether it has several operators, and more than one legal result."""
-    return len(test.graph.operations) > 1 and not is_exact(test.graph)
+    """Whether it has several operators, and more than one legal result.
+
+    Elements without their scales are graded in the same way, under any scale that is allowed.
+    """
+    operations = test.graph.operations
+    if len(operations) == 1 and OPERATORS[operations[0].op].is_paired:
+        return not set(operations[0].outputs) <= set(test.descriptor.ofm_name)
+    return len(operations) > 1 and not is_exact(test.graph)
 
 
 def oracles(test: Test, flush: bool = False) -> list[Oracle]:
@@ -134,23 +72,35 @@ def may_flush(test: Test) -> bool:
     return any(data is not None and dtype.subnormal(data).any() for dtype, data in values)
 
 
-def _copying(tensor: Tensor, stored: Array) -> Step:
-    return Step(Call(OPERATORS["IDENTITY"], NO_ATTRIBUTES, (tensor,), (tensor,)), (stored,))
-
-
 def _oracle(test: Test, tensor: Tensor, value: Value, flush: bool) -> Oracle:
     step = value.source
     if not isinstance(step, Step):  # an input that the graph hands straight back
-        step = _copying(tensor, tensor.dtype.flush(step) if flush else step)
-    compliance = test.descriptor.compliance(tensor.name)
-    if not compliance:
-        tolerance = builtin_tolerance(step.call.operator)
-        compliance = compliance_of(step.call, tensor, tolerance, lambda: step.operands[0])
-    elif compliance.data_type.upper() != tensor.dtype.name:
-        raise BadInput(
-            f"the compliance of {tensor.name} is for {compliance.data_type}, not {tensor}"
-        )
-    return Oracle(tensor, step, value.index, compliance, len(test.graph.operations) <= 1)
+        step = copying(tensor, tensor.dtype.flush(step) if flush else step)
+    call = step.call
+    if call.operator.is_paired:
+        step = step.joined
+    own = call.outputs[value.index]
+    is_alone = len(test.graph.operations) <= 1
+
+    def by_default(call: Call, output: Tensor) -> Compliance:
+        tolerance = builtin_tolerance(call.operator)
+        return compliance_of(call, output, tolerance, lambda: step.operands[0])
+
+    def compliance_for(part: Tensor, name: str) -> Compliance:
+        compliance = test.descriptor.compliance(part.name)
+        if compliance and compliance.data_type.upper() != part.dtype.name:
+            raise BadInput(
+                f"the compliance of {part.name} is for {compliance.data_type}, not {part}"
+            )
+        return compliance or compliance_entries(call, by_default)[name]
+
+    if not step.call.output.dtype.is_block_scaled:
+        return Oracle(tensor, step, value.index, compliance_for(tensor, own.name), is_alone)
+    named, pair = tuple(in_parts(call.outputs)), call.outputs
+    if not call.operator.is_paired:  # a subgraph may have given it another name
+        pair = tensor.parts
+    entries = [compliance_for(part, other.name) for part, other in zip(pair, named, strict=True)]
+    return BlockOracle(tensor, step, 0, entries[0], is_alone, pair[0], pair[1], entries[1])
 
 
 def no_result(error: IllegalGraph | Unpredictable) -> BadInput:

@@ -12,7 +12,7 @@ import numpy as np
 
 from tosavec.operators.record import Zero
 from tosavec.schemas.formats.dtypes import Array, DType
-from tosavec.verify.ranges.span import Span, between, either, if_any
+from tosavec.verify.ranges.span import Span, between, either, if_any, opened
 
 
 def ends_of(span: Span) -> Array:
@@ -39,6 +39,12 @@ def rounded_to(dtype: DType, stored: Array) -> Span:
     """Every wide value that rounding, in any direction, and flushing can make that one."""
     span = given(dtype, stored)
     if not dtype.is_float:
+        return span
+    if dtype.is_block_scaled:  # each element may have been rounded under its scale
+        element, scales = dtype.element, DType.FP8UE8M0.widen(stored["scale"])
+        step = element.spacing(element.widen(stored["element"])) * scales
+        return opened(dtype, Span(span.low - step, span.high + step), ~np.isfinite(span.low))
+    if not dtype.is_signed:  # a scale is chosen, and not rounded
         return span
     ends = np.minimum(ends_of(span), dtype.max)
     step = np.where((ends == 0) & dtype.may_flush, dtype.normal_min, dtype.spacing(ends))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,11 @@ class Span:
         """Where the ends are all the numbers that it holds."""
         is_single = ~(self.low < self.high)
         return is_single if self.ends_only is None else is_single | self.ends_only
+
+    def mapped(self, move: Callable[[Array], Array]) -> Span:
+        """With its elements moved or repeated."""
+        masks = (None if mask is None else move(mask) for mask in (self.nan, self.ends_only))
+        return between(move(self.low), move(self.high), *masks)
 
     def filled(self, mask: Array | None) -> Array:
         """One of its masks as an array."""

@@ -74,9 +74,17 @@ def extreme(call: Call, x: Span, *window: Span) -> Span:
     return unrounded(call.dtype, exact, call.operator.zero) if call.dtype.is_float else exact
 
 
+def _nearest(call: Call, x: Span, geometry: Sequence[Span]) -> Span:
+    """Where the specification has two readings of which input is the nearest, either."""
+    span, reading = moved(call, x, *geometry), call.operator.other_reading
+    if not reading or reading(call, x.low) is None:
+        return span
+    return union(span, x.mapped(lambda part: reading(call, part)))
+
+
 def interpolated(call: Call, x: Span, *geometry: Span) -> Span:
     if call.operator.moves_data_if(call):
-        return moved(call, x, *geometry)
+        return _nearest(call, x, geometry)
     exact = between(*rising(call, x, geometry))
     if not call.dtype.is_float:
         return exact

@@ -158,8 +158,7 @@ def _merged(first: _State, second: _State) -> _State:
 
 def _with_parameters(call: Call, operands: Sequence[Span]) -> Call:
     """A reference may read a parameter from the call, even one that arrives at run time."""
-    arguments = zip(call.operator.inputs, call.inputs, strict=False)
-    if not any(arg.constant and tensor.data is None for arg, tensor in arguments):
+    if not any(arg.constant and tensor.data is None for arg, tensor in call.arguments):
         return call
     pairs = zip(call.inputs, operands, strict=True)
     return replace(call, inputs=tuple(t.holding(t.dtype.store(span.low)) for t, span in pairs))

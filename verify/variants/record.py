@@ -45,16 +45,18 @@ def rows_of(
     types: Collection[DType] = (),
     when: RowFilter | None = None,
     spec: Spec = DEFAULT_SPEC,
+    mx: bool = False,
 ) -> Rows:
     """The type rows of `ops`, which are names with spaces between.
 
     `types` keeps the rows whose first type, the data's, is among them; `when`, those it accepts.
+    `mx` chooses the rows with the types of block scaling, in place of all the others.
     """
     return tuple(
         (op, row)
         for op in ops.split()
         for row in operators_for(spec)[op].rows
-        if not types or row.dtype in types
+        if row.is_mx == mx and (not types or row.dtype in types)
         if not when or when(row)
     )
 

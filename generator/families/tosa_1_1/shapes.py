@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from tosavec.generator.building.blocks import counted_in_blocks, in_elements
 from tosavec.generator.building.changes import with_input
 from tosavec.generator.building.draft import (
     BOTH_WAYS,
@@ -117,7 +118,9 @@ def _first_values(draft: Draft, kind: str) -> list[int | None]:
 def _drawn_call(draft: Draft) -> Call:
     operator, draw = draft.operator, draft.draw
     if operator.takes("axis"):
-        tensor = Tensor("", draft.dtype, draft.shape)
+        is_scaled = draft.dtype.is_block_scaled
+        shape = in_elements(counted_in_blocks(draft.shape)) if is_scaled else draft.shape
+        tensor = Tensor("", draft.dtype, shape)
         return _call(operator, draft.spec, tensor, axis=axis_of(draft))
     kind = draft.word("values", _VALUES)
     first = _first_values(draft, kind)

@@ -1,0 +1,158 @@
+"""Recipes for what goes wrong with block-scaled tensors. Any other operand is plain random."""
+
+import math
+
+import numpy as np
+
+from tosavec.generator.data.filling import Filling, recipe
+from tosavec.generator.data.values import every_value, uniform
+from tosavec.generator.numbers import exponents, from_ordinal, ordinal
+from tosavec.operators import Operator
+from tosavec.operators.record import OperatorKind
+from tosavec.operators.rules import accumulator_type
+from tosavec.operators.support import E4M3, F16
+from tosavec.schemas.formats.dtypes import Array, DType, Shape, for_each_element
+from tosavec.schemas.formats.table import BLOCK_SIZE
+from tosavec.schemas.graph import Tensor
+
+BLOCK_RECIPES = ("uneven_blocks", "encodings", "scale_steps")
+"""One of these suits each operator and type that has blocks, RESIZE aside."""
+
+_SCALE = DType.FP8UE8M0
+_BIAS = 127
+"""A scale's byte is its exponent plus this. The last byte is NaN."""
+_EDGE_SCALES = (0, 254, 255, 1, 253, 127, 128, 126)
+
+
+def _grid(tensor: Tensor) -> Shape:
+    """One place for each block."""
+    return tensor.parts[1].shape
+
+
+def _reads_encodings(operator: Operator, dtype: DType) -> bool:
+    """RESIZE may choose new scales, so its data must have those that CAST gives."""
+    only_moves = operator.moves_data or operator.kind is OperatorKind.SHAPE
+    return dtype.is_mx and (only_moves or operator.elementwise)
+
+
+@recipe(_reads_encodings, knows_blocks=True)
+def encodings(f: Filling) -> list[Array]:
+    """Any element under any scale, with blocks of zeros, and the least, largest and NaN scales."""
+    return [_any_encodings(f, t) if t.dtype.is_mx else uniform(f, t) for t in f.operands]
+
+
+def _any_encodings(f: Filling, tensor: Tensor) -> Array:
+    element = tensor.dtype.element
+    elements = f.draw.picks(tensor.shape, every_value(element))
+    if not tensor.dtype.is_block_scaled:
+        return elements
+    grid = _grid(tensor)
+    kinds = for_each_element(f.draw.integers(grid, 0, 15), tensor.shape)
+    is_zero = (kinds == 0) | ((kinds > 3) & ~np.isfinite(element.widen(elements)))
+    elements = np.where(is_zero, element.store(0), elements)
+    scale_bytes = f.draw.integers(grid, 0, 254)
+    if f.subject and not f.call.output.dtype.is_mx:  # most results should lie in the output's range
+        reach = exponents(f.call.output.dtype)
+        low, high = reach[0] - exponents(element)[-1], reach[-1] - exponents(element)[0]
+        aimed = (f.draw.integers(grid, low, high) + _BIAS).clip(0, 254)
+        scale_bytes = np.where(f.draw.integers(grid, 0, 7) > 0, aimed, scale_bytes)
+    edges = scale_bytes.reshape(-1)[2::3][: 2 * len(_EDGE_SCALES)]
+    edges[:] = np.resize(_EDGE_SCALES, edges.shape)
+    return _joined(tensor, elements, scale_bytes)
+
+
+def _joined(tensor: Tensor, elements: Array, scale_bytes: Array) -> Array:
+    scales = scale_bytes.astype(np.uint8).view(_SCALE.storage)
+    return tensor.dtype.joined(elements, for_each_element(scales, tensor.shape))
+
+
+@recipe(lambda op, dtype: _reads_encodings(op, dtype) and dtype.is_block_scaled, knows_blocks=True)
+def every_scale(f: Filling) -> list[Array]:
+    """Every element value under every scale, which takes 65,536 elements for 8-bit ones."""
+    return [_every_pair(f, t) if t.dtype.is_block_scaled else uniform(f, t) for t in f.operands]
+
+
+def _every_pair(f: Filling, tensor: Tensor) -> Array:
+    values = every_value(tensor.dtype.element)
+    blocks_each = max(1, len(values) // BLOCK_SIZE)
+    elements = np.resize(values[f.draw.permutation(len(values))], tensor.shape)
+    scale_bytes = np.resize(f.draw.permutation(256).repeat(blocks_each), _grid(tensor))
+    return _joined(tensor, elements, scale_bytes)
+
+
+def _casts_to_blocks(operator: Operator, dtype: DType) -> bool:
+    return operator.has_blocks and operator.elementwise and dtype.is_float and not dtype.is_mx
+
+
+@recipe(_casts_to_blocks, knows_blocks=True)
+def scale_steps(f: Filling) -> list[Array]:
+    """Blocks whose largest value is beside a step of the scale, or far above the rest, or zero."""
+    (tensor,), out_t = f.operands, f.call.output.dtype
+    dtype, element = tensor.dtype, out_t.element if out_t.is_block_scaled else E4M3
+    count = math.prod(_grid(tensor))
+    peaks, block = _peaks(f, dtype, element, count), np.arange(count)
+    shape = count, BLOCK_SIZE
+    # The rest: of every size that the elements hold, close to the peak, far below it, or zero.
+    span = len(exponents(element)) + 1
+    drops = f.draw.integers(shape, 0, span), f.draw.integers(shape, 0, 1), span + 3, 1000
+    rest = np.choose(f.draw.picks((count, 1), (0, 0, 0, 1, 1, 2, 2, 3)), drops)
+    shares = np.ldexp(f.draw.integers(shape, 1 << 11, (1 << 12) - 1) * 2.0**-12, -rest)
+    values = peaks[:, None] * shares
+    values[block, (BLOCK_SIZE - 1 + 13 * block) % BLOCK_SIZE] = peaks
+    # In some blocks all have one sign, which a maximum that forgets the magnitude gets wrong.
+    signs = np.where(f.draw.integers((count, 1), 0, 3) == 0, -1, f.draw.signs(shape))
+    values *= signs
+    not_finite = block[15::32]
+    values[not_finite, not_finite % 31] = np.resize([np.nan, np.inf, -np.inf], len(not_finite))
+    rows = values.reshape(*_grid(tensor)[:-1], -1)
+    return [rows[..., : (tensor.shape or (1,))[-1]].reshape(tensor.shape)]
+
+
+def _peaks(f: Filling, dtype: DType, element: DType, count: int) -> Array:
+    """The largest magnitude of each block."""
+    step = float(element.spacing(np.array(element.max)))
+    marks = [element.max + step / 2] * 3 + [element.max, element.max + step, 0.7 * element.max]
+    fractions, _ = np.frexp(f.draw.picks((count,), marks))
+    reach = exponents(dtype)
+    points = np.ldexp(fractions, f.draw.integers((count,), reach[0] + 1, reach[-1] + 1))
+    places = ordinal(dtype, points.clip(max=dtype.max)) + f.draw.integers((count,), -1, 1)
+    peaks = from_ordinal(dtype, places)
+    edges = peaks[1::4][:12]
+    ends = 0, dtype.max, dtype.normal_min, dtype.subnormal_min, 1, 4 * dtype.normal_min
+    edges[:] = np.resize(ends, edges.shape)
+    return peaks
+
+
+def _multiplies_blocks(operator: Operator, dtype: DType) -> bool:
+    return operator.has_blocks and bool(operator.dot) and dtype.is_float
+
+
+@recipe(_multiplies_blocks, knows_blocks=True)
+def uneven_blocks(f: Filling) -> list[Array]:
+    """Like values under unlike scales, few or many to a block; huge scales meet tiny ones."""
+    values = [_uneven(f, t) if t.dtype.is_block_scaled else uniform(f, t) for t in f.operands]
+    first, second = f.operands[:2]
+    has_own_bound = f.call.attributes.local_bound or not f.call.operator.takes("local_bound")
+    is_wide = accumulator_type(f.call) is not F16
+    if first.dtype.is_block_scaled and second.dtype.is_block_scaled and has_own_bound and is_wide:
+        shifts = f.draw.picks(_grid(first)[-1:], (0, 90, -90, 40, -40))
+        shifts[0] = 0
+        for stored, sign in zip(values, (1, -1), strict=False):
+            scale_bytes = stored["scale"].view(np.uint8)
+            scale_bytes[...] = scale_bytes + sign * shifts.repeat(BLOCK_SIZE)
+    return values
+
+
+def _uneven(f: Filling, tensor: Tensor) -> Array:
+    """Values up to 4. Each block's scale decides which of the elements' binades they use."""
+    element, grid, shape = tensor.dtype.element, _grid(tensor), tensor.shape
+    low, high = 1 - exponents(element)[-1], -exponents(element)[0]
+    if accumulator_type(f.call) is F16:  # the pseudocode casts a scale to it
+        low, high = max(low, -12), min(high, 12)
+    powers = f.draw.integers(grid, low, high)
+    sizes = f.draw.integers(shape, -(1 << 12), 1 << 12) * 2.0**-10
+    elements = np.ldexp(sizes, -for_each_element(powers, shape) - f.draw.picks(shape, (0, 0, 1, 3)))
+    if tensor is f.operands[0]:  # with few terms, one wrong term shows in spite of the bound
+        one_in = for_each_element(f.draw.picks(grid, (1, 1, 4, 16, 1000)), shape)
+        elements = np.where(f.draw.integers(shape, 1, one_in) == 1, elements, 0)
+    return _joined(tensor, elements.clip(element.min, element.max), powers + _BIAS)
