@@ -25,7 +25,8 @@ from tosavec.schemas.suite.compliance import Mode
 from tosavec.schemas.suite.testcase import Test, read_outline
 from tosavec.verify.checks.modes import allowed_values
 from tosavec.verify.loading import read_test
-from tosavec.verify.oracles.oracle import Oracle, oracles
+from tosavec.verify.oracles.oracle import oracles
+from tosavec.verify.oracles.record import Oracle
 
 CLOSE = 2.0**-40
 """Two fp64 results agree within this share of their size: far below any fp32 ulp."""

@@ -295,7 +295,7 @@ class Operator(Traits):
     def window_inputs(self) -> tuple[str, ...]:
         """The shape inputs that stand in for a window's attributes of the same names."""
         names = "kernel", "stride", "pad", "dilation"
-        return tuple(name for name in names if name in self.position)
+        return tuple(name for name in self.position if name in names)
 
     @cached_property
     def subgraphs(self) -> tuple[str, ...]:

@@ -21,8 +21,8 @@ from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.modes import allowed_values
 from tosavec.verify.checks.statistics import Statistics
 from tosavec.verify.explain.evidence import Evidence
-from tosavec.verify.oracles.oracle import Oracle, no_result, readings
-from tosavec.verify.oracles.record import parts_of
+from tosavec.verify.oracles.oracle import no_result, readings
+from tosavec.verify.oracles.record import Oracle, parts_of
 
 
 @dataclass(frozen=True)
@@ -127,9 +127,9 @@ def _verdict(expected: list[Oracle], outputs: list[Array]) -> Verdict:
 
 def _grade_output(oracle: Oracle, stored: Array, explain: bool = True) -> _Graded:
     dtype, mode = oracle.tensor.dtype, oracle.compliance.kind
-    if mode is Mode.EXACT:
-        if np.array_equal(oracle.reference.view(dtype.raw), stored.view(dtype.raw)):
-            return _Graded(None, 0.0)
+    raw = dtype.raw
+    if mode is Mode.EXACT and np.array_equal(oracle.reference.view(raw), stored.view(raw)):
+        return _Graded(None, 0.0)
     info = oracle.compliance.dot_product_info
     statistics = Statistics(info) if info and mode is Mode.DOT_PRODUCT else None
     evidence, used, nearest = Evidence(oracle), 0.0, None

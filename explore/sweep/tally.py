@@ -13,7 +13,8 @@ from tosavec.schemas.results.sweep import Peak, Tallies, Tally
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.allowed import Allowed
 from tosavec.verify.checks.modes import allowed_values
-from tosavec.verify.oracles.oracle import Oracle, readings
+from tosavec.verify.oracles.oracle import readings
+from tosavec.verify.oracles.record import Oracle
 
 _PIECE = 1 << 14
 """Elements graded at a time: a dozen fp64 arrays of them stay in the cache."""

@@ -94,8 +94,9 @@ def scale_steps(f: Filling) -> list[Array]:
     shape = count, BLOCK_SIZE
     # The rest: of every size that the elements hold, close to the peak, far below it, or zero.
     span = len(exponents(element)) + 1
-    drops = f.draw.integers(shape, 0, span), f.draw.integers(shape, 0, 1), span + 3, 1000
-    rest = np.choose(f.draw.picks((count, 1), (0, 0, 0, 1, 1, 2, 2, 3)), drops)
+    least, most = np.array([(0, span), (0, 1), (span + 3, span + 3), (1000, 1000)]).T
+    kinds = f.draw.picks((count, 1), (0, 0, 0, 1, 1, 2, 2, 3))
+    rest = f.draw.integers(shape, least[kinds], most[kinds])
     shares = np.ldexp(f.draw.integers(shape, 1 << 11, (1 << 12) - 1) * 2.0**-12, -rest)
     values = peaks[:, None] * shares
     values[block, (BLOCK_SIZE - 1 + 13 * block) % BLOCK_SIZE] = peaks

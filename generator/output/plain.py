@@ -14,7 +14,8 @@ from tosavec.schemas.suite.compliance import Mode
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.statistics import Statistics
 from tosavec.verify.oracles.expected import ONLY_ENDS, Expectation, distinct_sets
-from tosavec.verify.oracles.oracle import Oracle, readings
+from tosavec.verify.oracles.oracle import readings
+from tosavec.verify.oracles.record import Oracle
 
 PLAIN_FORMS = ("c", "hex")
 

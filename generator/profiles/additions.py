@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from tosavec.generator.cases.origin import of_kinds, rows_of
+from tosavec.generator.families import recipes_for
 from tosavec.schemas.errors import choose
+from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.ops_info import Entry, Group, Like
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.profiles import TYPE_NAMES
@@ -61,12 +63,14 @@ def _with_groups_of(model: Entry, like: Like, addition: OperatorEntry) -> Entry:
     def for_new_rows(args: GeneratorArgs) -> GeneratorArgs | None:
         named = [name.lower() for name in args.target_dtype]
         own = tuple(name for name in types if not named or stand_ins.get(name, name) in named)
-        if not own or args.output_dtype:
+        suited = {name for t in own for name in recipes_for(addition.operator, DType(t))}
+        data = tuple(name for name in args.data if name.lower() in suited)
+        if not own or args.output_dtype or (args.data and not data):
             return None
         # An older operator's own rows already break each of its rules.
         negative_tests = args.negative_tests if like.op else "none"
         return structs.replace(
-            args, target_dtype=own, type_rows=kinds, negative_tests=negative_tests
+            args, target_dtype=own, data=data, type_rows=kinds, negative_tests=negative_tests
         )
 
     taken = _edited(model.generation, for_new_rows)

@@ -76,7 +76,7 @@ class Step:
         return self.each_output(self.patch or operator.reference, stored)
 
     def _of_blocks(self) -> tuple[Array, ...]:
-        """Wide values have lost their scales. So blocks move as stored, and a patch may see them."""
+        """Wide values have lost their scales. So blocks move as stored, and patches see them."""
         operator = self.call.operator
         step = replace(self, call=self.call_with_data) if self.patch else self
         stored = operator.moves_data or operator.moves_data_if(self.call)

@@ -1,4 +1,4 @@
-"""The six *_BLOCK_SCALED operators. pairs.py makes each call one of the operator that it is like."""
+"""The six *_BLOCK_SCALED operators. pairs.py makes each call one of an ordinary operator."""
 
 from collections.abc import Mapping
 from dataclasses import replace

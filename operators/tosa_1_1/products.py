@@ -1,4 +1,4 @@
-"""Convolutions of mixed and block-scaled types, MATMUL with batches that broadcast, and MATMUL_T."""
+"""Mixed and block-scaled convolutions, MATMUL with batches that broadcast, and MATMUL_T."""
 
 import math
 from collections.abc import Iterable

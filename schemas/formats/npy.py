@@ -42,7 +42,7 @@ def _packed_shape(dtype: DType, shape: Shape) -> Shape:
 
 
 def write_tensor(path: Path, dtype: DType, stored: Array) -> None:
-    """Write as Arm's tools need it: version 1.0, C order, their descr. A .bin file has no header."""
+    """Write as Arm's tools need it: version 1.0, C order, their descr. A .bin has no header."""
     if dtype.is_block_scaled:
         parts = Tensor("", dtype, stored.shape, stored).parts
         for file, part in zip((path, scale_file(path)), parts, strict=True):

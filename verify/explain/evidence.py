@@ -14,7 +14,7 @@ from tosavec.verify.checks.allowed import Allowed
 from tosavec.verify.explain.hints import ValueHints, Wrong, input_hints, place_hints, spatial_axes
 from tosavec.verify.explain.operands import hex_of
 from tosavec.verify.explain.pictures import counts_on, sample_rows, samples, spread, wrong_map
-from tosavec.verify.oracles.oracle import Oracle
+from tosavec.verify.oracles.record import Oracle
 
 WORST = 5
 """How many wrong elements a failure keeps."""

@@ -9,8 +9,8 @@ from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import Tensor
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.allowed import Allowed
-from tosavec.verify.oracles.oracle import Oracle, readings
-from tosavec.verify.oracles.record import parts_of
+from tosavec.verify.oracles.oracle import readings
+from tosavec.verify.oracles.record import Oracle, parts_of
 
 NAN_REQUIRED = 1
 NAN_ALLOWED = 2
