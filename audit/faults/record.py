@@ -61,6 +61,8 @@ class Builder(Generic[Step]):
     """Takes the step, and then the call and its operands as a reference does."""
     spec: Spec = DEFAULT_SPEC
     """The version whose type rows its faults are planted in."""
+    mx: bool = False
+    """Whether those are the rows with the types of block scaling, in place of all the others."""
 
     def __call__(
         self,
@@ -70,7 +72,7 @@ class Builder(Generic[Step]):
         types: Collection[DType] = (),
         when: RowFilter | None = None,
     ) -> "_Entry[Step]":
-        return _Entry(self, name, kind, rows_of(ops, types, when, self.spec))
+        return _Entry(self, name, kind, rows_of(ops, types, when, self.spec, self.mx))
 
     def fault(
         self, kind: Kind, ops: str, types: Collection[DType] = (), when: RowFilter | None = None

@@ -12,6 +12,6 @@ __all__ = ["VARIANTS", "Variant", "variants_for"]
 def variants_for(spec: Spec) -> Mapping[str, Variant]:
     if not spec.has(TOSA_1_1):
         return VARIANTS
-    from tosavec.verify.variants.tosa_1_1 import VARIANTS_1_1
+    from tosavec.verify.variants.blocks import WITH_BLOCKS
 
-    return VARIANTS_1_1
+    return WITH_BLOCKS

@@ -27,10 +27,17 @@ from tosavec.verify.variants.record import (
 )
 
 
+def with_relatives(ops: str) -> str:
+    """With the new operators that are like one of them, or like one of those."""
+    names = ops.split()
+    for name, operator in operators_for(DRAFT_SPEC).items():
+        if operator.like in names and name not in names:
+            names.append(name)
+    return " ".join(names)
+
+
 def _rows(ops: str, types: Collection[DType] = (), when: RowFilter | None = None) -> Rows:
-    """With those of the new operators that are like one of `ops`."""
-    relatives = [name for name, op in operators_for(DRAFT_SPEC).items() if op.like in ops.split()]
-    return rows_of(" ".join([ops, *relatives]), types, when, DRAFT_SPEC)
+    return rows_of(with_relatives(ops), types, when, DRAFT_SPEC)
 
 
 VARIANTS_1_1 = {name: replace(old, rows=_rows(*CHOICES[name])) for name, old in VARIANTS.items()}

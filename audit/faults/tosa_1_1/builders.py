@@ -13,6 +13,15 @@ def in_draft(builder: Builder[Any]) -> Builder[Any]:
     return replace(builder, spec=DRAFT_SPEC)
 
 
+def in_blocks(builder: Builder[Any]) -> Builder[Any]:
+    """Its steps get the call with its data, which has the scales, and never a paired operator.
+
+    Operands are wide, but as stored where the operator only moves them. A block-scaled result is
+    wide values, which get the specification's scales, or as stored.
+    """
+    return replace(builder, spec=DRAFT_SPEC, mx=True)
+
+
 def is_new(row: TypeRow) -> bool:
     return row.support.since >= TOSA_1_1
 

@@ -138,6 +138,11 @@ def _changes(call: Call) -> Iterator[Change]:
         square = with_input(call, 0, resized(call.inputs[0], (BLOCK_SIZE, BLOCK_SIZE)))
         moved, kept = (square.with_attributes(perms=perms) for perms in ((1, 0), (0, 1)))
         yield Change("last_axis", with_inferred_outputs(moved), kept)
+    if whole.has_blocks and call.operator.takes("start"):
+        longer = resized(call.inputs[0], (*call.inputs[0].shape[:-1], 4 * BLOCK_SIZE))
+        valid = with_input(call, 0, longer)
+        start = call["start"].holding(np.array((*call.values("start")[:-1], _HALF), np.int64))
+        yield Change("start", with_input(valid, 1, start), valid)
     if call.operator.is_paired:
         other = 1 if whole.has_blocks else BLOCK_SIZE
         yield Change("block_size", call.with_attributes(block_size=other))
