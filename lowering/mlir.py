@@ -61,6 +61,8 @@ def _types(tensors: Iterable[Tensor]) -> str:
 
 def _dense(dtype: DType, stored: Array) -> str:
     """A constant, bit for bit."""
+    if dtype.is_block_scaled or dtype.is_fixed_point:
+        return _dense_of_own_type(Tensor("", dtype, stored.shape, stored))
     if not stored.size:
         values = ""
     elif dtype is DType.BOOL or (dtype.is_int and stored.size <= _LISTED):
@@ -73,10 +75,32 @@ def _dense(dtype: DType, stored: Array) -> str:
     return f"dense<{values}> : {_tensor_type(dtype, stored.shape)}"
 
 
-def _scalar(dtype: DType, value: float) -> str:
-    stored = dtype.store(np.array(value))
+def _dense_of_own_type(tensor: Tensor) -> str:
+    """The dialect's own types come first, with any scales in them, and then each element."""
+    spelled = tensor.dtype.mlir
+    if tensor.dtype.is_block_scaled:
+        tensor, scales = tensor.parts
+        listed = ", ".join(_literal(scales.dtype, one) for one in np.ravel(scales.data))
+        spelled = f"{spelled.removesuffix('>')}, {{{listed}}}>"
+    sizes = "".join(f"{size}x" for size in tensor.shape)
+    return f"dense<tensor<{sizes}{spelled}> : {_nested(tensor.dtype, tensor.data)}>"
+
+
+def _nested(dtype: DType, stored: Array) -> str:
+    if not stored.ndim:
+        return _literal(dtype, stored)
+    return f"[{', '.join(_nested(dtype, part) for part in stored)}]"
+
+
+def _literal(dtype: DType, stored: Array) -> str:
+    if dtype.is_fixed_point:
+        dtype = DType.INT8
     number = f"0x{int(stored.view(dtype.raw)):X}" if dtype.is_float else int(stored)
     return f"{number} : {dtype.mlir}"
+
+
+def _scalar(dtype: DType, value: float) -> str:
+    return _literal(dtype, dtype.store(np.array(value)))
 
 
 def _array(element: str) -> Callable[[Sequence[int]], str]:
@@ -92,6 +116,7 @@ _SPELLINGS: dict[str, Callable[[Any], str]] = {
     **dict.fromkeys(("operator_name", "domain_name", "implementation_attrs"), _string),
     "perms": _array("i32"),
     "axis": "{} : i32".format,
+    "block_size": "#tosa.block_size<BLOCK_SIZE_{}>".format,
     "acc_type": lambda dtype: dtype.mlir,
     "nan_mode": "#tosa.nan_mode<{}>".format,
     "rounding_mode": "#tosa.rounding_mode<{}>".format,
@@ -112,7 +137,7 @@ def _properties(node: Node, tensors: Sequence[Tensor], spec: Spec) -> Iterator[s
     later = [field.name for field in wire.TABLES[node.op] if field.since >= TOSA_1_1]
     for name in operator.attributes:
         value = getattr(node.attributes, name)
-        if name in later and not value:
+        if name in later and value is False:
             continue  # it is optional, and a compiler of TOSA 1.0 refuses it whatever its value
         if value is None:
             yield f'{name} = "UNKNOWN"'  # as in the flatbuffer: a value outside the enumeration

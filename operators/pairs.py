@@ -74,6 +74,16 @@ def joined_types(row: TypeRow) -> dict[str, DType]:
     return types
 
 
+def to_blocks(row: TypeRow) -> bool:
+    """Whether the result is block-scaled."""
+    return joined_types(row)["out_t"].is_block_scaled
+
+
+def from_blocks(row: TypeRow) -> bool:
+    """Whether the first input is block-scaled."""
+    return joined_types(row)["in_t"].is_block_scaled
+
+
 def in_parts(tensors: Iterable[Tensor]) -> Iterator[Tensor]:
     """Each block-scaled one as its elements and its scales."""
     for tensor in tensors:

@@ -23,6 +23,7 @@ from tosavec.schemas.results.sweep import (
     Tallies,
     Tally,
 )
+from tosavec.verify.explain.operands import as_product
 
 Losses = dict[Ungraded, list[int]]
 """The numbers of the chunks that gave nothing to grade, by cause."""
@@ -74,7 +75,8 @@ def _failing_runs(space: Space, tallies: Mapping[int, Tally]) -> list[Tally]:
     runs: list[Tally] = []
     is_open = False
     for binade, tally in tallies.items():
-        is_nan = math.isnan(value_at(space.dtype, binade_starts(space.dtype)[binade]))
+        start, stop = binade_starts(space.dtype)[binade : binade + 2]
+        is_nan = math.isnan(value_at(space.dtype, (start + stop) // 2))
         if tally.wrong:
             runs.append(merged(runs.pop(), tally) if is_open and not is_nan else tally)
         is_open = bool(tally.wrong) and not is_nan
@@ -83,6 +85,8 @@ def _failing_runs(space: Space, tallies: Mapping[int, Tally]) -> list[Tally]:
 
 def _shown(space: Space, ranks: Iterable[int]) -> tuple[str, ...]:
     """The NaNs with their sign bit set rank lowest, so a range must tell the two kinds apart."""
+    if space.dtype.is_block_scaled:
+        return tuple(as_product(space.dtype, values_at(space.dtype, np.array(r))) for r in ranks)
     texts = ((space.dtype.show(value_at(space.dtype, rank)), rank) for rank in ranks)
     half = 1 << space.dtype.bits - 1
     return tuple("-nan" if text == "nan" and rank < half else text for text, rank in texts)

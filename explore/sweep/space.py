@@ -2,6 +2,7 @@
 
 A value's *rank* is its place among all of its type's, from the negative NaNs up to the positive
 ones. An input's *index* is its rank, or for a pair, the two ranks as the digits of one number.
+A block-scaled value's rank has its scale and its element's rank as digits.
 """
 
 from bisect import bisect_left, bisect_right
@@ -13,15 +14,24 @@ from typing import Any
 import numpy as np
 
 from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.formats.table import BLOCK_SIZE
+
+
+def _ranks_per_scale(dtype: DType) -> int:
+    """Whole blocks, so the 16 values of fp4 come twice."""
+    return max(BLOCK_SIZE, 1 << dtype.element.bits)
 
 
 def values_at(dtype: DType, ranks: Array) -> Array:
     """Stored values, from ranks in any unsigned type."""
+    if dtype.is_block_scaled:
+        scales = (ranks // _ranks_per_scale(dtype)).astype(np.uint8).view(DType.FP8UE8M0.storage)
+        return dtype.joined(values_at(dtype.element, ranks % (1 << dtype.element.bits)), scales)
     ranks = ranks.astype(dtype.raw, copy=False)
     if dtype is DType.BOOL:
         return ranks.view(dtype.storage)
     bits = ranks ^ (1 << dtype.bits - 1)
-    if dtype.is_float:  # a negative float rises as its magnitude bits fall
+    if dtype.is_float and not dtype.is_fixed_point:  # it rises as its magnitude bits fall
         bits ^= (bits >> dtype.bits - 1) * ((1 << dtype.bits - 1) - 1)
     return bits.view(dtype.storage)
 
@@ -35,7 +45,10 @@ def binade_starts(dtype: DType) -> list[int]:
     """The rank of each binade's first value, and then the count of all values.
 
     Each zero and each infinity is a binade of its own, and so are the NaNs of each sign.
+    For a block-scaled type, each scale is one.
     """
+    if dtype.is_block_scaled:
+        return [scale * _ranks_per_scale(dtype) for scale in range(257)]
     if dtype is DType.BOOL:
         return [0, 1, 2]
     half = 1 << dtype.bits - 1
@@ -60,7 +73,7 @@ class Space:
     def indices(self) -> range:
         """A shard takes every N-th input, so all shards cost the same and see every range."""
         index, count = self.shard
-        return range(index - 1, 1 << self.dtype.bits * self.arity, count)
+        return range(index - 1, binade_starts(self.dtype)[-1] ** self.arity, count)
 
     @property
     def chunk_size(self) -> int:

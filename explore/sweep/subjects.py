@@ -16,10 +16,12 @@ from tosavec.generator.numbers import number
 from tosavec.operators import Call, Operator, Unpredictable, operators_for
 from tosavec.operators.access import ELEMENTWISE, LOOKED_UP
 from tosavec.operators.execution.step import Step
+from tosavec.operators.pairs import split, to_blocks, unpaired
 from tosavec.operators.record import Arg
 from tosavec.operators.support import I32, TypeRow
 from tosavec.schemas.errors import BadInput, blaming, choose
-from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.formats.dtypes import Array, DType, elements_and_scales
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.graph import Attributes, Tensor
 from tosavec.schemas.profiles import TIERS
 from tosavec.schemas.results.sweep import DEFAULT_CHUNK, Subject
@@ -46,7 +48,10 @@ class Sweep:
             raw, filler = self.space.dtype.raw, defined.argmax()  # legal, and not graded again
             bits = (x.view(raw) for x in operands)
             operands = [np.where(defined, x, x[filler]).view(operands[0].dtype) for x in bits]
-        inputs = dict(zip(self.template.descriptor.ifm_name, operands, strict=True))
+        names = self.template.descriptor.ifm_name
+        if len(names) > len(operands):  # a paired operator takes the scales apart
+            operands = list(elements_and_scales(*operands))
+        inputs = dict(zip(names, operands, strict=True))
         return replace(self.template, inputs=inputs), defined
 
 
@@ -74,7 +79,10 @@ def _defined(call: Call, data: Sequence[Array]) -> Array | None:
 def sweep_of(subject: Subject) -> Sweep:
     """Raises BadInput."""
     operator = operators_for(spec_named(subject.spec_version))[subject.op]
-    space = Space(DType(subject.dtype), _arity(operator), subject.shard, subject.chunk)
+    dtype = DType(subject.dtype).in_blocks if operator.is_paired else DType(subject.dtype)
+    space = Space(dtype, _arity(operator), subject.shard, subject.chunk)
+    if dtype.is_block_scaled and (subject.shard[1] > 1 or space.chunk_size % BLOCK_SIZE):
+        raise BadInput(f"blocks stay whole: give no --shard, and a --chunk of {BLOCK_SIZE} times N")
     if not space.indices:
         raise BadInput("the shard is empty: there are fewer inputs than shards")
     if space.chunk_count > MAX_CHUNKS:
@@ -82,13 +90,14 @@ def sweep_of(subject: Subject) -> Sweep:
     call = _call(subject, space)
     name = f"{subject.op.lower()}_{call.dtype.short}_{call.output.dtype.short}_sweep"
     name += version_suffix(call.spec)
+    written = split(call, operator) if operator.is_paired else call
     case = Case(
         name,
         subject.op,
         operator.group,
         TIERS[-1],
-        support_of(call),
-        graph_of(call)[0],
+        support_of(written),
+        graph_of(written)[0],
         Recipe("literal", 0),
         builtin_tolerance(operator),
     )
@@ -97,7 +106,8 @@ def sweep_of(subject: Subject) -> Sweep:
 
 def _call(subject: Subject, space: Space) -> Call:
     spec = spec_named(subject.spec_version)
-    operator, dtype, shape = operators_for(spec)[subject.op], space.dtype, (space.chunk_size,)
+    operator = unpaired(operators_for(spec)[subject.op])
+    dtype, shape = space.dtype, (space.chunk_size,)
     given = dict(subject.attributes)
     texts = {arg.name: given.pop(arg.name, None) for arg in operator.inputs}
     attributes = attributes_of(operator, dtype, given)
@@ -132,19 +142,21 @@ def _constant(arg: Arg, dtype: DType, text: str | None, attributes: Attributes) 
 
 
 def _arity(operator: Operator) -> int:
-    return sum(not arg.constant for arg in operator.inputs)
+    return sum(not arg.constant for arg in unpaired(operator).inputs)
 
 
 def _rows(operator: Operator) -> list[TypeRow]:
-    """Those with few enough inputs to try them all."""
-    if operator.moves_data or operator.access not in (ELEMENTWISE, LOOKED_UP):
+    """Those with few enough inputs to try them all. A result in blocks depends on 32 of them."""
+    if operator.moves_data or unpaired(operator).access not in (ELEMENTWISE, LOOKED_UP):
         return []
-    return [row for row in operator.rows if row.dtype.bits * _arity(operator) <= MAX_BITS]
+    rows = (row for row in operator.rows if not (row.is_block_scaled and to_blocks(row)))
+    return [row for row in rows if row.dtype.bits * _arity(operator) <= MAX_BITS]
 
 
 def _settings(operator: Operator) -> list[str]:
+    """A chunk has no channels, and its type decides the size of a block."""
     names = [*operator.attributes, *(arg.name for arg in operator.inputs if arg.constant)]
-    return [name for name in names if name != "per_channel"]  # a chunk has no channels
+    return [name for name in names if name not in ("per_channel", "block_size")]
 
 
 def subjects(
@@ -196,7 +208,8 @@ def _types(
     if not every:
         raise BadInput(
             f"{operator.name} cannot be swept: a sweep takes a unary operator, an activation,"
-            " TABLE, CAST or RESCALE up to 32 bits, or a binary operator up to 16"
+            " TABLE, CAST or RESCALE up to 32 bits, or a binary operator up to 16,"
+            " whose result is not block-scaled"
         )
     chosen = [pair for pair in every if pair[0] in dtypes]
     if not chosen:

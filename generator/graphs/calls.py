@@ -18,6 +18,7 @@ from tosavec.operators.record import Arg, OperatorKind, Role
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.formats.dtypes import DType, Shape
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.graph import Attributes, Tensor
 from tosavec.schemas.graph.file import check_size
 
@@ -68,7 +69,7 @@ def apply(
     for name, value in keywords.items():
         if isinstance(value, Leaf | Tensor) and name not in (arg.name for arg in parameters):
             raise BadInput(f"{name} is given a tensor, where a number or a word is needed")
-    args = [arg for arg in operator.input_args(len(given)) if not arg.constant]
+    args = [arg for arg in operator.input_args(len(given) + len(parameters)) if not arg.constant]
     if len(args) != len(given) or not given:
         names = ", ".join(arg.name for arg in operator.inputs if not arg.constant)
         raise BadInput(f"takes {names}, but is given {len(given)} operands")
@@ -98,7 +99,8 @@ def apply(
                 like = _parameter(arg, arg.type_in(types), leaf.value, attributes)
                 leaf.tensor = sketch.leaf(like, is_constant=True)
         tensors.append(leaf.tensor)
-    outputs = (Tensor(a.name, a.type_in(types), tensors[0].shape) for a in operator.outputs)
+    results = [arg for arg in operator.outputs if row.is_block_scaled or not arg.omittable]
+    outputs = (Tensor(arg.name, arg.type_in(types), tensors[0].shape) for arg in results)
     call = Call(operator, attributes, tuple(tensors), tuple(outputs), spec=sketch.spec)
     return _added(sketch, call)
 
@@ -157,6 +159,8 @@ def _row(
 ) -> TypeRow:
     wanted = {arg.type: one.dtype for arg, one in zip(args, operands, strict=True) if one.dtype}
     wanted.setdefault(operator.variables[0], t)
+    if any(arg.holds_scales for arg in args):
+        wanted["scale_t"] = DType.FP8UE8M0
     for keyword, variable in (("to", operator.outputs[0].type), ("acc_type", "acc_t")):
         if keyword in keywords:
             wanted[variable] = DType.parse(str(keywords[keyword]))
@@ -190,6 +194,7 @@ def _attributes(
         "scale32": True,
         "rounding_mode": "SINGLE_ROUND",
         "acc_type": row.types.get("acc_t"),
+        "block_size": BLOCK_SIZE if row.is_block_scaled else 1,
     }
     if row.dtype.is_float:
         defaults |= {"min_val": "-inf", "max_val": "inf"}

@@ -35,6 +35,8 @@ def _grading(test: Test) -> Lines:
         return {"sets": 0, "undecided": "a refusal counts only if a valid graph like it runs"}
     if racing_variable(test.graph):
         return {"sets": 0, "undecided": "the result depends on the order of the operators"}
+    if any(tensor.dtype.is_mx for tensor in test.outputs):
+        return {"sets": 0, "undecided": "the allowed elements of a block depend on its scale"}
     choices = list(readings(test))
     sets = distinct_sets(choices)
     lines: Lines = {"sets": len(sets)}

@@ -17,13 +17,20 @@ from tosavec.schemas.suite.testcase import Test
 _FLAG = Tensor("again", DType.BOOL, ())
 
 
-def lower(target: Target, test: Test, inputs: Mapping[str, Value]) -> list[Value]:
-    """The test's outputs, in `ofm_name` order, built from the target's own operators."""
+def check_lowerable(target: Target, test: Test) -> None:
+    """Raises Unsupported for the kinds of test that no target has a form for."""
     if test.negative:
         raise Unsupported(f"{target.name} does not validate TOSA, so it has no graph to refuse")
     subject = operators_for(test.graph.spec).get(test.op)
     if subject and subject.kind is OperatorKind.SHAPE:
         raise Unsupported(f"shapes are worked out before {target.name} is given a graph")
+    if any(tensor.dtype.is_mx for tensor in test.graph.tensors):
+        raise Unsupported(f"block-scaled types are not lowered to {target.name}")
+
+
+def lower(target: Target, test: Test, inputs: Mapping[str, Value]) -> list[Value]:
+    """The test's outputs, in `ofm_name` order, built from the target's own operators."""
+    check_lowerable(target, test)
     walk = _Walk(target, test.graph)
     return walk.block(test.graph.main, dict(inputs), test.descriptor.ofm_name)
 

@@ -156,6 +156,8 @@ class Iree:
         return runtime.VmContext(self.instance, [hal, module]), module
 
     def _invoke(self, loaded: Any, function: str, test: Test) -> list[Array]:
+        if lacking := [t for t in test.graph.main.tensors.values() if not t.dtype.iree]:
+            raise Unsupported(f"IREE's runtime has no element type for {lacking[0].dtype}")
         context, module = loaded
         arguments = runtime.VmVariantList(len(test.inputs))
         for name in test.descriptor.ifm_name:

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from tosavec.lowering.tracing import COMPOSITES, lower
+from tosavec.lowering.tracing.walk import check_lowerable
 from tosavec.lowering.xla import elementwise, layout, tensor
 from tosavec.lowering.xla.target import Lax
 from tosavec.runner.backends.protocol import CannotStart, Crashed
@@ -38,6 +39,7 @@ class Xla:
         return self.compile_once(test)(test)
 
     def compile_once(self, test: Test) -> Callable[[Test], list[Array]]:
+        check_lowerable(_TARGET, test)  # jax would refuse some inputs before it traces
         return partial(self._call, jax.jit(partial(lower, _TARGET, test)))
 
     def _call(self, jitted: Any, test: Test) -> list[Array]:

@@ -65,10 +65,11 @@ def read_tensor(path: Path, tensor: Tensor, unsigned: bool = False) -> Array:
 
     A file that is too large for the tensor is refused before its data is read.
     """
-    if tensor.dtype.is_block_scaled:
+    suffix = path.suffix.lower()
+    # A raw dump may also be one file, which has each element's scale beside it.
+    if tensor.dtype.is_block_scaled and (suffix != ".bin" or scale_file(path).exists()):
         files = zip((path, scale_file(path)), tensor.parts, strict=True)
         return _joined([read_tensor(file, part) for file, part in files], tensor)
-    suffix = path.suffix.lower()
     with blaming(path):
         if min(tensor.shape, default=0) < 0:
             raise BadInput(f"{tensor.name} is {tensor}, which has a dimension of unknown size")

@@ -30,15 +30,15 @@ def operands_of(step: Step, index: Shape, got: Array, expected: Array) -> Operan
         (value,) = part.numbers()
         shown[name] = part.dtype.show(value)
         if part.dtype.is_block_scaled:
-            shown[name] += f" ({_as_product(part)})"
+            shown[name] += f" ({as_product(part.dtype, part.stored)})"
         if text := hex_of(part.dtype, value):
             in_hex[name] = text
     return shown, in_hex
 
 
-def _as_product(part: Values) -> str:
+def as_product(dtype: DType, stored: Array) -> str:
     """One value of a block-scaled tensor, as its element and its scale."""
-    factors = Tensor("", part.dtype, (1,), part.stored.reshape(1)).parts
+    factors = Tensor("", dtype, (1,), stored.reshape(1)).parts
     return " * ".join(t.dtype.show(t.dtype.widen(t.data)[0]) for t in factors)
 
 

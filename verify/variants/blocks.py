@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from tosavec.operators import Call
-from tosavec.operators.pairs import joined_types
+from tosavec.operators.pairs import from_blocks, to_blocks
 from tosavec.operators.record import Reference
 from tosavec.operators.rules import accumulator_type
 from tosavec.operators.support import F32, TypeRow
@@ -24,15 +24,6 @@ from tosavec.verify.variants.tosa_1_1 import VARIANTS_1_1, with_relatives
 
 WITH_BLOCKS = dict(VARIANTS_1_1)
 _SCALE = DType.FP8UE8M0
-
-
-def to_blocks(row: TypeRow) -> bool:
-    return joined_types(row)["out_t"].is_block_scaled
-
-
-def from_blocks(row: TypeRow) -> bool:
-    """Whether the first input is block-scaled."""
-    return joined_types(row)["in_t"].is_block_scaled
 
 
 def _may_lose_bits(row: TypeRow) -> bool:
