@@ -1,0 +1,135 @@
+"""What the faults in block-scaled tensors share: wrong ways to read or write the two parts."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tosavec.audit.faults.mistakes import whole_vectors
+from tosavec.audit.faults.record import Builder
+from tosavec.audit.faults.tosa_1_1.builders import in_blocks
+from tosavec.operators import Call
+from tosavec.operators.support import MX_ELEMENTS
+from tosavec.schemas.formats.dtypes import (
+    Array,
+    DType,
+    Shape,
+    elements_and_scales,
+    for_each_element,
+)
+from tosavec.verify.variants.record import flushed, right
+
+SCALE, FP4, MXINT8 = DType.FP8UE8M0, DType.FP4E2M1, DType.MXINT8
+FP6S = (DType.FP6E3M2, DType.FP6E2M3)
+ELEMENTS = tuple(MX_ELEMENTS)
+FLOAT_ELEMENTS = tuple(dtype for dtype in ELEMENTS if dtype is not MXINT8)
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A block-scaled tensor as wide elements, and one wide scale for each block."""
+
+    element: DType
+    elements: Array
+    scales: Array
+
+    @classmethod
+    def of(cls, dtype: DType, stored: Array) -> "Blocks":
+        elements, scales = elements_and_scales(stored)
+        return cls(dtype.element, dtype.element.widen(elements), SCALE.widen(scales))
+
+    @property
+    def element_scales(self) -> Array:
+        return for_each_element(self.scales, self.elements.shape)
+
+    @property
+    def values(self) -> Array:
+        return self.elements * self.element_scales
+
+    @property
+    def stored(self) -> Array:
+        return self.element.in_blocks.joined(self.elements, self.element_scales)
+
+    @property
+    def codes(self) -> Array:
+        """The elements' bits."""
+        return self.element.store(self.elements).view(np.uint8)
+
+    def with_codes(self, codes: Array) -> "Blocks":
+        stored = codes.astype(np.uint8).view(self.element.storage)
+        return replace(self, elements=self.element.widen(stored))
+
+
+Mistake = Callable[[Blocks], Blocks]
+
+
+def reading(*positions: int) -> Builder[Mistake]:
+    """For faults of a cast or a product that misread the block-scaled ones of these operands."""
+
+    def shared(mistake: Mistake, call: Call, *operands: Array) -> Any:
+        changed = list(operands)
+        for position in positions:
+            tensor = call.inputs[position]
+            if tensor.dtype.is_block_scaled:
+                changed[position] = mistake(Blocks.of(tensor.dtype, tensor.data)).values
+        return right(call, *changed)
+
+    return in_blocks(Builder(shared))
+
+
+@in_blocks
+@Builder
+def writing(mistake: Mistake, call: Call, *operands: Array) -> Array:
+    """The right block-scaled result is written wrongly."""
+    dtype = call.output.dtype
+    return mistake(Blocks.of(dtype, dtype.store(right(call, *operands)))).stored
+
+
+def of_scales(change: Callable[[Array], Array]) -> Mistake:
+    return lambda blocks: replace(blocks, scales=change(blocks.scales))
+
+
+def of_elements(change: Callable[[DType, Array], Array]) -> Mistake:
+    return lambda blocks: replace(blocks, elements=change(blocks.element, blocks.elements))
+
+
+def scales_from(index: Callable[[Array], Array], axis: int = -1) -> Mistake:
+    """The scales are read at other indices along one axis."""
+    return of_scales(lambda scales: scales.take(index(np.arange(scales.shape[axis])), axis))
+
+
+def scale_read_as(scale: float, wrong: float) -> Mistake:
+    return of_scales(lambda x: np.where(np.isclose(x, scale, atol=0, equal_nan=True), wrong, x))
+
+
+def reversed_in_runs(length: int, values: Array) -> Array:
+    return values.reshape(-1, length)[:, ::-1].reshape(values.shape)
+
+
+def packing_group(element: DType) -> int:
+    """How many elements of 4 or 6 bits fill whole bytes."""
+    return 2 if element is FP4 else 4
+
+
+reverse_packing = of_elements(lambda element, x: reversed_in_runs(packing_group(element), x))
+flush_elements = of_elements(flushed)
+
+
+def padded_pitch(blocks: int) -> int:
+    """The bytes that a row of so many scales takes, where each row starts a word of 4."""
+    return blocks + -blocks % 4
+
+
+def read_as_padded(memory: Array, shape: Shape) -> Array:
+    """Scales of that shape, from rows with that pitch. Zero bytes follow the memory's end."""
+    starts = np.arange(math.prod(shape[:-1])) * padded_pitch(shape[-1])
+    offsets = starts[:, None] + np.arange(shape[-1])
+    return np.append(memory, SCALE.min).take(offsets, mode="clip").reshape(shape)
+
+
+def without_tail(width: int, scales: Array) -> Array:
+    """Zero bytes for the scales that follow the last full group of that many."""
+    is_kept = np.arange(scales.size) < whole_vectors(scales.size, width)
+    return np.where(is_kept.reshape(scales.shape), scales, SCALE.min)
