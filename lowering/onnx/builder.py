@@ -21,7 +21,7 @@ from tosavec.schemas.graph import Tensor
 OPSET = 22
 IR_VERSION = 10
 
-_FP8 = [dtype.storage for dtype in DType if dtype.is_float and dtype.bits == 8]
+_FP8 = [DType.FP8E4M3.storage, DType.FP8E5M2.storage]
 _WIDER = {DType.INT16.storage: DType.FP32.storage, **dict.fromkeys(_FP8, DType.FP16.storage)}
 """A type that holds every value of another."""
 
