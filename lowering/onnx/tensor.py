@@ -89,12 +89,13 @@ def _integer_transposed(
     graph: Builder, call: Call, x: Symbol, weight: Symbol, input_zp: Symbol, weight_zp: Symbol
 ) -> Symbol:
     """There is no integer ConvTranspose: spread the input out, and convolve it backwards."""
-    height, width = call["input"].shape[1:3]
     down, across = call.attributes.stride
-    x = x.reshape((0, 0, height, 1, width, 1))
+    spread_shape = graph.node("Mul", graph.shape_of(x), (1, 1, down, across))
+    x = graph.node("Unsqueeze", x, (3, 5))
     x = graph.node("Pad", x, (*[0] * 9, down - 1, 0, across - 1), input_zp)
-    x = x.reshape((0, 0, height * down, width * across))
-    x = graph.node("Slice", x, (0, 0), ((height - 1) * down + 1, (width - 1) * across + 1), (2, 3))
+    # No gap follows the last row and column.
+    ends = graph.node("Sub", spread_shape, (0, 0, down - 1, across - 1))
+    x = graph.node("Slice", x.reshape(spread_shape), (0, 0, 0, 0), ends)
     weight = flip(graph, _channels_first(call, weight), 2, 3)
     pads = np.add(onnx_pads(call.attributes.out_pad), call.kernel * 2) - 1
     return graph.node(
@@ -149,12 +150,13 @@ def _reduction(graph: Builder, call: Call, x: Symbol) -> Symbol:
 def _fft(graph: Builder, call: Call, *parts: Symbol) -> tuple[Symbol, ...]:
     """Swapping the real and imaginary parts gives the inverse, without DFT's division."""
     order = -1 if call.attributes.inverse else 1
-    width = call.inputs[0].shape[2]
+    shape = graph.shape_of(parts[0])
     # Both transforms run along axis 1, because OpenVINO ignores any other that DFT is given.
-    rows = [part.reshape((-1, width, 1)) for part in parts[::order]]
+    rows = [graph.node("Flatten", part, axis=2).reshape((0, 0, 1)) for part in parts[::order]]
     x = graph.node("Concat", *rows, axis=2)
     x = graph.node("DFT", x, None, 1, onesided=int(len(parts) == 1))
-    x = graph.node("DFT", x.reshape((-1, *call.output.shape[1:], 2)), None, 1)
+    images = graph.node("Concat", graph.node("Slice", shape, [0], [2]), (-1, 2), axis=0)
+    x = graph.node("DFT", x.reshape(images), None, 1)
     return tuple(graph.node("Gather", x, part, axis=3) for part in (0, 1)[::order])
 
 

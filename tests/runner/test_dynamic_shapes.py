@@ -124,4 +124,5 @@ def test_an_onnx_form_that_holds_a_size_is_unsupported_and_never_wrong():
             known = [output for size in sized.sizes for output in runtime.run(size)]
             assert [x.tolist() for x in outputs] == [x.tolist() for x in known]
     assert ("RESIZE", False) in unsupported
+    assert {op for op, _ in unsupported} <= {"RESIZE", "AVG_POOL2D"}
     assert not any(batch_only for _, batch_only in unsupported)
