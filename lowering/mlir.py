@@ -80,10 +80,15 @@ def _dense_of_own_type(tensor: Tensor) -> str:
     spelled = tensor.dtype.mlir
     if tensor.dtype.is_block_scaled:
         tensor, scales = tensor.parts
-        listed = ", ".join(_literal(scales.dtype, one) for one in np.ravel(scales.data))
+        listed = ", ".join(map(_scale, np.asarray(scales.data, np.float64).flat))
         spelled = f"{spelled.removesuffix('>')}, {{{listed}}}>"
     sizes = "".join(f"{size}x" for size in tensor.shape)
     return f"dense<tensor<{sizes}{spelled}> : {_nested(tensor.dtype, tensor.data)}>"
+
+
+def _scale(value: float) -> str:
+    """The dialect reads a scale as an fp64 number, so its own bits in hex would be misread."""
+    return "0x7FF8000000000000" if np.isnan(value) else f"{value:.16e}"
 
 
 def _nested(dtype: DType, stored: Array) -> str:

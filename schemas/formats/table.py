@@ -96,7 +96,7 @@ _PARTS = (
     Format(label="fp4e2m1", short="f4e2m1", mlir="f4E2M1FN", iree="", wire=15,
            numpy="float4_e2m1fn", descr="|u1", is_opaque=True, bits=4, packed_bits=4,
            min=-6.0, max=6.0, is_float=True, fraction_bits=1),
-    Format(label="mxint8", short="mi8", mlir="!tosa.mxint8", iree="", wire=18, numpy="int8",
+    Format(label="mxint8", short="mi8", mlir="mxi8", iree="", wire=18, numpy="int8",
            descr="|u1", is_opaque=True, bits=8, packed_bits=8,
            min=-2.0, max=127 / 64, is_float=True, is_fixed_point=True, normal_min=1 / 64),
     Format(label="fp8ue8m0", short="f8ue8m0", mlir="f8E8M0FNU", iree="", wire=16,
