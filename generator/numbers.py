@@ -8,11 +8,13 @@ from functools import cache
 import numpy as np
 
 from tosavec.schemas.errors import BadInput
-from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.formats.dtypes import Array, DType, for_each_element
+from tosavec.schemas.formats.table import BLOCK_SIZE
 
 Reader = Callable[[DType, object], float]
 BITS = "bits:"
 """In a recipe, what starts a float that is given by its bits: there, "0x3f80" is a number."""
+_TIMES = "*"
 
 
 def number(dtype: DType, value: object) -> float:
@@ -61,12 +63,39 @@ def spelled_bits(dtype: DType, value: object) -> int | None:
 
 def stored_values(dtype: DType, values: Sequence[object], read: Reader = number) -> Array:
     """A flat list as a profile or a recipe writes it. `read` takes what does not spell bits."""
+    if dtype.is_block_scaled and any(_TIMES in str(value) for value in values):
+        return _stored_with_scales(dtype, values, read)
     bits = {i: b for i, value in enumerate(values) if (b := spelled_bits(dtype, value)) is not None}
     numbers = [0 if i in bits else read(dtype, value) for i, value in enumerate(values)]
     result = stored(dtype, np.array(numbers, np.float64 if dtype.is_float else np.int64))
     if bits:
         result.view(dtype.raw)[list(bits)] = list(bits.values())
     return result
+
+
+def _stored_with_scales(dtype: DType, values: Sequence[object], read: Reader) -> Array:
+    """Each value is an element times a scale, such as "1.5*0.25"."""
+    pairs = [str(value).split(_TIMES) for value in values]
+    if any(len(pair) != 2 for pair in pairs):
+        raise BadInput(f"write every value as element{_TIMES}scale, or none")
+    elements = stored_values(dtype.element, [element for element, _ in pairs], read)
+    given = np.array([read(DType.FP8UE8M0, scale) for _, scale in pairs])
+    scales = DType.FP8UE8M0.held(given)
+    if not np.array_equal(scales, given, equal_nan=True):
+        raise BadInput("a scale is a power of two from 2^-127 to 2^127, or nan")
+    if not np.array_equal(scales, for_each_element(scales[::BLOCK_SIZE], scales.shape), True):
+        raise BadInput(f"the {BLOCK_SIZE} values of a block have one scale")
+    return dtype.joined(elements, scales)
+
+
+def texts_with_scales(dtype: DType, stored: Array) -> Array | None:
+    """Each value as element*scale, where plain numbers would be given other scales."""
+    if not dtype.is_block_scaled or dtype.store(dtype.widen(stored)).tobytes() == stored.tobytes():
+        return None
+    elements = dtype.element.widen(stored["element"]).flat
+    scales = DType.FP8UE8M0.widen(stored["scale"]).flat
+    texts = [f"{one}{_TIMES}{scale}" for one, scale in zip(elements, scales, strict=True)]
+    return np.array(texts).reshape(stored.shape)
 
 
 def _nans(dtype: DType) -> tuple[int, int, int]:

@@ -114,7 +114,7 @@ def _outputs(test: Test, most: int) -> Iterator[str]:
     edited = ", edited: not the specification's" if EDITED_TAG in test.descriptor.tag else ""
     for oracle in oracles(test):
         tensor = oracle.tensor
-        expected = shown_values(test.graph, tensor, oracle.step.outputs[oracle.index], most)
+        expected = shown_values(test.graph, tensor, oracle.reference, most)
         yield f"expected {tensor.name} = {expected}"
         yield f"  tolerance: {oracle.tolerance}{edited}"
         if why := oracle.bluntness():

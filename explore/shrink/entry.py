@@ -18,6 +18,7 @@ from tosavec.generator.cases.literal import literal_cases
 from tosavec.generator.cases.origin import Origin
 from tosavec.generator.graphs.case import GraphCase
 from tosavec.generator.graphs.text import pattern_of, sketch_of
+from tosavec.generator.numbers import texts_with_scales
 from tosavec.generator.regrading import tolerance_of
 from tosavec.operators import Call, Operator
 from tosavec.operators.execution.evaluator import bind
@@ -147,6 +148,8 @@ def _numbers(dtype: DType, stored: Array, is_unsigned: bool = False) -> Any:
     def nested(values: Any) -> Any:
         return list(map(nested, values)) if isinstance(values, list) else _number(dtype, values)
 
+    if (scaled := texts_with_scales(dtype, stored)) is not None:
+        return scaled.tolist()
     return nested(np.asarray(as_read(dtype, is_unsigned, dtype.widen(stored))).tolist())
 
 
@@ -160,6 +163,8 @@ def _number(dtype: DType, value: float) -> float | str:
         return "-0.0"  # a tool that rewrites the JSON could lose a number's sign
     if value == int(value) and abs(value) < 1e9:
         return int(value)
+    if dtype.is_mx:
+        return value  # it has few digits, but its precision depends on its block
     shortened = (float(f"{value:.{digits}g}") for digits in range(1, 18))
     return next(short for short in shortened if dtype.round(np.array(short)) == value)
 

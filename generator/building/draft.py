@@ -168,6 +168,14 @@ def literal(name: str, dtype: DType, values: Sequence[float]) -> Tensor:
     return Tensor(name, dtype, data.shape, data)
 
 
+def outputs_in(
+    operator: Operator, row: TypeRow, types: Mapping[str, DType], shape: Shape
+) -> tuple[Tensor, ...]:
+    """Those of a call of that row, all in one shape until theirs are inferred."""
+    args = (arg for arg in operator.outputs if row.is_block_scaled or not arg.omittable)
+    return tuple(Tensor(arg.name, arg.type_in(types), shape) for arg in args)
+
+
 def with_inferred_outputs(call: Call) -> Call:
     """The call with the output shapes that its inputs give, if they give any."""
     try:

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from tosavec.generator.building.builder import graph_of
-from tosavec.generator.building.draft import with_inferred_outputs
+from tosavec.generator.building.draft import outputs_in, with_inferred_outputs
 from tosavec.generator.case import Case
 from tosavec.generator.cases import naming
 from tosavec.generator.cases.literal_values import attributes_of, by_name, tensor_of
@@ -101,14 +101,15 @@ def _call(operator: Operator, literal: LiteralCase, attributes: Attributes, row:
         given = by_name(literal.inputs, [arg.name for arg in args], "input")
     tensors: list[Tensor] = []
     for arg in args:
-        dtype = arg.type if isinstance(arg.type, DType) else types[arg.type]
+        if arg.omittable and not row.is_block_scaled and arg.name not in given:
+            continue
         with blaming(f"inputs.{arg.name}"):
-            tensors += _operands(operator, arg, dtype, given, attributes)
+            tensors += _operands(operator, arg, arg.type_in(types), given, attributes)
     if not operator.inputs:
         call = Call(operator, attributes, (), tuple(tensors))
     else:
-        outputs = (Tensor(a.name, types[a.type], tensors[0].shape) for a in operator.outputs)
-        call = with_inferred_outputs(Call(operator, attributes, tuple(tensors), tuple(outputs)))
+        outputs = outputs_in(operator, row, types, tensors[0].shape)
+        call = with_inferred_outputs(Call(operator, attributes, tuple(tensors), outputs))
     check_call(call)
     return call
 
@@ -144,7 +145,8 @@ def _check_result(origin: Origin, call: Call, expected: Mapping[str, Any]) -> No
         raise BadInput(f"{call.operator.name} has no bound for infinite or NaN inputs")
     with blaming("expected"):
         expected = by_name(expected, [arg.name for arg in call.operator.outputs], "output")
-    for arg, tensor, result in zip(call.operator.outputs, call.outputs, results, strict=True):
+    args = call.operator.output_args(len(call.outputs))
+    for arg, tensor, result in zip(args, call.outputs, results, strict=True):
         if arg.name in expected:
             with blaming(f"expected.{arg.name}"):
                 _compare(
@@ -191,6 +193,8 @@ def _texts(tensors: Mapping[str, Tensor]) -> dict[str, tuple[str, ...]]:
     texts = fixed_values(tensors)
     for name, tensor in tensors.items():
         dtype = tensor.dtype
+        if dtype.is_block_scaled:
+            continue
         wanted = np.asarray(tensor.data).ravel().view(dtype.raw).tolist()
         plain = stored_values(dtype, texts[name]).view(dtype.raw).tolist()
         texts[name] = tuple(

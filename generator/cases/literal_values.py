@@ -66,7 +66,7 @@ def _element(dtype: DType, item: Any, is_unsigned: bool = False) -> float:
     if is_unsigned and type(item) is int and dtype.max < item < 1 << dtype.bits:
         return item
     value = number(dtype, item)
-    if dtype.is_float and abs(value) > dtype.max:
+    if dtype.is_float and abs(value) > dtype.largest:
         is_beyond = np.isinf(dtype.round(np.array(value))) and math.isfinite(value)
         if is_beyond or (math.isinf(value) and not dtype.has_infinity):
             raise BadInput(f"{item!r} is beyond the range of {dtype}")

@@ -11,13 +11,14 @@ from tosavec.generator.cases import naming
 from tosavec.generator.descriptors import Broken
 from tosavec.generator.draw import seed_of
 from tosavec.generator.families import family_of
+from tosavec.generator.numbers import texts_with_scales
 from tosavec.operators import Call, IllegalGraph, Operator, Unpredictable
 from tosavec.operators.errors import check_products
 from tosavec.operators.rules import check, type_row
 from tosavec.operators.support import BF16, F32, FP8S, I4, Support, TypeRow
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput, choose
-from tosavec.schemas.formats.dtypes import DType, Shape
+from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.graph.file import check_size
 from tosavec.schemas.profiles import TYPE_NAMES
@@ -77,10 +78,13 @@ class Candidate:
 
 
 def fixed_values(tensors: Mapping[str, Tensor]) -> dict[str, tuple[str, ...]]:
-    return {
-        name: tuple(map(str, tensor.dtype.widen(tensor.data).ravel().tolist()))
-        for name, tensor in tensors.items()
-    }
+    return {name: _texts(tensor.dtype, tensor.data) for name, tensor in tensors.items()}
+
+
+def _texts(dtype: DType, stored: Array) -> tuple[str, ...]:
+    scaled = texts_with_scales(dtype, stored)
+    values = dtype.widen(stored) if scaled is None else scaled
+    return tuple(map(str, values.ravel().tolist()))
 
 
 def rows_of(operator: Operator) -> tuple[TypeRow, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tosavec.generator.building.draft import with_inferred_outputs
+from tosavec.generator.building.draft import outputs_in, with_inferred_outputs
 from tosavec.generator.cases.literal_values import attributes_of, by_name, tensor_of
 from tosavec.generator.graphs.sketch import Sketch
 from tosavec.operators import Call, Operator
@@ -99,9 +99,8 @@ def apply(
                 like = _parameter(arg, arg.type_in(types), leaf.value, attributes)
                 leaf.tensor = sketch.leaf(like, is_constant=True)
         tensors.append(leaf.tensor)
-    results = [arg for arg in operator.outputs if row.is_block_scaled or not arg.omittable]
-    outputs = (Tensor(arg.name, arg.type_in(types), tensors[0].shape) for arg in results)
-    call = Call(operator, attributes, tuple(tensors), tuple(outputs), spec=sketch.spec)
+    outputs = outputs_in(operator, row, types, tensors[0].shape)
+    call = Call(operator, attributes, tuple(tensors), outputs, spec=sketch.spec)
     return _added(sketch, call)
 
 

@@ -17,7 +17,7 @@ from tosavec.generator.graphs.contexts import Alone
 from tosavec.generator.graphs.data import calls_of
 from tosavec.generator.graphs.names import operators_of
 from tosavec.generator.graphs.sketch import Sketch
-from tosavec.generator.numbers import number
+from tosavec.generator.numbers import number, texts_with_scales
 from tosavec.operators import Operator
 from tosavec.operators.families.conversion import as_read
 from tosavec.operators.record import OperatorKind
@@ -242,5 +242,7 @@ def pattern_of(test: Test) -> dict[str, Any]:
 
 
 def _written(dtype: DType, stored: Array, is_unsigned: bool = False) -> str:
+    if (scaled := texts_with_scales(dtype, stored)) is not None:
+        return str(scaled.ravel().tolist())
     values = as_read(dtype, is_unsigned, dtype.widen(stored)).ravel()
     return f"[{', '.join(map(dtype.show, values))}]"
