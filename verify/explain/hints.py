@@ -161,6 +161,8 @@ _RARE = {Hint.NAN_INPUTS, Hint.INFINITE_INPUTS, Hint.NONFINITE_INPUTS}
 def input_hints(step: Step, output: int, wrong: Array) -> Iterator[Hint]:
     """The kinds of input that every wrong element reads. `wrong` is a mask of the output."""
     call, dtype, count = step.call, step.call.dtype, np.count_nonzero(wrong)
+    if call.has_blocks or dtype.is_mx:
+        return  # a value there depends on its whole block
     kinds = _FLOAT_INPUTS if dtype.is_float else {}
     if call.operator.elementwise and dtype is not DType.BOOL and not call.attributes.input_unsigned:
         kinds = kinds | _NUMBER_INPUTS | (_INT32_INPUTS if dtype is DType.INT32 else {})
