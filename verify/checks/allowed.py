@@ -66,7 +66,7 @@ class Allowed:
         if not self.dtype.is_float:
             return self.low, self.high
         low, high = (
-            np.where(np.abs(end) > self.dtype.max, np.copysign(np.inf, end), end)
+            np.where(np.abs(end) > self.dtype.largest, np.copysign(np.inf, end), end)
             for end in (self.low, self.high)
         )
         return self.dtype.round(low, np.ceil), self.dtype.round(high, np.floor)

@@ -22,7 +22,7 @@ def from_block_error(dtype: DType, elements: Array, scales: Array) -> Array:
 def allowed_scales(true: Array, ulps: float) -> Allowed:
     """An ulp is one step up or down. Where the true scale is NaN, anything passes."""
     dtype, reach = DType.FP8UE8M0, 2.0 ** min(int(ulps), 255)
-    ends = np.maximum(true / reach, dtype.min), true * reach
+    ends = np.maximum(true / reach, dtype.min), np.minimum(true * reach, dtype.max)
     return _open_where(np.isnan(true), dtype, true, *ends)
 
 

@@ -33,8 +33,7 @@ def _scales(call: Call, x: Span) -> tuple[Array, Array, Array]:
     element = call.output.dtype.element
     largest = block_scales(element, np.where(x.filled(x.nan), np.nan, x.magnitude))
     least = block_scales(element, np.maximum(np.maximum(x.low, -x.high), 0))
-    is_open = ~(2 * largest <= _SCALE.max)  # one step above the largest scale is NaN
-    return np.maximum(least / 2, _SCALE.min), 2 * largest, is_open
+    return np.maximum(least / 2, _SCALE.min), np.minimum(2 * largest, _SCALE.max), np.isnan(largest)
 
 
 def _rounded(call: Call, x: Span, least: Array, largest: Array) -> Span:
@@ -48,12 +47,15 @@ def _rounded(call: Call, x: Span, least: Array, largest: Array) -> Span:
     if element.is_fixed_point:  # its zero has an ulp too
         reach = ends - error
     top = element.max * least
-    overflows = reach < -top
-    reach = np.minimum(reach, top)  # too small a scale saturates them
+    overflows, nan = reach < -top, None
+    # Under too small a scale, an element becomes infinite, or else NaN, or else saturates.
     if element.has_infinity:
         reach = np.where(overflows, -np.inf, reach)
-    has_only_nan = element.has_nan and not element.has_infinity
-    return between(reach[0], -reach[1], overflows.any(0) if has_only_nan else None)
+    elif element.has_nan:
+        nan = overflows.any(0)
+    else:
+        reach = np.minimum(reach, top)
+    return between(reach[0], -reach[1], nan)
 
 
 def to_blocks(call: Call, x: Span) -> Span:
