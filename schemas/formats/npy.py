@@ -66,8 +66,7 @@ def read_tensor(path: Path, tensor: Tensor, unsigned: bool = False) -> Array:
     A file that is too large for the tensor is refused before its data is read.
     """
     suffix = path.suffix.lower()
-    # A raw dump may also be one file, which has each element's scale beside it.
-    if tensor.dtype.is_block_scaled and (suffix != ".bin" or scale_file(path).exists()):
+    if tensor.dtype.is_block_scaled and not _is_interleaved(path, tensor):
         files = zip((path, scale_file(path)), tensor.parts, strict=True)
         return _joined([read_tensor(file, part) for file, part in files], tensor)
     with blaming(path):
@@ -82,6 +81,14 @@ def read_tensor(path: Path, tensor: Tensor, unsigned: bool = False) -> Array:
     document = read_json(path)
     with blaming(path):
         return conform(_from_json(document, tensor), tensor, unsigned)
+
+
+def _is_interleaved(path: Path, tensor: Tensor) -> bool:
+    """A block-scaled tensor's raw dump may be one file, with each element's scale beside it."""
+    if path.suffix.lower() != ".bin" or scale_file(path).exists():
+        return False
+    with blaming(path):
+        return path.stat().st_size > tensor.size  # the elements alone are never larger
 
 
 def _joined(parts: Sequence[Array], tensor: Tensor) -> Array:
@@ -138,7 +145,7 @@ def _header(text: bytes) -> tuple[np.dtype[Any], Shape, Any]:
 
 def _from_dump(file: FileIO, size: int, tensor: Tensor) -> Array:
     dtype, shape = tensor.dtype.storage, tensor.shape
-    if _is_packed(tensor.dtype) and size != tensor.size:
+    if _is_packed(tensor.dtype) and (size != tensor.size or size == tensor.dtype.packed_size(size)):
         dtype, shape = np.dtype(np.uint8), _packed_shape(tensor.dtype, shape)
     length = math.prod(shape) * dtype.itemsize
     if size != length:
@@ -180,16 +187,27 @@ def _exact_integers(data: Any, kind: str) -> Array:
     return values.astype(kind)
 
 
+def _has_no_format(dtype: np.dtype[Any]) -> bool:
+    """Whether it is one of the types that carry the bits of a format that NumPy lacks."""
+    return dtype.kind in "iuS" or dtype.type is np.void
+
+
 def _holds_packed(dtype: np.dtype[Any], shape: Shape, tensor: Tensor) -> bool:
-    """An array of the tensor's own shape has one value in each byte."""
-    if not _is_packed(tensor.dtype) or dtype.itemsize > 1 or shape == tensor.shape:
+    """Plain bytes in the packed shape do, even where that is the tensor's own, as for fp6[3]."""
+    if not _is_packed(tensor.dtype) or dtype.itemsize > 1 or not _has_no_format(dtype):
         return False
     return shape == _packed_shape(tensor.dtype, tensor.shape)
 
 
 def _check_shape(shape: Shape, tensor: Tensor) -> None:
-    if shape != tensor.shape:
-        raise BadInput(f"has shape {list(shape)}, but {tensor.name} is {tensor}")
+    if shape == tensor.shape:
+        return
+    wanted = str(tensor)
+    if _is_packed(tensor.dtype):
+        wanted += (
+            f", which packs into bytes of shape {list(_packed_shape(tensor.dtype, tensor.shape))}"
+        )
+    raise BadInput(f"has shape {list(shape)}, but {tensor.name} is {wanted}")
 
 
 def _check_signs(stored: Array, dtype: DType) -> None:
@@ -242,7 +260,7 @@ def conform(values: Any, tensor: Tensor, unsigned: bool = False) -> Array:
     is_integer = kind in "iu" and given != "raw"
     if dtype is DType.BOOL and kind in "biu" and not extra_bytes:
         return np.asarray(array.view(np.uint8) != 0)
-    is_borrowed = dtype.is_opaque and (kind in "iuS" or array.dtype.type is np.void)
+    is_borrowed = dtype.is_opaque and _has_no_format(array.dtype)
     is_own = array.dtype == dtype.storage or (dtype.is_int and is_integer)
     if not extra_bytes and (is_own or is_borrowed):
         _check_signs(stored := array.view(dtype.storage), dtype)
@@ -250,7 +268,7 @@ def conform(values: Any, tensor: Tensor, unsigned: bool = False) -> Array:
         return stored
     if extra_bytes > 0 and dtype.is_float and array.dtype == np.float32:
         stored = dtype.store(array)
-        fits = (dtype.widen(stored) == array) | np.isnan(array)
+        fits = (dtype.widen(stored) == array) | (np.isnan(array) & dtype.has_nan)
     elif extra_bytes > 0 and not dtype.is_float and is_integer:
         stored = dtype.store(array)
         fits = (array >= dtype.min) & (array <= (2 * dtype.max + 1 if unsigned else dtype.max))
