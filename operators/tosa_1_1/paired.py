@@ -60,6 +60,18 @@ def _scales_misfit(call: Call) -> bool:
     return any(tensor.shape != shapes[at] for at, tensor in scales)
 
 
+def _scales_miscounted(call: Call) -> bool:
+    """RESHAPE_BLOCK_SCALED lets the scales' outer dimensions differ from the elements'."""
+    if not _has_scales(call):
+        return False
+    given, wanted = call.inputs[1], _joined(call).inputs[0].parts[1]
+    return (given.rank, given.size, given.shape[-1:]) != (
+        wanted.rank,
+        wanted.size,
+        wanted.shape[-1:],
+    )
+
+
 def _shapes(call: Call) -> list[Shape]:
     whole = _joined(call)
     assert whole.operator.shape
@@ -172,7 +184,7 @@ _add(
     "RESHAPE",
     _plain_rows("RESHAPE") + [_row(needs, in_out_t=t) for t, needs in _ELEMENTS.items()],
     _LISTS_ALIKE,
-    _SCALES_FIT,
+    replace(_SCALES_FIT, broken=_scales_miscounted),
     inputs=(*_list("input"), shape_arg("new_value_shape")),
     outputs=_list("output"),
 )
