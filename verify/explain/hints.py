@@ -167,12 +167,8 @@ def input_hints(step: Step, output: int, wrong: Array) -> Iterator[Hint]:
     if call.operator.elementwise and dtype is not DType.BOOL and not call.attributes.input_unsigned:
         kinds = kinds | _NUMBER_INPUTS | (_INT32_INPUTS if dtype is DType.INT32 else {})
     data = [position for position in call.data_positions if call.inputs[position].dtype is dtype]
-    operands = step.operands
-    if dtype.is_block_scaled:  # its values are products, which have no subnormal range
-        operands = step.wide
-        kinds = {hint: test for hint, test in kinds.items() if hint is not Hint.SUBNORMAL_INPUTS}
     for hint, is_of_kind in kinds.items():
-        marks = {i: np.asarray(is_of_kind(dtype, operands[i])) for i in data}
+        marks = {i: np.asarray(is_of_kind(dtype, step.operands[i])) for i in data}
         if call.graphs or not any(mark.any() for mark in marks.values()):
             continue
         reached = np.broadcast_to(_reached(step, output, marks), wrong.shape)

@@ -316,10 +316,10 @@ def test_a_nan_scale_must_show_in_a_sum_unless_it_meets_only_padding():
         assert [grade(test, [array(F32, [[[[x]]]])]).passed for x in (NAN, 32)] == expected
 
 
-def test_a_lost_nan_scale_is_given_as_the_cause():
+def test_a_failure_says_that_a_nan_scale_was_lost():
     x = Blocks.of("fp4e2m1", ([1], 1), ([1], NAN), ([2], 1))
     weight = unit_blocks(1, 32).tensor
     summed = one("MATMUL_T", [x.tensor, weight, ZERO, ZERO], empty(F32, 3, 1))
     for test in (summed, cast(x.tensor, F32)):
         (failure,) = grade(test, [np.nan_to_num(results(test)[0])]).failures
-        assert Hint.NAN_INPUTS in failure.hints
+        assert Hint.NAN_LOST in failure.hints
