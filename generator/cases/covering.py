@@ -1,7 +1,7 @@
 """Few combinations of values that still cover every value, or every pair of values."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -19,18 +19,23 @@ _Pair = tuple[_Choice, _Choice]
 
 
 def combinations(
-    factors: Mapping[str, Sequence[Any]], strength: str, allows: Allows | None, turn: int
+    factors: Mapping[str, Sequence[Any]],
+    strength: str,
+    allows: Allows | None,
+    turn: int,
+    free: Container[str] = (),
 ) -> list[Combination]:
-    """`turn` rotates the values, and says which single combination `cycle` gives."""
+    """`turn` rotates the values, and says which single combination `cycle` gives.
+
+    The values of the `free` factors go with any other, so `allows` is not asked about their pairs.
+    """
     names = list(factors)
     values = [[v for v in factors[name] if not allows or allows({name: v})] for name in names]
     if not all(values):
         return []
-    values = [
-        _rotated(one, _start(name, strength, turn)) for name, one in zip(names, values, strict=True)
-    ]
+    values = [_rotated(one, name, strength, turn) for name, one in zip(names, values, strict=True)]
     sizes = tuple(map(len, values))
-    conflicts = frozenset(_conflicts(names, values, allows) if allows else ())
+    conflicts = frozenset(_conflicts(names, values, allows, free) if allows else ())
     if strength == "all":
         every = itertools.product(*map(range, sizes))
         rows = [row for row in every if conflicts.isdisjoint(_pairs_in(row))]
@@ -40,8 +45,11 @@ def combinations(
     return [{names[f]: values[f][i] for f, i in enumerate(row)} for row in rows]
 
 
-def _conflicts(names: list[str], values: list[list[Any]], allows: Allows) -> Iterator[_Pair]:
-    for (f, first), (g, second) in itertools.combinations(enumerate(names), 2):
+def _conflicts(
+    names: list[str], values: list[list[Any]], allows: Allows, free: Container[str]
+) -> Iterator[_Pair]:
+    bound = [(factor, name) for factor, name in enumerate(names) if name not in free]
+    for (f, first), (g, second) in itertools.combinations(bound, 2):
         for i, one in enumerate(values[f]):
             for j, other in enumerate(values[g]):
                 if not allows({first: one, second: other}):
@@ -55,8 +63,11 @@ def _start(name: str, strength: str, turn: int) -> int:
     return seed_of(name) + turn if strength == "cycle" else turn
 
 
-def _rotated(values: list[Any], start: int) -> list[Any]:
-    return values[start % len(values) :] + values[: start % len(values)]
+def _rotated(values: list[Any], name: str, strength: str, turn: int) -> list[Any]:
+    if len(values) == 1:
+        return values
+    start = _start(name, strength, turn) % len(values)
+    return values[start:] + values[:start]
 
 
 @cache

@@ -25,6 +25,8 @@ from tosavec.verify.tolerances import MIN_DOT_PRODUCTS
 
 CONSTANTS = {"none": slice(0), "all": slice(None), "first": slice(1), "rest": slice(1, None)}
 """Which of the data inputs are constants."""
+COMMON_FACTORS = ("data", "constants", "dynamic", "splat")
+"""The keys of `_common_factors`. No family's `allows` looks at them."""
 
 _FOR_FLOAT_SUMS = ("set5", "sparse", *DATA_SETS[:5], "one_sign", "lopsided", "non_finite")
 _FOR_INTEGER_SUMS = ("random", "one_sign", "ties", "mixed", "pruned")
@@ -83,6 +85,7 @@ def data_inputs(operator: Operator) -> list[str]:
     return [arg.name for arg in operator.inputs if not arg.constant]
 
 
+@cache
 def has_parameters(operator: Operator) -> bool:
     """Whether it has inputs that EXT-DYNAMIC lets arrive at run time."""
     return any(arg.constant and arg.role is not Role.SHAPE for arg in operator.inputs)

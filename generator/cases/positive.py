@@ -10,7 +10,14 @@ from tosavec.generator.building.draft import Composite, Draft, Setting
 from tosavec.generator.case import Case
 from tosavec.generator.cases import naming
 from tosavec.generator.cases.covering import STRENGTHS, combinations
-from tosavec.generator.cases.factors import CONSTANTS, draft_of, factors_of, number_text, value_span
+from tosavec.generator.cases.factors import (
+    COMMON_FACTORS,
+    CONSTANTS,
+    draft_of,
+    factors_of,
+    number_text,
+    value_span,
+)
 from tosavec.generator.cases.origin import (
     Candidate,
     Origin,
@@ -49,7 +56,8 @@ def positive_cases(origin: Origin, args: GeneratorArgs, row: TypeRow) -> Iterato
             continue
         setting = Setting(operator, row, args, layout.shape, layout.exact, origin.spec)
         allows = family.allows and partial(family.allows, setting)
-        chosen = combinations(factors_of(setting, layout), strength, allows, turn + key % 60)
+        factors = factors_of(setting, layout)
+        chosen = combinations(factors, strength, allows, turn + key % 60, COMMON_FACTORS)
         for index, values in enumerate(chosen):
             if args.random_const_inputs and not args.constants:
                 values["constants"] = _MIXED_CONSTANTS[(turn + index) % len(_MIXED_CONSTANTS)]

@@ -122,7 +122,7 @@ def check_size(name: str, shape: Shape) -> None:
     if len(shape) > limits.MAX_RANK:
         raise BadInput(f"tensor {name} has rank {len(shape)}; the limit is {limits.MAX_RANK}")
     # An empty dimension does not excuse the others: NumPy could not even hold the shape.
-    if (size := math.prod(max(length, 1) for length in shape)) > limits.MAX_ELEMENTS:
+    if (size := math.prod([length for length in shape if length > 1])) > limits.MAX_ELEMENTS:
         raise BadInput(f"tensor {name} has {size:,} elements; the limit is {limits.MAX_ELEMENTS:,}")
 
 
