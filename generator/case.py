@@ -1,7 +1,7 @@
 """A resolved case: everything about one test but its bulk data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
 from msgspec import structs
@@ -12,6 +12,7 @@ from tosavec.operators import operators_for
 from tosavec.operators.facts import facts_of
 from tosavec.operators.support import Support
 from tosavec.schemas.errors import blaming
+from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import Graph
 from tosavec.schemas.selection import Facts
 from tosavec.schemas.spec import LEVEL_NONE
@@ -47,7 +48,7 @@ class Planned(Protocol):
     def lazy(self) -> Test: ...
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_object
 class Case:
     """A planned test of one operator."""
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from tosavec.operators.support import BOTH, Support, TypeRow, TypeTable
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
+from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import Attributes, Tensor, wire
 from tosavec.schemas.spec import DEFAULT_SPEC, TOSA_1_0, Spec, Version
 
@@ -322,7 +323,7 @@ def _spread(args: tuple[Arg, ...], count: int) -> tuple[Arg, ...]:
     return args
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_object
 class Call:
     """An operator with its attributes and operands. Small operands carry their data."""
 

@@ -17,6 +17,7 @@ from tosavec.operators.rules import MEANINGLESS, first_broken
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.formats.dtypes import DType, Shape
+from tosavec.schemas.frozen import frozen_value
 from tosavec.schemas.graph import Attributes, Graph, NanMode, Tensor
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.spec import Spec
@@ -25,7 +26,7 @@ Ranges = dict[str, Sequence[Any]]
 """The values that each argument may take. No values: it is drawn at random unless given."""
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Setting:
     """What the ranges of an operator's arguments may depend on."""
 
@@ -66,7 +67,7 @@ NAN_MODES = tuple(NanMode)
 BOTH_WAYS = (False, True)
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Draft(Setting):
     """A setting with one value chosen for each argument."""
 

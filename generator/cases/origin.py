@@ -19,6 +19,7 @@ from tosavec.operators.support import BF16, F32, FP8S, I4, Support, TypeRow
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
+from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.graph.file import check_size
 from tosavec.schemas.profiles import TYPE_NAMES
@@ -64,7 +65,7 @@ class Origin:
         return Case(name, op, self.group, self.tier, support, graph, data, self.tolerance, broken)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_object
 class Candidate:
     """A generated case, with what a profile's `selection` may ask about it."""
 

@@ -18,6 +18,7 @@ from tosavec.operators import Call, Operator
 from tosavec.operators.families.conversion import as_read, value_range
 from tosavec.operators.record import Arg, OperatorKind, Role
 from tosavec.schemas.formats.dtypes import Shape
+from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import NanMode, ResizeMode, RoundingMode, Tensor
 from tosavec.schemas.spec import LEVEL_8K
 
@@ -41,7 +42,7 @@ Class = tuple[str, str]
 """A facet's name, and one of its classes."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_object
 class Use(Call):
     """A call in a graph."""
 

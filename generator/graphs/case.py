@@ -1,7 +1,7 @@
 """A graph test before it has data. Even its graph is made only when it is needed."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
@@ -17,6 +17,7 @@ from tosavec.operators.facts import facts_of
 from tosavec.operators.support import Support
 from tosavec.schemas.errors import blaming
 from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import Graph
 from tosavec.schemas.selection import GRAPH, Facts
 from tosavec.schemas.suite.testcase import TIER_TAG, Recipe, Test
@@ -29,7 +30,7 @@ def _unknown() -> None:
     return None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_object
 class GraphCase:
     name: str
     group: str

@@ -23,6 +23,7 @@ from tosavec.operators.rules import MEANINGLESS, check
 from tosavec.schemas import limits
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import Block, Graph, Node, Tensor
 from tosavec.schemas.spec import TOSA_1_1, Spec
 
@@ -32,7 +33,7 @@ Watch = Callable[[Step], None]
 """Is shown each step but those of control flow, in the order that they run."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_object
 class Value:
     """A tensor's value, computed when first used, and the step that it comes from."""
 

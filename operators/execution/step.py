@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,13 +13,14 @@ import numpy as np
 from tosavec.operators.pairs import in_parts, joined
 from tosavec.operators.record import Call, Reference, Region
 from tosavec.schemas.formats.dtypes import Array, Shape
+from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import Tensor
 
 PIECE = 1 << 15
 """Elements computed, rounded or graded at a time: their fp64 arrays stay in the cache."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_object
 class Step:
     call: Call
     operands: tuple[Array, ...]

@@ -1,7 +1,6 @@
 """RESIZE."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,12 +10,13 @@ from tosavec.operators.record import Access, Call, Reads, Rule, Traits, Trend, Z
 from tosavec.operators.rules import level
 from tosavec.operators.support import EXT_INT16, FLOATS, I8, I16, I32, I48, INT
 from tosavec.schemas.formats.dtypes import Array, Shape
+from tosavec.schemas.frozen import frozen_value
 from tosavec.schemas.graph import ResizeMode
 
 MAX_DIMENSION = 16383
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Sampling:
     """Where the outputs lie along one axis of the input, in steps of 1/n."""
 

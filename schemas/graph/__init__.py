@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tosavec.schemas.formats.table import BLOCK_SIZE
+from tosavec.schemas.frozen import frozen_object, frozen_value
 from tosavec.schemas.spec import DEFAULT_SPEC, Spec
 
 if TYPE_CHECKING:  # `tosavec --help` reaches this package, and should not wait for NumPy
@@ -36,7 +37,7 @@ class RoundingMode(StrEnum):
     DOUBLE_ROUND = "DOUBLE_ROUND"
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Attributes:
     """Every attribute of the specification. An operator reads the few that it has."""
 
@@ -74,7 +75,7 @@ class Attributes:
 NO_ATTRIBUTES = Attributes()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_object
 class Tensor:
     """A tensor, or a shape when its type is SHAPE."""
 
@@ -127,7 +128,7 @@ class Tensor:
         return f"{self.dtype}{list(self.shape)}"
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Node:
     """One use of an operator, which is named as in the specification."""
 
@@ -148,7 +149,7 @@ class Node:
         return replace(self, inputs=tuple(inputs), outputs=tuple(outputs))
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Block:
     """The main graph, or one that a control-flow operator names."""
 
@@ -176,7 +177,7 @@ class Block:
         return node.op
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Graph:
     """Blocks by the name that control flow knows them by, the main one first."""
 

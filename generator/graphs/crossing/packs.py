@@ -26,6 +26,7 @@ from tosavec.operators import Call
 from tosavec.operators.support import Support
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.spec import TOSA_1_1, Spec
 
 PARTS = 16
@@ -38,7 +39,7 @@ _RECIPES = (HARD_RECIPE, "graph_small", "graph_positive")
 """Those that are tried on a part."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_object
 class Written:
     """One variant of a pattern, in one type."""
 
