@@ -104,6 +104,8 @@ def _finite_if_bounded(x: Operands) -> None:
     """One infinity leaves every result without a bound, unless the values only move."""
     if not x.filling.call.operator.moves_data_if(x.filling.call):
         make_finite(x)
+    if x.filling.call.has_blocks:  # they may be resized in fp32, but can round up to 2^128
+        x.mend(0, np.abs(x[0]) == 2.0**128, x[0] / 2)
 
 
 def _changes(call: Call) -> Iterator[Change]:

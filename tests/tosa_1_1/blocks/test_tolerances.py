@@ -34,7 +34,7 @@ from tests.tosa_1_1.blocks.tensors import (
     scaled,
     shapes,
 )
-from tests.tosa_1_1.draft import in_draft
+from tests.tosa_1_1.draft import cases, in_draft
 from tosavec.schemas.results.hints import Hint
 from tosavec.verify import grade
 from tosavec.verify.oracles.oracle import oracles
@@ -323,3 +323,14 @@ def test_a_failure_says_that_a_nan_scale_was_lost():
     for test in (summed, cast(x.tensor, F32)):
         (failure,) = grade(test, [np.nan_to_num(results(test)[0])]).failures
         assert Hint.NAN_LOST in failure.hints
+
+
+def test_our_resize_tests_pass_when_the_blocks_go_through_fp32():
+    chosen = cases(op="resize", k=("*bs32*binades*",), test_type="positive")
+    assert chosen
+    for case in chosen:
+        test = case.load()
+        (output,), (result,) = test.outputs, results(test)
+        values = Blocks.read(str(output.dtype.element), result).values
+        assert np.abs(values).max() <= plain.LARGEST["fp32"]
+        assert grade(test, results(cast(data(F32, values), output.dtype)))
