@@ -46,7 +46,7 @@ def _kept_wide(
 
     def compute(call: Call, *stored: Array) -> Any:
         results = right(call, *(read(call, *p) for p in zip(call.inputs, stored, strict=True)))
-        if not call.output.dtype.is_float:
+        if not call.output.dtype.is_float or call.output.dtype.is_block_scaled:
             return results
         results = each_output(lambda exact: held(call, exact), results)
         for tensor, result in zip(call.outputs, results, strict=True):
