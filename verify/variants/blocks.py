@@ -118,3 +118,15 @@ def summed_block_by_block(call: Call, *operands: Array) -> Array:
         blocks = products.reshape(len(products), -1, BLOCK_SIZE).sum(axis=2, dtype=np.float64)
         sums.append(np.add.accumulate(acc.store(blocks), axis=1)[:, -1].astype(np.float64))
     return np.concatenate(sums).reshape(call.output.shape) + dot.bias
+
+
+@_variant(CONTRACTIONS)
+def unscaled_in_the_accumulator_type(call: Call, *operands: Array) -> Array:
+    """As the pseudocode has it, an element, its scale and their product are each rounded to it."""
+    acc, values = accumulator_type(call), list(operands)
+    for position, tensor in enumerate(call.inputs):
+        if tensor.dtype.is_block_scaled:
+            stored = np.asarray(tensor.data)
+            elements = acc.held(tensor.dtype.element.widen(stored["element"]))
+            values[position] = acc.held(elements * acc.held(_SCALE.widen(stored["scale"])))
+    return Dot.of(call, *values).result()

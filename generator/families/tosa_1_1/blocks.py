@@ -79,6 +79,8 @@ def _build(family: Family, draft: Draft) -> Call | Composite:
         return family.build(draft)
     plain = stand_in(draft)
     if draft.row.is_block_scaled:
+        if not draft.shape:
+            raise BadInput("a block-scaled tensor has at least one dimension")
         values = {name: _in_whole_blocks(name, value) for name, value in draft.values.items()}
         plain = replace(plain, shape=counted_in_blocks(draft.shape), values=values)
     call = family.build(plain)
