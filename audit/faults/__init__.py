@@ -31,17 +31,19 @@ _SHARED_PACKAGES = {
 
 
 _OF_1_1 = "tosa_1_1"
+_ROOT = Path(__file__).parent
 
 
 def _files(package: str = "*") -> list[Path]:
     """Those of TOSA 1.1 only if their package is named."""
-    files = Path(__file__).parent.glob(f"{package}/[a-z]*.py")
-    return sorted(file for file in files if (file.parent.name == _OF_1_1) == (package == _OF_1_1))
+    files = _ROOT.glob(f"{package}/**/[a-z]*.py")
+    is_draft = package == _OF_1_1
+    return sorted(file for file in files if file.is_relative_to(_ROOT / _OF_1_1) == is_draft)
 
 
 def _load(files: list[Path]) -> None:
     for file in files:
-        import_module(f"{__name__}.{file.parent.name}.{file.stem}")
+        import_module(".".join([__name__, *file.relative_to(_ROOT).with_suffix("").parts]))
 
 
 def package_of(op: str) -> str:
