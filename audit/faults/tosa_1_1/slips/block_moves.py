@@ -35,7 +35,7 @@ def _bytes_of(stored: Array) -> Array:
 @in_blocks
 @Builder
 def on_scale_bytes(change: Callable[..., Array], call: Call, *operands: Array) -> Array:
-    """The step takes the result's scales as bytes, and then the operands. The elements are right."""
+    """The step takes the result's scales as bytes, and then the operands."""
     result = np.array(right(call, *operands))
     scales = change(call, _bytes_of(result), *operands).astype(np.uint8)
     result["scale"] = for_each_element(scales.view(SCALE.storage), result.shape)
@@ -153,7 +153,7 @@ on_result("blocks_are_resized_in_fp16", Kind.ACCUMULATOR, "RESIZE").does(
 
 @on_scale_bytes.fault(Kind.ROUNDING, "RESIZE")
 def resized_scales_break_ties_downward(call: Call, _: Array, x: Array, *geometry: Array) -> Array:
-    """Halfway between two pixels, the elements come from the second and the scales from the first."""
+    """Halfway between two pixels, the first gives the scales and the second the elements."""
     scales = _bytes_of(x)
     for axis, sampling in enumerate(samplings(call), 1):
         before, after, rest = sampling.neighbours()

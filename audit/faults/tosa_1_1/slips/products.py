@@ -17,7 +17,7 @@ from tosavec.audit.faults.tosa_1_1.builders import (
 )
 from tosavec.audit.faults.tosa_1_1.slips.pieces import MIXING_CONVOLUTIONS, all_of, is_bounded
 from tosavec.operators import Call
-from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32, I8
+from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32, I8, TypeRow
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.groups import ALL_FLOATS, CONVOLUTIONS, FP8S
 from tosavec.verify.variants.record import gives, right, rounded, weights_are
@@ -26,15 +26,20 @@ _MATRICES = "MATMUL MATMUL_T"
 _DEPTH_TILE = 256
 on_bias = in_draft(on_operand(2))
 
+
+def _is_unmixed(row: TypeRow) -> bool:
+    return not row.is_mixed
+
+
 on_result("matrix_product_loops_over_three_outer_axes", Kind.GEOMETRY, _MATRICES).does(
     "At rank 6, the outermost index never advances in the operands.",
     lambda call, sums: np.broadcast_to(sums[:1], sums.shape),
     only_if=lambda call: call.output.rank == 6,
 )
-on_result("matmul_t_of_equal_shapes_is_symmetric", Kind.STATE, "MATMUL_T").does(
-    "The test for A times its own transpose compares types and shapes. One triangle is mirrored.",
+on_result("matmul_t_of_equal_shapes_is_symmetric", Kind.STATE, "MATMUL_T", when=_is_unmixed).does(
+    "The test for A times its own transpose compares only shapes. One triangle is mirrored.",
     lambda call, sums: np.where(np.tri(sums.shape[-1], dtype=bool), sums, sums.swapaxes(-1, -2)),
-    only_if=lambda call: (call["A"].dtype, call["A"].shape) == (call["B"].dtype, call["B"].shape),
+    only_if=lambda call: call["A"].shape == call["B"].shape,
 )
 on_result("matmul_t_skips_the_last_panel_of_b", Kind.SIZE, "MATMUL_T").does(
     "B is packed in panels of 64 rows, and a partial one after the first is left out.",
@@ -61,7 +66,7 @@ def matmul_t_zero_point_term_counts_rows_of_b(call: Call, *operands: Array) -> A
     return right(call, *operands) + a_zp * b_zp * (b.shape[-2] - b.shape[-1])
 
 
-@fault(Kind.ACCUMULATOR, "MATMUL_T", [F16, BF16], all_of(gives(F32), lambda row: not row.is_mixed))
+@fault(Kind.ACCUMULATOR, "MATMUL_T", [F16, BF16], all_of(gives(F32), _is_unmixed))
 def matmul_t_spills_sums_in_the_input_type(call: Call, a: Array, b: Array, *_: Array) -> Array:
     """Between passes over 256 terms, the sums wait in a buffer of 16-bit values."""
     sums = np.zeros(call.output.shape)
