@@ -128,7 +128,7 @@ def taps_of_a_kernel_row_share_their_scales(call: Call, scales: Array) -> Array:
 
 
 on_input(
-    "plain_input_is_cast_to_blocks",
+    "unscaled_input_takes_the_blocks_of_the_weights",
     Kind.ROUNDING,
     _PRODUCTS,
     FLOATS,
@@ -152,6 +152,6 @@ on_result("depth_is_padded_with_nan_scales", Kind.PADDING, _MATRICES, when=_both
 
 
 @amending.fault(Kind.PADDING, "CONV2D CONV3D CONV2D_BLOCK_SCALED", when=scaled("in_t"))
-def padding_has_nan_scales(call: Call, sums: Array, *operands: Array) -> Array:
+def scales_outside_the_input_are_nan(call: Call, sums: Array, *operands: Array) -> Array:
     """A scale outside the input reads as all ones, and is multiplied with its zero elements."""
     return np.where(Dot.of(call, *operands).term_counts() < call.dot_length, np.nan, sums)

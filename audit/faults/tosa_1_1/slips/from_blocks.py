@@ -45,7 +45,9 @@ on_input_scales(
     "The byte 0 becomes the exponent of an fp32, which is then no 2^-127.",
     lambda call, scales: np.where(scales == SCALE.min, 0, scales),
 )
-on_input_scales("scale_takes_the_output_type", Kind.ACCUMULATOR, _CASTS, when=_to(F16, *FP8S)).does(
+on_input_scales(
+    "scale_is_narrowed_on_its_own", Kind.ACCUMULATOR, _CASTS, when=_to(F16, *FP8S)
+).does(
     "The scale is converted first, and may leave a range that the product is within.",
     lambda call, scales: rounded(call.output.dtype, scales),
 )
@@ -85,7 +87,7 @@ def mxint8_is_rounded_before_it_is_normalised(call: Call, elements: Array) -> Ar
 
 
 @fault(Kind.ZERO, _CASTS, when=_to(BF16, F32))
-def scale_is_added_to_the_exponent_of_zero(call: Call, x: Array) -> Array:
+def zero_element_gains_an_exponent(call: Call, x: Array) -> Array:
     """Scaling adds to the exponent's field, which is guarded only against falling below 0."""
     stored = call.inputs[0].data
     assert stored is not None
