@@ -153,11 +153,8 @@ def _resampled(call: Call, axis: int, new: Sampling, inputs: Array, outputs: int
 
 def _resize_outputs(call: Call, axis: int, old: Sampling, keep: Array) -> Call:
     """Everything from the first kept output to the last, and their neighbours in the input."""
-    before, after, _ = old.neighbours()
-    first, last = int(keep[0]), int(keep[-1])
-    inputs = np.arange(before[first], after[last] + 1)
-    new = replace(old, offset=first * old.d + old.offset - int(inputs[0]) * old.n)
-    return _resampled(call, axis, new, inputs, last + 1 - first)
+    inputs, new = old.piece(slice(int(keep[0]), int(keep[-1]) + 1))
+    return _resampled(call, axis, new, np.arange(old.size)[inputs], new.outputs)
 
 
 def _resize_step(call: Call, axis: int, old: Sampling, focus: int, d: int) -> Call:

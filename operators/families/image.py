@@ -1,17 +1,29 @@
 """RESIZE."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from tosavec.operators.families.shorthand import data_arg, shape_arg
 from tosavec.operators.maths.windows import image_interior
-from tosavec.operators.record import Access, Call, Reads, Rule, Traits, Trend, Zero, operator
+from tosavec.operators.record import (
+    Access,
+    Call,
+    Operands,
+    Reads,
+    Region,
+    Rule,
+    Traits,
+    Trend,
+    Zero,
+    operator,
+)
 from tosavec.operators.rules import level
 from tosavec.operators.support import EXT_INT16, FLOATS, I8, I16, I32, I48, INT
 from tosavec.schemas.formats.dtypes import Array, Shape
 from tosavec.schemas.frozen import frozen_value
-from tosavec.schemas.graph import ResizeMode
+from tosavec.schemas.graph import ResizeMode, Tensor
 
 MAX_DIMENSION = 16383
 
@@ -42,6 +54,14 @@ class Sampling:
     def nearest(self) -> Array:
         before, after, rest = self.neighbours()
         return np.where(2 * rest >= self.n, after, before)
+
+    def piece(self, outputs: slice) -> tuple[slice, "Sampling"]:
+        """The inputs that those outputs read, and the sampling of them alone."""
+        start, stop, _ = outputs.indices(self.outputs)
+        first, last = start * self.d + self.offset, (stop - 1) * self.d + self.offset
+        low, high = max(first // self.n, 0), min(last // self.n + 2, self.size)
+        offset, border = first - low * self.n, last - (high - 1) * self.n
+        return slice(low, high), Sampling(high - low, self.n, self.d, offset, border)
 
 
 def samplings(call: Call) -> list[Sampling]:
@@ -94,6 +114,20 @@ def _neighbours(call: Call, index: Shape) -> Reads:
     return {0: [index[0], *around, index[3]]}
 
 
+def _some_samples(call: Call, operands: Operands, region: Region) -> tuple[Call, Operands]:
+    batch, *spatial, channels = (*region, *[slice(None)] * (4 - len(region)))
+    (rows, y), (columns, x) = map(Sampling.piece, samplings(call), spatial)
+    read = operands[0][batch, rows, columns, channels]
+    offset, border = np.array([y.offset, x.offset]), np.array([y.border, x.border])
+    inputs = (
+        Tensor("input", call.dtype, read.shape),
+        call["scale"],
+        call["offset"].holding(offset),
+        call["border"].holding(border),
+    )
+    return replace(call, inputs=inputs), (read, operands[1], offset, border)
+
+
 _RESIZE = Traits(
     group="image",
     family="image",
@@ -107,7 +141,7 @@ _RESIZE = Traits(
     outputs=(data_arg("output", "out_t", "N,OH,OW,C"),),
     variables=("in_t", "out_t", "resize_t"),
     shape=_resized_shape,
-    access=Access(_neighbours, interior=image_interior),
+    access=Access(_neighbours, interior=image_interior, piece=_some_samples),
     zero=Zero.FLUSHED,
     rules=_RULES,
 )

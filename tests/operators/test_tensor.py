@@ -296,3 +296,7 @@ def test_resize_agrees_with_the_pseudocode(rng):
         step = step_of(single("RESIZE", operands, empty(out_t, 1, *outputs, 2), mode=mode))
         (expected,) = plainly(step, plain.resize)
         assert_close(step.exact[0], expected, atol=SUM_ERROR * 64 * in_t.is_float)
+        with pytest.MonkeyPatch.context() as patch:
+            small_blocks(patch, rng)
+            for region, piece in step.pieces():
+                np.testing.assert_array_equal(piece.exact[0], step.exact[0][region])
