@@ -82,3 +82,5 @@ def _main(words: list[str], log: Path) -> None:
     except RuntimeError as error:  # all that its C++ core reports, a diagnostic or not
         print(error)
         sys.exit(_NOT_COMPILED)
+    except Exception as error:  # also from the core, of which a traceback shows nothing
+        sys.exit(f"{type(error).__name__}: {error}")

@@ -21,6 +21,14 @@ def test_it_takes_a_valid_graph_refuses_an_illegal_one_and_lacks_floats(tmp_path
     assert "vela (compile only)" in done.output
 
 
+def test_an_uncaught_exception_is_an_error_of_one_line(tmp_path):
+    three = described(elementwise("ADD", I32, [1], [2], [3]), expected_failure=True)
+    done = tosavec("run", suite_of(tmp_path, three=three), "--backend", "vela")
+    assert done.statuses == {"three": "error"}
+    assert "Vela exited with code 1: IndexError" in done.output
+    assert "Traceback" not in done.output
+
+
 @pytest.mark.parametrize(
     ("option", "said"),
     [("accelerator=ethos-u86", "ethos-u85"), ("flags=--no-such-flag", "--no-such-flag")],
