@@ -93,8 +93,18 @@ class SequenceOracle(Oracle):
     def tolerance(self) -> str:
         return f"{self.mode} (each operator's own, carried through the graph)"
 
+    @property
+    def depends_on_other_outputs(self) -> bool:
+        return self.output.pair is not None
+
     def bluntness(self) -> str:
         return self.output.bluntness()
+
+    def parts(self, stored: Array, outputs: Mapping[str, Array]) -> list[tuple[Oracle, Array]]:
+        if not self.output.pair:
+            return [(self, stored)]
+        _, scales = self.output.pair
+        return [(self.of(self.output.under(outputs[scales.tensor.name])), stored)]
 
     def pieces(self) -> Iterator[tuple[Region, Step, Allowed]]:
         yield (), self.step, self.output.allowed

@@ -4,6 +4,7 @@ The span of a block-scaled tensor is of its values: each element times its scale
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +17,21 @@ from tosavec.verify.ranges.span import Span, between, either, hull, if_any, open
 from tosavec.verify.tolerances import tolerance_for
 
 _SCALE = DType.FP8UE8M0
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Elements(Span):
+    """Those of a paired cast, under any of its scales. The two together are far narrower."""
+
+    scales: Span
+    values: Span
+    """Each element times its scale."""
+
+    def under(self, element: DType, scales: Array) -> Span:
+        """Given the scale that each element has."""
+        values = self.values
+        span = Span(values.low / scales, values.high / scales, values.nan)
+        return opened(element, span, np.isnan(scales))
 
 
 def from_blocks(call: Call, x: Span) -> Span:
@@ -64,15 +80,16 @@ def to_blocks(call: Call, x: Span) -> Span:
 
 
 def to_pair(call: Call, x: Span) -> tuple[Span, Span]:
-    """The elements and the scales, each on its own: far wider than their product is."""
     least, largest, is_open = _scales(call, x)
     element, values = call.output.dtype.element, _rounded(call, x, least, largest)
     ends = hull(
         np.array([end / by for end in (values.low, values.high) for by in (least, largest)])
     )
-    elements = opened(element, Span(ends.low, ends.high, values.nan), is_open)
+    alone = opened(element, Span(ends.low, ends.high, values.nan), is_open)
+    values = opened(call.output.dtype, values, is_open)
     least, largest, is_open = (one[..., ::BLOCK_SIZE] for one in (least, largest, is_open))
-    return elements, opened(_SCALE, Span(least, largest), is_open)
+    scales = opened(_SCALE, Span(least, largest), is_open)
+    return Elements(alone.low, alone.high, alone.nan, scales=scales, values=values), scales
 
 
 def joined_spans(call: Call, operands: Sequence[Span]) -> list[Span]:
@@ -87,6 +104,8 @@ def joined_spans(call: Call, operands: Sequence[Span]) -> list[Span]:
 
 
 def _scaled(elements: Span, scales: Span) -> Span:
+    if isinstance(elements, Elements) and elements.scales is scales:
+        return elements.values
     shape = np.shape(elements.low)
     factors = [for_each_element(end.clip(_SCALE.min, _SCALE.max), shape) for end in _ends(scales)]
     products = hull(np.array([end * factor for end in _ends(elements) for factor in factors]))

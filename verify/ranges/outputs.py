@@ -9,9 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from tosavec.operators.execution.evaluator import trace
-from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.formats.dtypes import Array, DType, for_each_element
 from tosavec.schemas.graph import Graph, RoundingMode, Tensor
 from tosavec.verify.checks.allowed import Allowed
+from tosavec.verify.ranges.blocks import Elements
 from tosavec.verify.ranges.rounding import given
 from tosavec.verify.ranges.span import Span
 from tosavec.verify.ranges.walk import spans_of
@@ -97,6 +98,21 @@ class Output:
     allowed: Carried
     undefined: str
     """What the allowed values of the graph reach that has no defined result."""
+    pair: tuple[Elements, Output] | None = None
+    """For the elements of a paired cast whose scales are an output too: their span, and that."""
+
+    def under(self, stored_scales: Array) -> Output:
+        """Those elements, given the scales that an implementation chose."""
+        assert self.pair
+        (elements, scales), dtype = self.pair, self.tensor.dtype
+        chosen, true = (
+            for_each_element(scales.tensor.dtype.widen(stored), self.tensor.shape)
+            for stored in (stored_scales, scales.reference)
+        )
+        with np.errstate(all="ignore"):
+            reference = dtype.store(dtype.widen(self.reference) * true / chosen)
+            allowed = Carried.of(dtype, reference, elements.under(dtype, chosen))
+        return replace(self, reference=reference, allowed=allowed)
 
     def bluntness(self, may_be_uniform: bool = True) -> str:
         """Why a result that is all allowed says too little, if it does."""
@@ -200,7 +216,11 @@ def outputs_around(
     else:
         spans = [given(t.dtype, stored) for t, stored in zip(tensors, references, strict=True)]
         undefined = ""
-    return [
+    outputs = [
         Output(tensor, stored, Carried.of(tensor.dtype, stored, span), undefined)
         for tensor, stored, span in zip(tensors, references, spans, strict=True)
     ]
+    for at, span in enumerate(spans):
+        if isinstance(span, Elements) and span.scales in spans:
+            outputs[at] = replace(outputs[at], pair=(span, outputs[spans.index(span.scales)]))
+    return outputs
