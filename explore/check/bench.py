@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from tosavec.explore.check.subject import Piece, Subject, as_test
-from tosavec.operators.execution.evaluator import bind
+from tosavec.generator.models import Layers
 from tosavec.operators.facts import is_unsigned
 from tosavec.runner.backends import BackendSpec, Crashed
 from tosavec.runner.calls import Answer
@@ -86,11 +86,14 @@ class Bench:
             layers, work = layers + len(piece.positions), work + own_work
         yield from self._run_together(pack)
 
+    def _kind(self, piece: Piece) -> object:
+        return self.subject.kinds(piece.positions), frozenset(piece.shape_operators)
+
     def _run_together(self, pieces: Sequence[Piece]) -> Iterator[tuple[Piece, Answer]]:
         """A graph that does not run is halved."""
         hopeful = []
         for piece in pieces:
-            if error := self.stopped.get(self.subject.kinds(piece.positions)):
+            if error := self.stopped.get(self._kind(piece)):
                 yield piece, error
             else:
                 hopeful.append(piece)
@@ -103,7 +106,7 @@ class Bench:
             for piece in hopeful:
                 yield piece, [next(outputs) for _ in piece.test.outputs]
         elif len(hopeful) == 1:
-            self.stopped[self.subject.kinds(hopeful[0].positions)] = answer
+            self.stopped[self._kind(hopeful[0])] = answer
             yield hopeful[0], answer
         else:
             yield from self._run_together(hopeful[: len(hopeful) // 2])
@@ -129,5 +132,5 @@ def side_by_side(tests: Sequence[Test]) -> Test:
 
 def _work(test: Test) -> int:
     """Products and elements, where an element counts as much as a few products."""
-    calls = (bind(test.graph, node) for node in test.graph.main.nodes if not node.is_constant)
+    calls = (layer.unpaired for layer in Layers(test.graph))
     return sum(tensor.size * (call.dot_length + 16) for call in calls for tensor in call.outputs)

@@ -13,6 +13,7 @@ from tosavec.explore.check.subject import Subject, Values
 from tosavec.generator.draw import Draw
 from tosavec.operators import Call, Unpredictable
 from tosavec.operators.execution.evaluator import Patch, trace
+from tosavec.operators.pairs import joined
 from tosavec.operators.record import Reference
 from tosavec.operators.rules import accumulator_type
 from tosavec.schemas.formats.dtypes import Array, DType
@@ -21,6 +22,7 @@ from tosavec.schemas.suite.compliance import Mode
 from tosavec.verify.ranges.dot import sum_error
 from tosavec.verify.ranges.outputs import is_exact
 from tosavec.verify.tolerances import has_sines, tolerance_for
+from tosavec.verify.variants import blocks
 from tosavec.verify.variants.sequences.precision import edges_kept_in_fp64
 
 
@@ -30,12 +32,19 @@ class Yardstick:
 
     @cached_property
     def spreads(self) -> dict[str, float]:
-        """For each tensor, the largest distance among three legal implementations."""
+        """For each tensor, the largest distance among a few legal implementations."""
         model, reference = self.subject.model, self.subject.reference
         spreads = dict.fromkeys(reference, 0.0)
         if is_exact(model.graph):
             return spreads
-        for patch in (edges_kept_in_fp64(), _rounding_as_it_goes(1), _rounding_as_it_goes(2)):
+        patches = [
+            edges_kept_in_fp64(),
+            _rounding_as_it_goes(1, blocks.block_scale_one_step_higher),
+            _rounding_as_it_goes(2, blocks.block_elements_truncated),
+        ]
+        if any(layer.makes_blocks for layer in self.subject.layers):
+            patches.append(_rounding_as_it_goes(3, blocks.block_scale_from_the_exponent))
+        for patch in patches:
             with suppress(Unpredictable):
                 values = trace(model.graph, model.inputs, patch=patch, wanted=list(reference))
                 for name, value in values.items():
@@ -79,7 +88,7 @@ def rms(values: Array) -> float:
     return float(np.linalg.norm(finite)) / math.sqrt(finite.size or 1)
 
 
-def _rounding_as_it_goes(seed: int) -> Patch:
+def _rounding_as_it_goes(seed: int, cast_to_blocks: Reference) -> Patch:
     """Sums gather a rounding error at each term, and approximated functions are an ulp off.
 
     Adding term by term would take minutes, so the errors are drawn, within each one's bound.
@@ -92,7 +101,7 @@ def _rounding_as_it_goes(seed: int) -> Patch:
     def summed(call: Call, *operands: Array) -> Array:
         assert call.operator.bound
         exact = call.operator.reference(call, *operands)
-        half_ulp = 2.0 ** -(accumulator_type(call).fraction_bits + 1)
+        half_ulp = 2.0 ** (tolerance_for(call).lost_bits - accumulator_type(call).fraction_bits - 1)
         size = np.maximum(np.abs(exact), rms(exact)) * half_ulp * math.sqrt(call.dot_length)
         most = sum_error(call, np.array(call.operator.bound(call, *operands))) / 2
         return exact + np.nan_to_num(np.minimum(size / 2, most), posinf=0) * noise(exact)
@@ -105,8 +114,11 @@ def _rounding_as_it_goes(seed: int) -> Patch:
         return exact + half_ulp * noise(exact)
 
     def patch(call: Call) -> Reference | None:
+        call = joined(call, with_data=False)
         if call.graphs or not call.outputs or not call.output.dtype.is_float or has_sines(call):
             return None
+        if call.output.dtype.is_block_scaled:
+            return cast_to_blocks if call.operator.name == "CAST" else None
         tolerance = tolerance_for(call)
         if call.operator.dot:
             return summed

@@ -13,6 +13,7 @@ from tosavec.schemas.results.check import Blame
 from tosavec.verify.ranges.outputs import outputs_of
 
 _KEPT_WIDE = "off for the dumped operands, but right for wider values that round to them"
+_KEPT_UNCAST = "it is right only if it read wider values than the block-scaled ones in the dumps"
 _NO_BOUND = "the bound from the earlier dumps is too wide to tell; only its drift was measured"
 
 
@@ -47,9 +48,14 @@ def _since_earlier_dumps(
 def _grade(subject: Subject, piece: Piece, outputs: list[Array], ledger: Ledger) -> None:
     result, last = subject.judge(piece, outputs), max(piece.positions)
     unmarked = piece.positions - ledger.marks.keys()
-    if result.failures and not _fusion_explains(subject, piece, outputs):
+    computed = [name for name in piece.test.inputs if name in subject.layers.producers]
+    plain = [name for name in computed if not subject.layers.producers[name].gives_blocks]
+    if result.failures and not _fusion_explains(piece, outputs, computed):
         charge = ledger.charge(Blame.DUMPED, piece, result)
         charge.outputs = charge.outputs or outputs
+    elif result.failures and plain != computed and not _fusion_explains(piece, outputs, plain):
+        # That is legal, but so few bits leave room for a gross error too.
+        ledger.charge(Blame.DRIFT, piece, piece.undecided(f"{_KEPT_UNCAST}\n{result.message}"))
     elif result.failures:
         ledger.excuse([last], _KEPT_WIDE)
     elif result.status is Status.UNDECIDED:
@@ -60,10 +66,9 @@ def _grade(subject: Subject, piece: Piece, outputs: list[Array], ledger: Ledger)
         ledger.mark([last], result)
 
 
-def _fusion_explains(subject: Subject, piece: Piece, outputs: Sequence[Array]) -> bool:
-    """The device may have dumped a rounded copy of a value that it passed on unrounded."""
+def _fusion_explains(piece: Piece, outputs: Sequence[Array], computed: Sequence[str]) -> bool:
+    """The device may have dumped rounded copies of those inputs, and passed them on unrounded."""
     test = piece.test
-    computed = [name for name in test.inputs if name in subject.layers.producers]
     if not any(test.graph.main.tensors[name].dtype.is_float for name in computed):
         return False
     allowed = outputs_of(test.graph, test.inputs, test.descriptor.ofm_name, computed)

@@ -53,8 +53,9 @@ class Ledger:
     def knows(self, blame: Blame, positions: Collection[int]) -> bool:
         return (blame, self.subject.kinds(positions)) in self.charges
 
-    def charge(self, blame: Blame, piece: Piece, result: Result) -> Charge:
-        key = blame, self.subject.kinds(piece.positions)
+    def charge(self, blame: Blame, piece: Piece, result: Result, cause: str = "") -> Charge:
+        """Failures are the same if their `cause` is, or else their operators and types."""
+        key = blame, cause or self.subject.kinds(piece.positions)
         charge = self.charges.setdefault(key, Charge(blame, piece, result, []))
         if piece.positions not in charge.places:
             charge.places.append(piece.positions)

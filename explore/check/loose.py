@@ -34,12 +34,15 @@ def loose_layers(subject: Subject, among: Collection[int]) -> dict[int, list[int
 
 def _is_loose(subject: Subject, layer: Layer) -> bool:
     """Whether a sum that kept only half of its type's digits could pass."""
-    call, dtype = layer.call, layer.call.output.dtype
+    call, dtype = layer.unpaired, layer.call.output.dtype
     if not (call.operator.dot and dtype.is_float):
         return False
-    operands = tuple(subject.reference.get(tensor.name, tensor.data) for tensor in call.inputs)
+    operands = tuple(subject.reference.get(t.name, t.data) for t in layer.call.inputs)
+    step = Step(layer.call, operands)
+    if layer.call.operator.is_paired:
+        step = step.joined
     with np.errstate(all="ignore"):
-        allowed = sum_error(call, np.array(Step(call, operands).bounds[0]))
+        allowed = sum_error(call, np.array(step.bounds[0]))
     usual = rms(dtype.widen(subject.reference[layer.name]))
     return bool(allowed.mean() > usual * 2.0 ** -(dtype.fraction_bits * 2 // 3))
 

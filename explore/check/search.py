@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
 
 from tosavec.explore.check.bench import Bench, OverLimit
+from tosavec.explore.check.casts import check_fused_casts
 from tosavec.explore.check.drift import Yardstick
 from tosavec.explore.check.ledger import Ledger
 from tosavec.explore.check.loose import loose_layers, sharper_tests
 from tosavec.explore.check.narrowing import narrow
+from tosavec.explore.check.shapes import check_shape_operators
 from tosavec.explore.check.subject import Piece, Values
 from tosavec.explore.shrink.trials import fails_alike
 from tosavec.generator.models.layers import RUN_LENGTH
@@ -42,6 +44,9 @@ class Search:
         whole, answer = self.remainder()
         if isinstance(answer, OverLimit):
             raise BadInput(f"the model does not run within the limits: {answer}")
+        if self.layers.shape_calls:
+            self.say("the shape operators, with the layers that need them")
+            check_shape_operators(self.bench, self.ledger, self.innocent)
         if isinstance(answer, Exception):
             self.find_what_stops_it(answer)
         if self.bench.compile_only:
@@ -148,11 +153,18 @@ class Search:
 
     def fused_runs(self) -> None:
         self.try_runs(sorted(self.innocent), self.subject.piece)
+        check_fused_casts(self.bench, self.ledger, self.innocent)
 
     def try_runs(self, ends: Sequence[int], cut: Callable[[frozenset[int]], Piece]) -> None:
         """Run what leads to each of those layers, and then ever larger parts of what fails."""
         innocent = self.innocent
-        runs = (self.layers.run_ending_at(at, innocent) for at in ends)
+        # A cast to blocks may be so far off that its bound hides what follows it.
+        without_casts = {at for at in innocent if not self.layers[at].makes_blocks}
+        runs = dict.fromkeys(
+            self.layers.run_ending_at(at, among)
+            for at in ends
+            for among in (innocent, without_casts)
+        )
         failed = dict(self.failing(cut(run) for run in runs if len(run) > 1))
         for size in range(1, RUN_LENGTH + 1):
             accused = self.ledger.accused

@@ -10,6 +10,7 @@ from tosavec.explore.shrink.specimen import specimen_of
 from tosavec.explore.shrink.trials import InMemory
 from tosavec.generator.models import Layers, Model
 from tosavec.generator.models.values import reference_values
+from tosavec.operators import Call
 from tosavec.runner import outcomes
 from tosavec.runner.calls import Answer
 from tosavec.schemas.errors import BadInput
@@ -29,6 +30,12 @@ class Piece:
 
     positions: frozenset[int]
     test: Test
+    shape_calls: tuple[Call, ...] = ()
+    """The shape operators that were cut out with them, in the model's order."""
+
+    @property
+    def shape_operators(self) -> list[str]:
+        return [call.operator.name for call in self.shape_calls]
 
     def named(self, outputs: Sequence[Array]) -> dict[str, Array]:
         return dict(zip(self.test.descriptor.ofm_name, outputs, strict=True))
@@ -52,12 +59,17 @@ class Subject:
         self.whole = Piece(self.everything, as_test(model.graph, model.inputs))
 
     def piece(
-        self, positions: Collection[int], values: Values | None = None, expose: bool = False
+        self,
+        positions: Collection[int],
+        values: Values | None = None,
+        expose: bool = False,
+        shape_calls: Sequence[Call] = (),
     ) -> Piece:
         """Its inputs are `values`, or the reference's. `expose` makes every tensor an output."""
         values = values or self.reference
-        graph = self.layers.cut(positions, values, self.layers.written(positions) if expose else ())
-        return Piece(frozenset(positions), as_test(graph, values))
+        outputs = self.layers.written(positions) if expose else ()
+        graph = self.layers.cut(positions, values, outputs, shape_calls)
+        return Piece(frozenset(positions), as_test(graph, values), tuple(shape_calls))
 
     def kinds(self, positions: Collection[int]) -> tuple[object, ...]:
         """Equal for layers of the same operators and types."""

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tosavec.generator.cases.origin import support_of
 from tosavec.generator.models.locations import source_of
 from tosavec.operators import OPERATORS, Call, IllegalGraph
-from tosavec.operators.execution.evaluator import bind, in_order
+from tosavec.operators.execution.evaluator import bind, computed_shapes, in_order
+from tosavec.operators.pairs import joined
 from tosavec.operators.record import OperatorKind
 from tosavec.operators.support import EXT_DYNAMIC, Support
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, DType
-from tosavec.schemas.graph import Block, Graph, Node, Tensor
+from tosavec.schemas.graph import Block, Graph, Node
 
 RUN_LENGTH = 6
 """The most layers in a run. A softmax has so many."""
@@ -31,10 +33,25 @@ class Layer:
     def name(self) -> str:
         return self.node.outputs[0] if self.node.outputs else ""
 
+    @cached_property
+    def unpaired(self) -> Call:
+        """Its call; or where elements and scales are two operands, the ordinary one like it."""
+        return joined(self.call, with_data=False)
+
     @property
     def has_weights(self) -> bool:
         """Whether it is a convolution or a matrix product."""
-        return bool(self.call.operator.dot) and len(self.call.data_positions) > 1
+        return bool(self.unpaired.operator.dot) and len(self.call.data_positions) > 1
+
+    @property
+    def gives_blocks(self) -> bool:
+        """Whether its result is a block-scaled tensor, or the elements and the scales of one."""
+        return any(tensor.dtype.is_block_scaled for tensor in self.unpaired.outputs)
+
+    @property
+    def makes_blocks(self) -> bool:
+        """Whether it is a cast to a block-scaled type, which may choose among scales."""
+        return self.gives_blocks and self.unpaired.operator.name == "CAST"
 
     @property
     def kind(self) -> tuple[str, DType, DType]:
@@ -56,10 +73,19 @@ class Layers(Sequence[Layer]):
         self.graph, self._outputs = graph, set(graph.main.outputs)
         try:
             nodes = in_order(graph.main)
-            operators = (n for n in nodes if not (n.is_constant or _is_of_shapes(n)))
-            self._all = [Layer(at, node, bind(graph, node)) for at, node in enumerate(operators)]
+            has_shape_calls = any(_is_of_shapes(node) for node in graph.operations)
+            known = graph.holding(computed_shapes(graph)) if has_shape_calls else graph
+            self._nodes = {bind(known, node): node for node in nodes if not node.is_constant}
         except IllegalGraph as error:
             raise BadInput(str(error)) from None
+        self._all, self.shape_calls = list[Layer](), list[Call]()
+        """The tensors of a shape operator's call hold their values."""
+        for call, node in self._nodes.items():
+            if _is_of_shapes(node):
+                self.shape_calls.append(call)
+            else:
+                self._all.append(Layer(len(self._all), node, call))
+        self._order = {call: at for at, call in enumerate(self._nodes)}
         self.producers = {name: layer for layer in self._all for name in layer.node.outputs}
         self.readers: dict[str, set[int]] = {}
         for layer in self._all:
@@ -99,6 +125,16 @@ class Layers(Sequence[Layer]):
                     run.append(earlier)
         return frozenset(run)
 
+    def shape_calls_for(self, position: int) -> list[Call]:
+        """Those that compute a layer's shapes. The assertions go with the last layer."""
+        needed, calls = set(self[position].node.inputs), []
+        is_last = position == len(self) - 1
+        for call in reversed(self.shape_calls):
+            if call.output.name in needed if call.outputs else is_last:
+                needed.update(tensor.name for tensor in call.inputs)
+                calls.append(call)
+        return calls[::-1]
+
     def written(self, positions: Iterable[int]) -> list[str]:
         return [name for at in sorted(positions) for name in self[at].node.outputs]
 
@@ -112,17 +148,23 @@ class Layers(Sequence[Layer]):
         ]
 
     def cut(
-        self, positions: Collection[int], values: Mapping[str, Array], outputs: Sequence[str] = ()
+        self,
+        positions: Collection[int],
+        values: Mapping[str, Array],
+        outputs: Sequence[str] = (),
+        shape_calls: Sequence[Call] = (),
     ) -> Graph:
         """Those layers alone, under the model's names. By default, all that leaves is an output.
 
         What they read from other layers is an input; or if it depends on no input of the model, a
-        constant, with its data from `values`.
+        constant, with its data from `values`. So is any shape that `shape_calls` do not compute.
         """
-        main, chosen = self.graph.main, [self[at] for at in sorted(positions)]
-        tensors: dict[str, Tensor] = {name: main.tensors[name] for name in self.written(positions)}
+        main = self.graph.main
+        calls = [*shape_calls, *(self[at].call for at in positions)]
+        calls.sort(key=self._order.__getitem__)
+        tensors = {t.name: main.tensors[t.name] for call in calls for t in call.outputs}
         inputs, constants = [], []
-        for tensor in (tensor for layer in chosen for tensor in layer.call.inputs):
+        for tensor in (tensor for call in calls for tensor in call.inputs):
             if tensor.name in tensors:
                 continue
             if tensor.name in self.constants:
@@ -135,11 +177,11 @@ class Layers(Sequence[Layer]):
             else:
                 inputs.append(tensor.name)
                 tensors[tensor.name] = tensor
-        nodes = (*constants, *(layer.node for layer in chosen))
+        nodes = (*constants, *(self._nodes[call] for call in calls))
         block = Block(
             main.name, tensors, nodes, tuple(inputs), tuple(outputs or self.leaving(positions))
         )
-        inner = {name: self.graph.blocks[name] for name in subgraphs_of(x.call for x in chosen)}
+        inner = {name: self.graph.blocks[name] for name in subgraphs_of(calls)}
         return replace(self.graph, blocks={main.name: block, **inner})
 
 

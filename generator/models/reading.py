@@ -116,6 +116,9 @@ def _shape(tensor: Tensor, typed: str | None, file: Path | None) -> Shape:
         return tensor.shape
     elif file and file.suffix.lower() == ".npy":
         shape, source = _shape_in(file), f"{file}, of shape {list(_shape_in(file))},"
+        element = tensor.dtype.element
+        if element.is_float and element.bits < 8 and shape and shape[-1:] != tensor.shape[-1:]:
+            shape = (*shape[:-1], shape[-1] * 8 // element.bits)  # the last axis counts bytes
     else:
         example = ",".join(str(max(size, 1)) for size in tensor.shape)
         raise BadInput(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tosavec.generator.draw import Draw, seed_of
 from tosavec.generator.models.layers import Layers
 from tosavec.generator.models.reading import Model
-from tosavec.operators import IllegalGraph, Unpredictable
+from tosavec.operators import Call, IllegalGraph, Unpredictable
 from tosavec.operators.execution.evaluator import trace
 from tosavec.operators.execution.step import Step
 from tosavec.operators.rules import check
@@ -33,7 +33,7 @@ def _drawn(tensor: Tensor, seed: int, largest: int, is_signed: bool) -> Array:
     draw, dtype = Draw(seed_of(seed, tensor.name)), tensor.dtype
     if dtype.is_float:
         values = draw.words(tensor.shape) / 2.0**31
-        return dtype.store(values if is_signed else abs(values))
+        return dtype.store(values if is_signed and dtype.is_signed else abs(values))
     if dtype is DType.BOOL:
         return dtype.store(draw.integers(tensor.shape, 0, 1))
     high = int(dtype.max) if dtype.bits <= 16 and is_signed else min(largest, int(dtype.max))
@@ -51,14 +51,38 @@ def broken_rules(layers: Layers) -> Iterator[tuple[int, str]]:
             yield layer.position, str(error)
 
 
+def broken_shape_rules(layers: Layers) -> Iterator[str]:
+    """Each shape operator that breaks a rule or a REQUIRE, with the values that it is given."""
+    for call in layers.shape_calls:
+        try:
+            check(call)
+            call.operator.reference(call, *(tensor.data for tensor in call.inputs))
+        except (IllegalGraph, Unpredictable) as error:
+            yield f"{error}\n  {_signature(call)}"
+
+
+def _signature(call: Call) -> str:
+    def shown(tensor: Tensor) -> str:
+        if tensor.dtype is DType.SHAPE and tensor.data is not None:
+            return str(tensor.data.tolist())
+        return str(tensor)
+
+    outputs = ", ".join(f"{tensor.name}: {tensor}" for tensor in call.outputs)
+    return f"{outputs or '()'} = {call.operator.name}({', '.join(map(shown, call.inputs))})"
+
+
 def reference_values(model: Model, layers: Layers, wanted: Sequence[str]) -> dict[str, Array]:
     """Raises BadInput, naming the layer, if the model has no defined result."""
+    for rule in broken_shape_rules(layers):
+        raise BadInput(f"{model.path}: a shape operator is illegal at these sizes: {rule}")
     for position, rule in broken_rules(layers):
-        raise BadInput(f"{model.path}: {layers[position]} is illegal: {rule}")
+        signature = _signature(layers[position].call)
+        raise BadInput(f"{model.path}: {layers[position]} is illegal: {rule}\n  {signature}")
     latest: list[Step] = []
 
     def watch(step: Step) -> None:
-        latest[:] = [step]
+        if step.call.outputs:
+            latest[:] = [step]
         _ = step.outputs  # now, so that an error is this step's
         step.forget_wide_values()
 

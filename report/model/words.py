@@ -12,6 +12,7 @@ _MESSAGE = 1000
 _CAUSES = {
     Blame.ALONE: "is wrong alone",
     Blame.FUSED: "are wrong only when fused",
+    Blame.SHAPES: "fails only with its shape operators",
     Blame.DUMPED: "gave a wrong dump",
     Blame.STOPS: "cannot be run",
     Blame.DRIFT: "may be wrong, but there is no proof",

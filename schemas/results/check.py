@@ -17,6 +17,8 @@ class Blame(StrEnum):
     ALONE = "alone"
     FUSED = "fused"
     """The layers are wrong together, and none of them is by itself."""
+    SHAPES = "shapes"
+    """The layer fails with the shape operators before it, and not with constants in their place."""
     DUMPED = "dumped"
     """A dumped tensor is wrong, and these layers lie between it and the earlier dumps."""
     STOPS = "stops"
