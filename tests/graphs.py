@@ -63,6 +63,8 @@ def arm_tool(name):
 
 
 def array(dtype, values):
+    if dtype.is_mx:
+        return dtype.store(values)
     return np.array(values, float if dtype.is_float else np.int64).astype(dtype.storage)
 
 

@@ -25,11 +25,10 @@ def test_matmul_t_needs_nothing_else(tmp_path):
     trial = Trial(tmp_path)
     trial.append("operators/families/convolution.py", RECORD)
     # It is taken out of TOSA 1.1 and added to 1.0, whose records each version starts from.
+    wire = "schemas/graph/wire.py"
+    trial.replace(wire, "(_OPCODES.split())", '([*_OPCODES.split(), "MATMUL_T"])')
     trial.replace(
-        "schemas/graph/wire.py", 'not name.startswith("*")', 'name[0] != "*" and name != "MATMUL_T"'
-    )
-    trial.replace(
-        "schemas/graph/wire.py", "(_OPCODES.split())", '([*_OPCODES.split(), "MATMUL_T"])'
+        wire, "(_OPCODES_1_1.split())", '(sorted({*_OPCODES_1_1.split()} - {"MATMUL_T"}))'
     )
     profiles = json.loads(trial.read("ops_info/tensor.json"))
     trial.write("ops_info/tensor.json", json.dumps(profiles | {"matmul_t": profiles["matmul"]}))

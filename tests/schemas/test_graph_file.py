@@ -55,6 +55,7 @@ ATTRIBUTES = {
     "input_unsigned": True,
     "output_unsigned": True,
     "allow_broadcast": True,
+    "block_size": 32,
     "operator_name": "gélu",
     "domain_name": "npu",
     "implementation_attrs": b"\0\xff",
@@ -79,7 +80,7 @@ def every_operator():
         "dims": data(SHAPE, [258]),
         "state": Tensor("", I8, (), data(I8, 5).data, "counter"),
     }
-    others = {f"no_{dtype}": empty(dtype, 1) for dtype in DType if dtype is not SHAPE}
+    others = {f"no_{dtype}": empty(dtype, 32) for dtype in DType if dtype is not SHAPE}
     tensors = {"x": empty(I16, 2, 3), "y": empty(I16), **constants, **others}
     return Graph.of(block("main", "x", "y", *nodes, **tensors), block("a", "", ""), spec=DRAFT_SPEC)
 
@@ -105,7 +106,11 @@ def test_every_operator_and_attribute_survives_a_round_trip():
 @with_rng(10)
 def test_constants_of_every_type_survive_a_round_trip(rng):
     shape = rng.choice([(), (1,), (3,), (2, 2), (3, 1, 5)])
-    tensors = {dtype.name: anything(rng, dtype, shape) for dtype in DType if dtype is not SHAPE}
+    plain = [dtype for dtype in DType if dtype is not SHAPE and not dtype.is_mx]
+    tensors = {dtype.name: anything(rng, dtype, shape) for dtype in plain}
+    for dtype in (dtype for dtype in DType if dtype.is_mx):
+        values = [[rng.lognormvariate(0, 3) for _ in range(64)] for _ in range(2)]
+        tensors[dtype.name] = data(dtype, values)
     graph = Graph.of(block("main", "", "", s=data(SHAPE, shape), **tensors), spec=DRAFT_SPEC)
     assert contents(decode_graph(encode_graph(graph))) == contents(graph)
 
@@ -136,6 +141,7 @@ def test_flatc_reads_the_operators_that_we_wrote(flatc_json):
     operators = document["regions"][0]["blocks"][0]["operators"][-len(OPERATORS) :]
     spelled = json.loads(json.dumps(ATTRIBUTES | {"implementation_attrs": [0, 255]}))
     spelled |= {"acc_type": "INT48", "min_val": [254, 255] + [0] * 6, "max_val": [3] + [0] * 7}
+    spelled["block_size"] = "BLOCK_SIZE_32"
     for (name, operator), read in zip(OPERATORS.items(), operators, strict=True):
         assert (read["op"], read["inputs"], read["outputs"]) == (name, ["x"], ["y"])
         assert read["attribute_type"].upper() == name.replace("_", "") + "ATTRIBUTE"
@@ -154,7 +160,8 @@ def test_flatc_reads_the_tensors_that_we_wrote(flatc_json):
     assert (tensors["state"]["variable"], tensors["state"]["variable_name"]) == (True, "counter")
     assert main["shapes"] == [{"name": "dims", "rank": 1, "data": [2, 1, 0, 0, 0, 0, 0, 0]}]
     for dtype in set(DType) - {SHAPE}:
-        assert tensors[f"no_{dtype}"]["type"] == dtype.upper()
+        assert tensors[f"no_{dtype}"]["type"] == dtype.element.upper()
+        assert (tensors[f"no_{dtype}"]["scale_type"] == "FP8UE8M0") == dtype.is_block_scaled
 
 
 def test_flatc_s_json_is_read_as_the_same_graph(flatc_json):

@@ -1,4 +1,4 @@
-"""Run by test_new_format.py, on a copy of the product that has these formats."""
+"""Run by test_new_format.py, on a copy of the product that has this format."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,6 @@ from tosavec.generator.numbers import number
 from tosavec.generator.planning import plan
 from tosavec.lowering.mlir import to_mlir
 from tosavec.operators import OPERATORS
-from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.formats.npy import read_tensor, write_tensor
 from tosavec.schemas.graph import flatbuffer
@@ -17,30 +16,23 @@ from tosavec.schemas.graph.file import decode_graph, encode_graph
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.selection import Selection
 
-F4 = DType.FP4E2M1
+E3M4 = DType.FP8E3M4
 
 
-def test_all_sixteen_fp4_values_are_finite():
-    sizes = [0, 0.5, 1, 1.5, 2, 3, 4, 6]
-    values = F4.widen(np.arange(16, dtype=np.uint8).view(F4.storage))
-    assert values.tolist() == sizes + [-size for size in sizes]
-    with pytest.raises(BadInput, match="no fp4e2m1 number"):
-        number(F4, "nan")
+def test_its_bits_give_subnormals_normals_infinities_and_nans():
+    values = E3M4.widen(np.array([1, 0x10, 0x30, 0x6F, 0x70, 0x71], np.uint8).view(E3M4.storage))
+    assert np.array_equal(values, [2**-6, 0.25, 1, 15.5, np.inf, np.nan], equal_nan=True)
+    assert number(E3M4, "tiny") == 2**-6
 
 
-def test_fp4_rounds_ties_to_even_and_saturates():
-    given = [0.25, 0.2500001, 0.75, 1.25, 2.5, 3.5, 5, 5.0000001, 7, -1e9, np.inf]
-    assert F4.held(given).tolist() == [0, 0.5, 1, 1, 2, 4, 4, 6, 6, -6, 6]
+def test_it_rounds_ties_to_even_and_overflows():
+    given = [2**-7, 1 + 2**-5, 1 + 3 * 2**-5, 15.7, 15.75, -1e9]
+    assert E3M4.held(given).tolist() == [0, 1, 1.125, 15.5, np.inf, -np.inf]
 
 
-@pytest.mark.parametrize(
-    ("dtype", "values", "packed", "spelled"),
-    [
-        (F4, [0.5, -6, 3], b"\xf1\x05", '"0x010F05"> : tensor<3xf4E2M1FN>'),
-        (DType.FP6E2M3, [1, 0, -7.5, 0.125, 1], b"\x08\xf0\x07\x08", '"0x08003F0108">'),
-    ],
-)
-def test_a_constant_is_packed_and_read_back(tmp_path, dtype, values, packed, spelled):
+def test_a_constant_is_packed_and_read_back(tmp_path):
+    dtype, values, packed = E3M4, [0.25, -1, 15.5], b"\x10\xb0\x6f"
+    spelled = '"0x10B06F"> : tensor<3xf8E3M4>'
     constant = data(dtype, values)
     test = as_test(block("main", "", "c", c=constant))
     buffer = encode_graph(test.graph)
@@ -65,7 +57,7 @@ def operators_of(dtype):
     return [(op.name, dtype) for op in plain if any(row.dtype is dtype for row in op.rows)]
 
 
-@pytest.mark.parametrize(("op", "dtype"), operators_of(F4))
+@pytest.mark.parametrize(("op", "dtype"), operators_of(E3M4))
 def test_every_recipe_gives_legal_data(op, dtype):
     for test in every_recipe(op, dtype):
         outputs = results(test)  # raises if a REQUIRE is broken

@@ -19,7 +19,7 @@ from tosavec.generator.negative import error_rules
 from tosavec.operators import OPERATORS, operators_for
 from tosavec.report.conformance import conformance
 from tosavec.runner.backends.builtin import compute
-from tosavec.schemas.errors import BadInput, Unsupported
+from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.npy import read_tensor
 from tosavec.schemas.graph import flatbuffer
 from tosavec.schemas.graph.file import decode_graph, encode_graph
@@ -32,9 +32,9 @@ NEW = [name for name in RECORDS if name not in OPERATORS]
 
 
 def test_the_rows_are_those_that_arm_s_tools_follow():
-    """The digest is of the draft's tables with Arm's later changes, the block-scaled rows aside."""
+    """The digest is of the draft's tables with Arm's later changes."""
     rows = list(our_rows(DRAFT_SPEC))
-    assert (len(RECORDS), len(rows), digest(rows)) == (95, 751, "db3e14aa8c3ce034")
+    assert (len(RECORDS), len(rows), digest(rows)) == (101, 2331, "701a18796a21cb74")
 
 
 def test_the_smoke_tier_has_every_row():
@@ -78,20 +78,6 @@ def test_the_stamp_is_written_and_read():
         decode_graph(flatbuffer.pack(fields))
 
 
-def test_a_block_scaled_test_is_unsupported_and_gets_no_verdict(tmp_path):
-    tosavec("generate", tmp_path, *VERSION, "-k", "abs_3x5x7_f32_*", "--tier", "smoke", "-j", 1)
-    (path,) = tmp_path.rglob("test.tosa")
-    fields = fields_of(path.read_bytes())
-    fields["regions"][0]["blocks"][0]["tensors"][0]["scale_type"] = "FP8UE8M0"
-    path.write_bytes(flatbuffer.pack(fields))
-    with pytest.raises(Unsupported):
-        decode_graph(path.read_bytes())
-    for command in ("run", "verify"):
-        output = tosavec(command, tmp_path, "-j", 1, code=1)
-        assert "1 test: 1 unsupported" in output
-        assert "tosavec does not cover the block-scaled part" in output
-
-
 @pytest.mark.parametrize("flags", [("--op", "argmin"), ("--dtype", "int64", "--op", "clz")])
 def test_what_only_the_draft_has_asks_for_its_version(flags):
     assert "needs --tosa-version 1.1.0-draft" in tosavec("list", *flags, code=2)
@@ -108,12 +94,10 @@ def test_a_suite_and_its_results_name_their_version(tmp_path):
     assert "no test matches" in tosavec("run", tmp_path / "s", "--tosa-version", "1.0", code=2)
 
 
-def test_a_whole_run_that_passes_gives_no_claim_while_rows_have_no_tests():
-    run = run_of(result("a"))
+def test_a_whole_run_that_passes_conforms_to_the_draft():
+    run = structs.replace(run_of(result("a")), spec_version=VERSION[1])
     assert conformance(run)["tosa-pro-int"].claim is Claim.CONFORMS
-    found = conformance(structs.replace(run, spec_version=VERSION[1]))["tosa-pro-int"]
-    assert found.claim is Claim.UNDECIDED
-    assert "block-scaled" in found.reason
+    assert conformance(run)["tosa-ext-mx-common"].claim is Claim.NOT_TESTED
 
 
 def test_a_copy_of_the_profiles_gives_the_same_tests(tmp_path):

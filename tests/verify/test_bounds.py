@@ -85,7 +85,8 @@ def beyond(dtype, value, direction):
 
 
 def test_every_mode_has_its_edges_tested():
-    assert set(EDGES) == set(Mode)
+    """Those of FROM_BLOCK are with the other tests of block-scaled tensors."""
+    assert set(EDGES) == set(Mode) - {Mode.FROM_BLOCK}
 
 
 @pytest.mark.parametrize(

@@ -145,6 +145,10 @@ def _changes(call: Call) -> Iterator[Change]:
         valid = with_input(call, 0, longer)
         start = call["start"].holding(np.array((*call.values("start")[:-1], _HALF), np.int64))
         yield Change("start", with_input(valid, 1, start), valid)
+    if call.operator.takes("B_scale"):
+        batch, *matrix = whole["B"].shape
+        more = with_input(whole, 1, resized(whole["B"], (batch + 1, *matrix)))
+        yield Change("b_batch", _like(call, replace(more, outputs=whole.outputs)))
     if call.operator.is_paired:
         other = 1 if whole.has_blocks else BLOCK_SIZE
         yield Change("block_size", call.with_attributes(block_size=other))

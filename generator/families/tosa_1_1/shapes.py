@@ -166,7 +166,7 @@ def _steering_test(draft: Draft) -> Composite:
 def _valid_call(operator: Operator, dtype: DType, spec: Spec) -> Call:
     """Its values are all alike, so that any lenient reading of a changed call gives the same."""
     if operator.takes("axis"):
-        return _call(operator, spec, Tensor("", dtype, (2, BLOCK_SIZE if dtype.is_mx else 2)))
+        return _call(operator, spec, Tensor("", dtype, (BLOCK_SIZE if dtype.is_mx else 2,) * 2))
     if operator.takes("start"):
         return _call(
             operator, spec, shape_of([2, 2, 2]), literal("", I32, [2]), literal("", I32, [1])
@@ -200,7 +200,7 @@ def _changes(call: Call) -> Iterator[tuple[str, Call]]:
         if not first.dtype.is_mx:  # which has no file as a scalar
             yield "scalar", with_input(call, 0, resized(first, ()))
     if first.dtype.is_block_scaled:
-        yield "half_block", with_input(call, 0, resized(first, (2, 3 * BLOCK_SIZE // 2)))
+        yield "half_block", with_input(call, 0, resized(first, (BLOCK_SIZE, 3 * BLOCK_SIZE // 2)))
     if operator.takes("start"):
         for name, position, value in (("start_low", 1, -1), ("start_high", 1, 3), ("size", 2, 0)):
             yield name, with_input(call, position, literal("", I32, [value]))
