@@ -21,7 +21,8 @@ from tosavec.schemas.suite.testcase import Test, read_outline
 
 
 def finding_of(charge: Charge) -> Finding:
-    places = tuple(tuple(sorted(place)) for place in charge.places)
+    first, *others = (tuple(sorted(place)) for place in charge.places)
+    places = (first, *sorted(others))
     test, result = charge.piece.test, charge.result
     data = test.name if test.recipe else ""
     return Finding(result.status, charge.blame, places, result.message, result.failures, data)
