@@ -7,6 +7,7 @@ FOLDER takes about 5 GB of scratch files. `generate` leaves Arm's suite there fo
 """
 
 import json
+import math
 import os
 import platform
 import shutil
@@ -251,6 +252,7 @@ _COMMANDS = (  # each with its exit code; later ones use the files of earlier on
     ("audit --op conv2d", 0),
     ("sweep --op exp --dtype fp16 --html sweep.html", 0),
 )
+_SECONDS_ALLOWED = {"`list`": 1.5, "`ops-info check profiles`": 4}
 _SCRIPTS = {
     '`select_cases(op="add")`': "generator.select_cases(op='add')",
     '`iter_tests(tier="smoke")`, to the end': "list(generator.iter_tests(tier='smoke'))",
@@ -271,7 +273,8 @@ def others(out: Path) -> Table:
     works |= {label: partial(python, imports + script) for label, script in _SCRIPTS.items()}
     for label, work in works.items():
         spent = work(cwd=folder)
-        yield label, f"{spent.cpu:.1f} s", f"{spent.megabytes:.0f} MB"
+        is_met = spent.cpu <= _SECONDS_ALLOWED.get(label, math.inf)
+        yield label, marked(f"{spent.cpu:.1f} s", is_met), f"{spent.megabytes:.0f} MB"
 
 
 _IDLE_SERVER = """#!/bin/sh
