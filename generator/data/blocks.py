@@ -9,22 +9,22 @@ from tosavec.generator.data.values import every_value, uniform
 from tosavec.generator.numbers import exponents, from_ordinal, ordinal
 from tosavec.operators import Operator
 from tosavec.operators.record import OperatorKind
-from tosavec.operators.rules import accumulator_type
-from tosavec.operators.support import E4M3, F16
+from tosavec.operators.support import E4M3
 from tosavec.schemas.formats.dtypes import Array, DType, Shape, for_each_element
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.graph import Tensor
 
-BLOCK_RECIPES = ("uneven_blocks", "encodings", "scale_steps")
-"""One of these suits each operator and type that has blocks, RESIZE aside."""
+BLOCK_RECIPES = ("uneven_blocks", "encodings", "scale_steps", "block_binades")
+"""One of these suits each operator and type that has blocks."""
 
 _SCALE = DType.FP8UE8M0
-_BIAS = 127
-"""A scale's byte is its exponent plus this. The last byte is NaN."""
-_EDGE_SCALES = (0, 254, 255, 1, 253, 127, 128, 126)
+BIAS = 127
+"""A scale's byte is its exponent plus this."""
+NAN_SCALE = 255
+_EDGE_SCALES = (NAN_SCALE, 0, 254, 1, NAN_SCALE, 0, 254, 253, 127, 128, 126)
 
 
-def _grid(tensor: Tensor) -> Shape:
+def grid_of(tensor: Tensor) -> Shape:
     """One place for each block."""
     return tensor.parts[1].shape
 
@@ -46,7 +46,7 @@ def _any_encodings(f: Filling, tensor: Tensor) -> Array:
     elements = f.draw.picks(tensor.shape, every_value(element))
     if not tensor.dtype.is_block_scaled:
         return elements
-    grid = _grid(tensor)
+    grid = grid_of(tensor)
     kinds = for_each_element(f.draw.integers(grid, 0, 15), tensor.shape)
     is_zero = (kinds == 0) | ((kinds > 3) & ~np.isfinite(element.widen(elements)))
     elements = np.where(is_zero, element.store(0), elements)
@@ -54,19 +54,34 @@ def _any_encodings(f: Filling, tensor: Tensor) -> Array:
     if f.subject and not f.call.output.dtype.is_mx:  # most results should lie in the output's range
         reach = exponents(f.call.output.dtype)
         low, high = reach[0] - exponents(element)[-1], reach[-1] - exponents(element)[0]
-        aimed = (f.draw.integers(grid, low, high) + _BIAS).clip(0, 254)
+        aimed = (f.draw.integers(grid, low, high) + BIAS).clip(0, 254)
         scale_bytes = np.where(f.draw.integers(grid, 0, 7) > 0, aimed, scale_bytes)
-    edges = scale_bytes.reshape(-1)[2::3][: 2 * len(_EDGE_SCALES)]
-    edges[:] = np.resize(_EDGE_SCALES, edges.shape)
-    return _joined(tensor, elements, scale_bytes)
+    # Blocks at random places, so that no stride or slice leaves them all out.
+    edges = f.draw.permutation(scale_bytes.size)[: (scale_bytes.size + 1) // 3]
+    scale_bytes.flat[edges] = np.resize(_EDGE_SCALES, edges.shape)
+    return with_scale_bytes(tensor, elements, scale_bytes)
 
 
-def _joined(tensor: Tensor, elements: Array, scale_bytes: Array) -> Array:
+def with_scale_bytes(tensor: Tensor, elements: Array, scale_bytes: Array) -> Array:
     scales = scale_bytes.astype(np.uint8).view(_SCALE.storage)
     return tensor.dtype.joined(elements, for_each_element(scales, tensor.shape))
 
 
-@recipe(lambda op, dtype: _reads_encodings(op, dtype) and dtype.is_block_scaled, knows_blocks=True)
+def _reads_blocks(operator: Operator, dtype: DType) -> bool:
+    return _reads_encodings(operator, dtype) and dtype.is_block_scaled
+
+
+@recipe(_reads_blocks, knows_blocks=True)
+def one_element(f: Filling) -> list[Array]:
+    """The same element throughout, under unlike scales: it looks like a splat, and is none."""
+    values = encodings(f)
+    for tensor, stored in zip(f.operands, values, strict=True):
+        if tensor.dtype.is_block_scaled:
+            stored["element"] = tensor.dtype.element.store(-1.5)
+    return values
+
+
+@recipe(_reads_blocks, knows_blocks=True)
 def every_scale(f: Filling) -> list[Array]:
     """Every element value under every scale, which takes 65,536 elements for 8-bit ones."""
     return [_every_pair(f, t) if t.dtype.is_block_scaled else uniform(f, t) for t in f.operands]
@@ -76,8 +91,8 @@ def _every_pair(f: Filling, tensor: Tensor) -> Array:
     values = every_value(tensor.dtype.element)
     blocks_each = max(1, len(values) // BLOCK_SIZE)
     elements = np.resize(values[f.draw.permutation(len(values))], tensor.shape)
-    scale_bytes = np.resize(f.draw.permutation(256).repeat(blocks_each), _grid(tensor))
-    return _joined(tensor, elements, scale_bytes)
+    scale_bytes = np.resize(f.draw.permutation(256).repeat(blocks_each), grid_of(tensor))
+    return with_scale_bytes(tensor, elements, scale_bytes)
 
 
 def _casts_to_blocks(operator: Operator, dtype: DType) -> bool:
@@ -89,7 +104,7 @@ def scale_steps(f: Filling) -> list[Array]:
     """Blocks whose largest value is beside a step of the scale, or far above the rest, or zero."""
     (tensor,), out_t = f.operands, f.call.output.dtype
     dtype, element = tensor.dtype, out_t.element if out_t.is_block_scaled else E4M3
-    count = math.prod(_grid(tensor))
+    count = math.prod(grid_of(tensor))
     peaks, block = _peaks(f, dtype, element, count), np.arange(count)
     shape = count, BLOCK_SIZE
     # The rest: of every size that the elements hold, close to the peak, far below it, or zero.
@@ -105,7 +120,7 @@ def scale_steps(f: Filling) -> list[Array]:
     values *= signs
     not_finite = block[15::32]
     values[not_finite, not_finite % 31] = np.resize([np.nan, np.inf, -np.inf], len(not_finite))
-    rows = values.reshape(*_grid(tensor)[:-1], -1)
+    rows = values.reshape(*grid_of(tensor)[:-1], -1)
     return [rows[..., : (tensor.shape or (1,))[-1]].reshape(tensor.shape)]
 
 
@@ -124,36 +139,14 @@ def _peaks(f: Filling, dtype: DType, element: DType, count: int) -> Array:
     return peaks
 
 
-def _multiplies_blocks(operator: Operator, dtype: DType) -> bool:
-    return operator.has_blocks and bool(operator.dot) and dtype.is_float
-
-
-@recipe(_multiplies_blocks, knows_blocks=True)
-def uneven_blocks(f: Filling) -> list[Array]:
-    """Like values under unlike scales, few or many to a block; huge scales meet tiny ones."""
-    values = [_uneven(f, t) if t.dtype.is_block_scaled else uniform(f, t) for t in f.operands]
-    first, second = f.operands[:2]
-    has_own_bound = f.call.attributes.local_bound or not f.call.operator.takes("local_bound")
-    is_wide = accumulator_type(f.call) is not F16
-    if first.dtype.is_block_scaled and second.dtype.is_block_scaled and has_own_bound and is_wide:
-        shifts = f.draw.picks(_grid(first)[-1:], (0, 90, -90, 40, -40))
-        shifts[0] = 0
-        for stored, sign in zip(values, (1, -1), strict=False):
-            scale_bytes = stored["scale"].view(np.uint8)
-            scale_bytes[...] = scale_bytes + sign * shifts.repeat(BLOCK_SIZE)
+@recipe(lambda op, dtype: op.has_blocks and dtype.is_float and not op.dot, knows_blocks=True)
+def block_binades(f: Filling) -> list[Array]:
+    """Random values, with an order of magnitude for each block; some blocks are all zero."""
+    values = []
+    for tensor in f.operands:
+        reach = exponents(DType.FP32 if tensor.dtype.is_block_scaled else tensor.dtype)
+        powers = f.draw.integers(grid_of(tensor), reach[0], reach[-1] - 1)
+        sizes = np.ldexp(f.draw.picks(powers.shape, (0, 1, 1, 1, 1, 1)), powers, dtype=np.float64)
+        shares = f.draw.integers(tensor.shape, -(1 << 12), 1 << 12) * 2.0**-12
+        values.append(shares * for_each_element(sizes, tensor.shape))
     return values
-
-
-def _uneven(f: Filling, tensor: Tensor) -> Array:
-    """Values up to 4. Each block's scale decides which of the elements' binades they use."""
-    element, grid, shape = tensor.dtype.element, _grid(tensor), tensor.shape
-    low, high = 1 - exponents(element)[-1], -exponents(element)[0]
-    if accumulator_type(f.call) is F16:  # the pseudocode casts a scale to it
-        low, high = max(low, -12), min(high, 12)
-    powers = f.draw.integers(grid, low, high)
-    sizes = f.draw.integers(shape, -(1 << 12), 1 << 12) * 2.0**-10
-    elements = np.ldexp(sizes, -for_each_element(powers, shape) - f.draw.picks(shape, (0, 0, 1, 3)))
-    if tensor is f.operands[0]:  # with few terms, one wrong term shows in spite of the bound
-        one_in = for_each_element(f.draw.picks(grid, (1, 1, 4, 16, 1000)), shape)
-        elements = np.where(f.draw.integers(shape, 1, one_in) == 1, elements, 0)
-    return _joined(tensor, elements.clip(element.min, element.max), powers + _BIAS)

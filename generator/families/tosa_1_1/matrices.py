@@ -27,6 +27,7 @@ def _batches(n: int) -> dict[str, tuple[Shape, Shape]]:
         "crossed": ((2, 1, n), (1, 3, n)),
         "a_deeper": ((n, n), (n,)),
         "b_deeper": ((n, 1), (n, n, 2)),
+        "a_deep": ((2, n, 1, 2), ()),
     }
 
 
