@@ -21,6 +21,10 @@ _MIXED, _ONE_TERM, _FULL, _FEW_TERMS = range(4)
 _SHIFTS = (0, 0, 0, 20, -20, 40, -40)
 """Powers of two that take whole sums far from 1."""
 _CANCELLING_SHIFTS = (0, 70, -70, 40, -40)
+_SOME_FAR_LARGER = (0, 0, 0, 0, 0, 8)
+"""So that the scale of a wrong block takes a sum beyond even a loose bound."""
+_ABOVE_THE_FLOOR = 16
+"""Of a plain first factor: in a bound its zeros count as the least normal value, 2^-6 in fp8."""
 
 
 def _multiplies_blocks(operator: Operator, dtype: DType) -> bool:
@@ -59,12 +63,9 @@ def _by_filter(f: Filling, choices: Array) -> Array:
 def uneven_blocks(f: Filling) -> list[Array]:
     """Like values under unlike scales; one, few or many terms to a sum; huge scales meet tiny."""
     first, second, *biases = f.operands
-    kinds, terms = _by_row(f, (_MIXED, _ONE_TERM, _FULL, _FEW_TERMS)), f.call.dot_length
-    mixed = for_each_element(f.draw.picks(grid_of(first), (1, 1, 4, 16, 1000)), first.shape)
-    one_in = np.choose(kinds, (mixed, terms, 1, max(1, terms // 3)))
-    is_kept = f.draw.integers(first.shape, 1, one_in) == 1
+    kinds = _by_row(f, (_MIXED, _ONE_TERM, _FULL, _FEW_TERMS))
     values = [
-        _uneven(f, first, np.broadcast_to(kinds == _FULL, first.shape), is_kept),
+        _uneven(f, first, np.broadcast_to(kinds == _FULL, first.shape), _not_zero(f, kinds)),
         _uneven(f, second, _by_filter(f, np.arange(5)) == 2, np.array(True)),
     ]
     for bias in biases:  # a bias would hide a small sum, so every other one is zero
@@ -72,6 +73,18 @@ def uneven_blocks(f: Filling) -> list[Array]:
     if _has_wide_range(f.call) and _has_own_bounds(f.call):
         _spread_scales(f, values)
     return values
+
+
+def _not_zero(f: Filling, kinds: Array) -> Array:
+    """Which values of the first factor. Single terms stride back from the tail of a sum."""
+    tensor, terms = f.operands[0], f.call.dot_length
+    mixed = for_each_element(f.draw.picks(grid_of(tensor), (1, 1, 4, 16, 1000)), tensor.shape)
+    one_in = np.select([kinds == _MIXED, kinds == _FEW_TERMS], [mixed, max(1, terms // 3)], 1)
+    is_single = kinds == _ONE_TERM
+    earlier = is_single.cumsum().reshape(kinds.shape) - 1
+    from_the_end = np.arange(tensor.shape[-1])[::-1]
+    is_drawn = f.draw.integers(tensor.shape, 1, one_in) == 1
+    return np.where(is_single, from_the_end == 37 * earlier % terms, is_drawn)
 
 
 def _has_own_bounds(call: Call) -> bool:
@@ -106,6 +119,7 @@ def _spread_scales(f: Filling, values: list[Array]) -> None:
     else:
         _shift(values[0], _by_row(f, _SHIFTS))
     if not first.dtype.is_block_scaled:
+        values[0] = values[0] * _ABOVE_THE_FLOOR
         return
     negligible = f.draw.picks(grid_of(first), (0,) * 13 + (-31, -32, -33))
     _shift(values[0], for_each_element(negligible, first.shape))
@@ -144,6 +158,8 @@ def nan_blocks(f: Filling) -> list[Array]:
     x, *others = f.make("non_finite")
     is_kept = f.draw.integers(x.shape, 1, max(1, f.call.dot_length // 6)) == 1
     is_kept[..., -1] |= f.draw.integers(x.shape[:-1], 0, 1) == 1  # the tail decides too
+    if _has_wide_range(f.call) and not f.operands[0].dtype.is_block_scaled:
+        x = x * _ABOVE_THE_FLOOR
     values = [np.where(is_kept | ~np.isfinite(x), x, 0), *others]
     return [
         _under_any_scales(f, tensor, own) if tensor.dtype.is_block_scaled else own
@@ -152,11 +168,13 @@ def nan_blocks(f: Filling) -> list[Array]:
 
 
 def _under_any_scales(f: Filling, tensor: Tensor, x: Array) -> Array:
-    """A NaN or an infinity is an element in half the blocks that can, and else a NaN scale."""
+    """A NaN or an infinity is mostly a NaN scale; in some blocks, an element that can hold it."""
     element, grid = tensor.dtype.element, grid_of(tensor)
     powers = f.draw.integers(grid, *_power_range(f, tensor))
     fits = np.where(np.isnan(x), element.has_nan, element.has_infinity)
-    stays = np.isfinite(x) | (fits & for_each_element(f.draw.signs(grid) > 0, x.shape))
+    stays = np.isfinite(x) | (fits & for_each_element(f.draw.integers(grid, 0, 2) == 0, x.shape))
     is_nan_block = ~stays.reshape(*grid, BLOCK_SIZE).all(axis=-1)
     elements = np.ldexp(np.where(stays, x, 0), -for_each_element(powers, x.shape))
+    if tensor is f.operands[1] and _has_wide_range(f.call):
+        powers = powers + f.draw.picks(grid, _SOME_FAR_LARGER)
     return with_scale_bytes(tensor, elements, np.where(is_nan_block, NAN_SCALE, powers + BIAS))

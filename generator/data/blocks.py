@@ -59,6 +59,8 @@ def _any_encodings(f: Filling, tensor: Tensor) -> Array:
     # Blocks at random places, so that no stride or slice leaves them all out.
     edges = f.draw.permutation(scale_bytes.size)[: (scale_bytes.size + 1) // 3]
     scale_bytes.flat[edges] = np.resize(_EDGE_SCALES, edges.shape)
+    # The lowest value there is, which in mxint8 is the only one beyond fp32's range.
+    elements[..., 5::BLOCK_SIZE][scale_bytes == NAN_SCALE - 1] = element.store(element.min)
     return with_scale_bytes(tensor, elements, scale_bytes)
 
 
@@ -91,7 +93,9 @@ def _every_pair(f: Filling, tensor: Tensor) -> Array:
     values = every_value(tensor.dtype.element)
     blocks_each = max(1, len(values) // BLOCK_SIZE)
     elements = np.resize(values[f.draw.permutation(len(values))], tensor.shape)
-    scale_bytes = np.resize(f.draw.permutation(256).repeat(blocks_each), grid_of(tensor))
+    rounds = -(-tensor.size // (256 * blocks_each * BLOCK_SIZE))
+    scales = np.concatenate([f.draw.permutation(256) for _ in range(rounds)])
+    scale_bytes = np.resize(scales.repeat(blocks_each), grid_of(tensor))
     return with_scale_bytes(tensor, elements, scale_bytes)
 
 
@@ -109,7 +113,7 @@ def scale_steps(f: Filling) -> list[Array]:
     shape = count, BLOCK_SIZE
     # The rest: of every size that the elements hold, close to the peak, far below it, or zero.
     span = len(exponents(element)) + 1
-    least, most = np.array([(0, span), (0, 1), (span + 3, span + 3), (1000, 1000)]).T
+    least, most = np.array([(0, span), (0, 1), (span + 1, 70), (1000, 1000)]).T
     kinds = f.draw.picks((count, 1), (0, 0, 0, 1, 1, 2, 2, 3))
     rest = f.draw.integers(shape, least[kinds], most[kinds])
     shares = np.ldexp(f.draw.integers(shape, 1 << 11, (1 << 12) - 1) * 2.0**-12, -rest)
