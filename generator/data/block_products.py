@@ -1,6 +1,7 @@
 """Recipes for sums of products in which a factor, or both, is block-scaled."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,11 +17,14 @@ from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.graph import Tensor
 from tosavec.verify.tolerances import DotData
 
-_MIXED, _ONE_TERM, _FULL, _FEW_TERMS = range(4)
-"""The kinds of row in the first factor. One wrong term of few shows in spite of a loose bound."""
-_SHIFTS = (0, 0, 0, 20, -20, 40, -40)
-"""Powers of two that take whole sums far from 1."""
+_KINDS = _MIXED, _ONE_TERM, _FULL, _FEW_TERMS, _LOPSIDED = range(5)
+"""The kinds of row in a factor. One wrong term of few shows in spite of a loose bound."""
+
+# Powers of two, taken in turn. Together they reach both ends of the scales' range.
+_ROW_SHIFTS = (0, 0, 54, 0, -54, 0, 0, -54, 20)
+_FILTER_SHIFTS = (0, 0, 0, 20, -20, 54, -54)
 _CANCELLING_SHIFTS = (0, 70, -70, 40, -40)
+_FILTER_SHIFTS_IN_FP16 = (0, 0, 0, 2, -5, 0, -11)
 _SOME_FAR_LARGER = (0, 0, 0, 0, 0, 8)
 """So that the scale of a wrong block takes a sum beyond even a loose bound."""
 _ABOVE_THE_FLOOR = 16
@@ -44,7 +48,7 @@ def _power_range(f: Filling, tensor: Tensor) -> tuple[int, int]:
     return low, high
 
 
-def _by_row(f: Filling, choices: tuple[int, ...]) -> Array:
+def _by_row(f: Filling, choices: Sequence[int]) -> Array:
     """The choices in turn, for the first factor's rows. A window mostly meets just one."""
     outer = f.operands[0].shape[:-1]
     count = math.prod(outer)
@@ -52,7 +56,7 @@ def _by_row(f: Filling, choices: tuple[int, ...]) -> Array:
     return np.resize(np.repeat(choices, run), (*outer, 1))
 
 
-def _by_filter(f: Filling, choices: Array) -> Array:
+def _by_filter(f: Filling, choices: Sequence[int]) -> Array:
     """The choices in turn, for each element of the second factor: one to a dot product."""
     tensor, axes = f.operands[1], list(f.call.lanes(1))
     count, length = lane_shape(tensor, axes)
@@ -63,16 +67,37 @@ def _by_filter(f: Filling, choices: Array) -> Array:
 def uneven_blocks(f: Filling) -> list[Array]:
     """Like values under unlike scales; one, few or many terms to a sum; huge scales meet tiny."""
     first, second, *biases = f.operands
-    kinds = _by_row(f, (_MIXED, _ONE_TERM, _FULL, _FEW_TERMS))
-    values = [
-        _uneven(f, first, np.broadcast_to(kinds == _FULL, first.shape), _not_zero(f, kinds)),
-        _uneven(f, second, _by_filter(f, np.arange(5)) == 2, np.array(True)),
-    ]
+    kinds = np.broadcast_to(_by_row(f, _KINDS), first.shape)
+    x = _any_values(f, first) * _not_zero(f, kinds[..., :1]) + 0.0
+    lopsided = _lopsided(first, _by_row(f, (11, 7, 13, 10)))
+    x = np.select([kinds == _FULL, kinds == _LOPSIDED], [_largest(f, first), lopsided], x)
+    kinds = _by_filter(f, (_MIXED, _MIXED, _FULL, _MIXED, _LOPSIDED))
+    signs, lopsided = _by_filter(f, (1, 1, 1, -1)), _lopsided(second, np.array(4))
+    special = [signs * _largest(f, second), lopsided]
+    weight = np.select([kinds == _FULL, kinds == _LOPSIDED], special, _any_values(f, second))
+    values = [_encoded(f, first, x), _encoded(f, second, weight)]
     for bias in biases:  # a bias would hide a small sum, so every other one is zero
         values.append(bias.dtype.widen(uniform(f, bias)) * (1 - np.arange(bias.size) % 2) + 0.0)
-    if _has_wide_range(f.call) and _has_own_bounds(f.call):
+    if _has_own_bounds(f.call):
         _spread_scales(f, values)
     return values
+
+
+def _any_values(f: Filling, tensor: Tensor) -> Array:
+    """Of magnitudes up to 4."""
+    values = f.draw.integers(tensor.shape, -(1 << 12), 1 << 12) * 2.0**-10
+    return np.ldexp(values, -f.draw.picks(tensor.shape, (0, 0, 1, 3)))
+
+
+def _largest(f: Filling, tensor: Tensor) -> Array:
+    """At 4 or just below, so that a block's own sum is at its limit."""
+    return 4 - f.draw.picks(tensor.shape, (0, 0, 1 / 16, 0.25, 1))
+
+
+def _lopsided(tensor: Tensor, binades: Array) -> Array:
+    """One large value in each block, and many so far below it that a narrow adder loses them."""
+    small = np.broadcast_to(np.ldexp(4.0, -binades), tensor.shape)
+    return np.where(np.arange(tensor.shape[-1]) % BLOCK_SIZE == 1, 4, small)
 
 
 def _not_zero(f: Filling, kinds: Array) -> Array:
@@ -92,47 +117,46 @@ def _has_own_bounds(call: Call) -> bool:
     return call.attributes.local_bound or not call.operator.takes("local_bound")
 
 
-def _uneven(f: Filling, tensor: Tensor, is_full: Array, is_kept: Array) -> Array:
-    """Values up to 4. Each block's scale decides which of the elements' binades they use.
-
-    Where it is full, all elements are near the largest, so that a block's own sum is at its limit.
-    """
-    shape = tensor.shape
-    sizes = f.draw.integers(shape, -(1 << 12), 1 << 12) * 2.0**-10
-    sizes = np.ldexp(sizes, -f.draw.picks(shape, (0, 0, 1, 3)))
-    sizes = np.where(is_full, 4 - np.abs(sizes) / 4, sizes * is_kept + 0.0)
+def _encoded(f: Filling, tensor: Tensor, x: Array) -> Array:
+    """Each block's scale decides which of the elements' binades it uses: with a 4, the highest."""
     if not tensor.dtype.is_block_scaled:
-        return sizes
-    element, (low, high) = tensor.dtype.element, _power_range(f, tensor)
-    powers = np.where(is_full[..., ::BLOCK_SIZE], low, f.draw.integers(grid_of(tensor), low, high))
-    elements = np.ldexp(sizes, -for_each_element(powers, shape))
+        return x
+    element, grid, (low, high) = tensor.dtype.element, grid_of(tensor), _power_range(f, tensor)
+    is_full = np.abs(x).reshape(*grid, BLOCK_SIZE).max(axis=-1) == 4
+    powers = np.where(is_full, low, f.draw.integers(grid, low, high))
+    elements = np.ldexp(x, -for_each_element(powers, tensor.shape))
     return with_scale_bytes(tensor, elements.clip(element.min, element.max), powers + BIAS)
 
 
 def _spread_scales(f: Filling, values: list[Array]) -> None:
-    """Takes the scales far apart, as far as every product stays well within fp32's range."""
+    """Takes the scales far apart, as far as every value and sum stays within its type's range."""
     first, second, *biases = f.operands
+    is_wide = _has_wide_range(f.call)
     if second.dtype.is_block_scaled:
-        _shift(values[1], _by_filter(f, np.array(_SHIFTS)))
+        shifts = _FILTER_SHIFTS if is_wide else _FILTER_SHIFTS_IN_FP16
+        _shift(f, values[1], _by_filter(f, shifts))
         if biases and biases[0].size > 1:
-            values[2] = np.ldexp(values[2], np.resize(_SHIFTS, biases[0].shape))
-    else:
-        _shift(values[0], _by_row(f, _SHIFTS))
+            values[2] = np.ldexp(values[2], np.resize(shifts, biases[0].shape))
     if not first.dtype.is_block_scaled:
-        values[0] = values[0] * _ABOVE_THE_FLOOR
+        values[0] = values[0] * (_ABOVE_THE_FLOOR if is_wide else 1)
         return
-    negligible = f.draw.picks(grid_of(first), (0,) * 13 + (-31, -32, -33))
-    _shift(values[0], for_each_element(negligible, first.shape))
+    if not is_wide:
+        _shift(f, values[0], np.minimum(0, _by_row(f, _FILTER_SHIFTS_IN_FP16)))
+        return
+    negligible = f.draw.picks(grid_of(first), (0,) * 16 + (-31, -32, -33, -80))
+    shifts_of_first = _by_row(f, _ROW_SHIFTS) + for_each_element(negligible, first.shape)
     if second.dtype.is_block_scaled:
-        shifts = f.draw.picks(grid_of(first)[-1:], _CANCELLING_SHIFTS)
-        shifts[0] = 0
-        _shift(values[0], shifts.repeat(BLOCK_SIZE))
-        _shift(values[1], -shifts.repeat(BLOCK_SIZE))
+        cancelling = np.resize(_CANCELLING_SHIFTS, grid_of(first)[-1]).repeat(BLOCK_SIZE)
+        shifts_of_first = shifts_of_first + cancelling
+        _shift(f, values[1], -cancelling)
+    _shift(f, values[0], shifts_of_first)
 
 
-def _shift(stored: Array, powers: Array) -> None:
+def _shift(f: Filling, stored: Array, powers: Array) -> None:
+    """A scale stays a normal value of the accumulator's type, to which the pseudocode casts it."""
+    least = BIAS + round(math.log2(accumulator_type(f.call).normal_min))
     scale_bytes = stored["scale"].view(np.uint8)
-    scale_bytes[...] = (scale_bytes + powers.astype(np.int64)).clip(0, NAN_SCALE - 1)
+    scale_bytes[...] = (scale_bytes + powers.astype(np.int64)).clip(least, NAN_SCALE - 1)
 
 
 @recipe(lambda op, dtype: _multiplies_blocks(op, dtype) and dtype.is_mx, knows_blocks=True)
@@ -168,11 +192,11 @@ def nan_blocks(f: Filling) -> list[Array]:
 
 
 def _under_any_scales(f: Filling, tensor: Tensor, x: Array) -> Array:
-    """A NaN or an infinity is mostly a NaN scale; in some blocks, an element that can hold it."""
+    """A NaN or an infinity that no element can hold is a NaN scale, and so are most other NaNs."""
     element, grid = tensor.dtype.element, grid_of(tensor)
     powers = f.draw.integers(grid, *_power_range(f, tensor))
-    fits = np.where(np.isnan(x), element.has_nan, element.has_infinity)
-    stays = np.isfinite(x) | (fits & for_each_element(f.draw.integers(grid, 0, 2) == 0, x.shape))
+    takes_nan = element.has_nan & for_each_element(f.draw.integers(grid, 0, 3) == 0, x.shape)
+    stays = np.isfinite(x) | np.where(np.isnan(x), takes_nan, element.has_infinity)
     is_nan_block = ~stays.reshape(*grid, BLOCK_SIZE).all(axis=-1)
     elements = np.ldexp(np.where(stays, x, 0), -for_each_element(powers, x.shape))
     if tensor is f.operands[1] and _has_wide_range(f.call):
