@@ -133,6 +133,11 @@ class _Trial:
                 yield Note(self.test.name, name)
 
 
+def accepted_spoils(test: Test, outputs: list[Array]) -> Iterator[Note]:
+    """For outputs that pass: each way of spoiling them after which they still do."""
+    return _Trial(test, outputs).accepted_spoils()
+
+
 def _examine_operator(test: Test, chosen: Chosen, found: Findings) -> None:
     trial, calls = _Trial(test, compute(test)), _subjects(test.op, test.graph)
     found.lenient.update(trial.accepted_spoils())

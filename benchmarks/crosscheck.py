@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema
+from arm_tools import verifier_calls
 from referencing import Registry, Resource
 
 from tosavec.lowering.arm import ENVIRONMENT, arm_program
@@ -25,7 +26,6 @@ from tosavec.runner.outputs import read_outputs
 from tosavec.runner.sources import Stored, select
 from tosavec.runner.workers.executor import LocalPool
 from tosavec.runner.workers.work import Lost, cores
-from tosavec.schemas.formats.npy import scale_file
 from tosavec.schemas.selection import Selection
 from tosavec.schemas.suite.manifest import open_suite
 from tosavec.verify import Test, grade
@@ -53,23 +53,6 @@ def _arm(program: str, folder: Path, *words: object) -> tuple[int, str]:
     return done.returncode, f"exit {done.returncode}: {said[-300:]}"
 
 
-def _graded_files(test: Test) -> Iterator[tuple[str, list[Path]]]:
-    """Elements are graded in one call with their scales, which are a second file or output."""
-    files = dict(zip(test.descriptor.ofm_name, map(Path, test.descriptor.ofm_file), strict=True))
-    scales = set()
-    for name, file in files.items():
-        compliance = test.descriptor.compliance(name)
-        if compliance and compliance.scale_tensor_name:
-            scales.add(compliance.scale_tensor_name)
-            yield name, [file, files.get(compliance.scale_tensor_name, scale_file(file))]
-        elif name not in scales:
-            yield name, [file]
-
-
-def _listed(folder: Path, files: Sequence[Path]) -> str:
-    return ",".join(str(folder / file) for file in files)
-
-
 def _problem(source: Stored, test: Test, scratch: Path) -> tuple[str, str]:
     """The step that fails and what it said; empty when all is well."""
     folder, plain, precise = source.folder, scratch / "plain", scratch / "precise"
@@ -89,12 +72,7 @@ def _problem(source: Stored, test: Test, scratch: Path) -> tuple[str, str]:
     code, said = _arm("tosa_reference_model", folder, "--output_dir", precise, "--precise_mode=1")
     if code:
         return "precise", said
-    needs = test.descriptor.test_requirements
-    for name, files in _graded_files(test):
-        words = ["--ofm_name", name, "--imp_result_file", _listed(plain, files)]
-        words += ["--ref_result_file", _listed(precise, files)]
-        if needs and needs.bounds_file_required:
-            words += ["--bnd_result_file", precise / f"bounds_{files[0]}"]
+    for words in verifier_calls(test.descriptor, plain, precise):
         code, said = _arm("tosa_verify", folder, *words)
         if code:
             return "tosa_verify", said

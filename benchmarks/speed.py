@@ -3,7 +3,7 @@
     python benchmarks/speed.py FOLDER [PART...]
 
 FOLDER takes about 5 GB of scratch files. `generate` leaves Arm's suite there for `memory` and
-`grade`. The part `sweep` runs only when it is named.
+`grade`. The parts `sweep`, `draft` and `draft_sample` run only when they are named.
 """
 
 import json
@@ -19,6 +19,8 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from arm_tools import arm_generates, arm_grades
+from draft import draft, draft_sample
 from extremes import extremes
 from networks import networks
 from threadpoolctl import threadpool_limits
@@ -40,17 +42,14 @@ from timing import (
 from tosavec import verify
 from tosavec.generator import select_cases
 from tosavec.generator.case import Planned
-from tosavec.lowering.arm import ENVIRONMENT, arm_program
 from tosavec.runner.backends.builtin import compute
 from tosavec.runner.sources import Stored, select
 from tosavec.runner.verify_files import Verifier
 from tosavec.runner.workers.work import cores, keep_freed_memory
 from tosavec.schemas.results import Status
 from tosavec.schemas.selection import Selection
-from tosavec.schemas.suite.descriptor import read_descriptor
 from tosavec.schemas.suite.manifest import Suite, open_suite
 
-ARM_SUITE = "--tosa-version 1.0.2 --profile all --extension all --output-type binary -j 2"
 SAMPLE = 23
 """Arm's tools need most of an hour to grade their whole suite, so both grade every 23rd test."""
 
@@ -58,9 +57,7 @@ SAMPLE = 23
 def generate(out: Path) -> Table:
     yield VERSUS
     ours = tosavec("generate", fresh(out / "ours"), "--kind", "operator", "-j", 2).cpu
-    path = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-    arm = BIN / "tosa_verif_conformance_generator"
-    theirs = cost(arm, *ARM_SUITE.split(), cwd=fresh(out / "arm"), env=path).cpu
+    theirs = arm_generates(out / "arm", "1.0.2")
     few, many = (len(open_suite(out / name).tests) for name in ("ours", "arm"))
     yield versus(
         f"Generate the operator tests, `-j 2`: {few:,} and {many:,} tests", ours, theirs, 25
@@ -86,21 +83,6 @@ def large(out: Path) -> Table:
         yield versus(f"Generate one ADD of 64x512x512 {dtype}", ours.cpu, theirs.cpu, 2)
 
 
-def _arm_grades(test: Stored, results: Path, scratch: Path) -> float:
-    """The CPU time of the precise model and the verifier."""
-    path, results = test.folder / "desc.json", results / test.path
-    model = arm_program("tosa_reference_model"), "--test_desc", path, "--output_dir"
-    spent = cost(*model, fresh(scratch), "--precise_mode=1", env=ENVIRONMENT).cpu
-    descriptor = read_descriptor(path)
-    for name, file in zip(descriptor.ofm_name, descriptor.ofm_file, strict=True):
-        words = ["--ofm_name", name, "--imp_result_file", results / file]
-        words += ["--ref_result_file", scratch / file]
-        if (scratch / f"bounds_{file}").exists():
-            words += ["--bnd_result_file", scratch / f"bounds_{file}"]
-        spent += cost(arm_program("tosa_verify"), "--test_desc", path, *words, env=ENVIRONMENT).cpu
-    return spent
-
-
 def _we_grade(test: Stored, results: Path) -> float:
     start = time.process_time()
     result = Verifier(Suite(test.root, (test.path,), None, {}), results).verify_one(test)
@@ -122,7 +104,7 @@ def grade(out: Path) -> Table:
     for test in tests:
         shutil.copytree(test.folder, sample / test.path)
     tosavec("run", sample, "--backend", "refmodel", "--results", fresh(results), "-j", 2)
-    theirs = _by_group(tests, partial(_arm_grades, results=results, scratch=out / "precise"))
+    theirs = _by_group(tests, partial(arm_grades, results=results, scratch=out / "precise"))
     verify = partial(tosavec, "verify", "--results", results, "-j", 1)
     choice = "--test-type", "positive", "--shard", f"1/{SAMPLE}"
     alone, chosen = best(2, partial(verify, sample), partial(verify, suite, *choice))
@@ -323,7 +305,7 @@ def main(folder: str, *names: str) -> int:
     tools = ", ".join(f"{name} {version(name)}" for name in ("numpy", "tosa-tools"))
     print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}, {tools}.")
     print("Times are CPU times, workers included, unless marked. Bold figures miss their goal.")
-    by_name, code = {part.__name__: part for part in (*PARTS, sweep)}, 0
+    by_name, code = {part.__name__: part for part in (*PARTS, sweep, draft, draft_sample)}, 0
     for part in [by_name[name] for name in names] or PARTS:
         try:
             _print(part(Path(folder).resolve()))
