@@ -10,7 +10,7 @@ from tosavec.operators.lenient import resized
 from tosavec.operators.support import BOOL, I8
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Attributes, Graph, Tensor
-from tosavec.schemas.spec import DEFAULT_SPEC, Spec
+from tosavec.schemas.spec import Spec
 
 Parts = dict[str, Tensor]
 """The tensors at the boundaries, by role."""
@@ -26,19 +26,20 @@ def broken_graphs(op: str, dtype: DType, spec: Spec) -> Iterator[tuple[str, Grap
         roles = dict.fromkeys(("cond_in", "body_in", "body_out", "output"), value)
         roles["cond_out"] = false
     parts = {"input": value, "output": value} | roles
-    valid = _graph(op, parts)
+    valid = _graph(op, parts, spec)
     for role, tensor in roles.items():
         other_shape = resized(tensor, (*tensor.shape[:-1], 2))
-        yield f"{role}_shape", _graph(op, parts | {role: other_shape}), valid
+        yield f"{role}_shape", _graph(op, parts | {role: other_shape}, spec), valid
         if tensor is false:
-            yield f"{role}_type", _graph(op, parts | {role: retyped(tensor, I8)}), valid
+            yield f"{role}_type", _graph(op, parts | {role: retyped(tensor, I8)}, spec), valid
     deepest = spec.level.max_nesting
-    yield "depth", _graph(op, parts, deepest, spec), _graph(op, parts, deepest - 1, spec)
+    yield "depth", _graph(op, parts, spec, deepest), _graph(op, parts, spec, deepest - 1)
     if op == "COND_IF":
-        yield "no_condition", _without_operands(value, []), _without_operands(value, [false])
+        without, twin = (_without_operands(value, given, spec) for given in ([], [false]))
+        yield "no_condition", without, twin
 
 
-def _without_operands(value: Tensor, condition: list[Tensor]) -> Graph:
+def _without_operands(value: Tensor, condition: list[Tensor], spec: Spec) -> Graph:
     builder = Builder()
     names: dict[str, Any] = {}
     for role in ("then", "else"):
@@ -46,10 +47,10 @@ def _without_operands(value: Tensor, condition: list[Tensor]) -> Graph:
         names[f"{role}_graph"] = inner.finish([inner.constant(value)])
     inputs = list(map(builder.constant, condition))
     outputs = builder.apply("COND_IF", inputs, [value], Attributes(**names))
-    return builder.graph(outputs, DEFAULT_SPEC)
+    return builder.graph(outputs, spec)
 
 
-def _graph(op: str, parts: Parts, nesting: int = 0, spec: Spec = DEFAULT_SPEC) -> Graph:
+def _graph(op: str, parts: Parts, spec: Spec, nesting: int = 0) -> Graph:
     builder = Builder()
     x = builder.input(parts["input"].holding(None))
     return builder.graph(_operator(builder, x, op, parts, nesting), spec)

@@ -43,7 +43,7 @@ def test_the_smoke_tier_has_every_row():
     assert rows - tested == {("CUSTOM", "any")}
 
 
-@pytest.mark.parametrize("op", [*NEW, "CAST", "MATMUL"])
+@pytest.mark.parametrize("op", [*NEW, "CAST", "MATMUL", "COND_IF", "WHILE_LOOP"])
 def test_each_error_if_has_a_negative_test(op):
     broken = {case.broken.rule for case in cases(op=op, test_type="negative")}
     assert broken == {rule.name for rule in error_rules(RECORDS[op])}
