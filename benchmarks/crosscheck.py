@@ -26,6 +26,7 @@ from tosavec.runner.outputs import read_outputs
 from tosavec.runner.sources import Stored, select
 from tosavec.runner.workers.executor import LocalPool
 from tosavec.runner.workers.work import Lost, cores
+from tosavec.schemas.errors import BadInput
 from tosavec.schemas.selection import Selection
 from tosavec.schemas.suite.manifest import open_suite
 from tosavec.verify import Test, grade
@@ -64,7 +65,11 @@ def _problem(source: Stored, test: Test, scratch: Path) -> tuple[str, str]:
         return "model", said
     if test.negative:
         return "", ""
-    if not (verdict := grade(test, read_outputs(test, plain))):
+    try:
+        verdict = grade(test, read_outputs(test, plain))
+    except BadInput as error:
+        return "output file", str(error)
+    if not verdict:
         return "tosavec", str(verdict)
     if not test.descriptor.compliance(test.descriptor.ofm_name[0]):
         return "", ""  # a floating-point graph, which Arm's verifier has no mode for
