@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from tosavec.operators.call import Call
 from tosavec.operators.errors import IllegalGraph, Unpredictable
 from tosavec.operators.families import (  # noqa: F401  (each module registers its family)
     binary,
@@ -17,7 +18,7 @@ from tosavec.operators.families import (  # noqa: F401  (each module registers i
     reduction,
     unary,
 )
-from tosavec.operators.record import REGISTRY, Call, Operator
+from tosavec.operators.record import REGISTRY, Operator
 from tosavec.schemas.graph.wire import OPS_1_0, OPS_1_1
 from tosavec.schemas.spec import DRAFT_SPEC, TOSA_1_1, Spec
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tosavec.operators.record import Access, Call, Operands, Reads, Region
+from tosavec.operators.call import Call
+from tosavec.operators.record import Access, Operands, Reads, Region
 from tosavec.schemas.formats.dtypes import Shape
 
 

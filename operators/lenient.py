@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tosavec.operators.record import Arg, Call
+from tosavec.operators.call import Call
+from tosavec.operators.record import Arg
 from tosavec.operators.rules import MEANINGLESS, rules_of
 from tosavec.schemas.formats.dtypes import DType, Shape
 from tosavec.schemas.graph import Tensor

@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from tosavec.operators import operators_for
-from tosavec.operators.record import Arg, Call, Operator
+from tosavec.operators.call import Call
+from tosavec.operators.record import Arg, Operator
 from tosavec.operators.support import MX_ELEMENTS, TypeRow
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.formats.table import BLOCK_SIZE

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable
 from functools import cache
 
+from tosavec.operators.call import Call
 from tosavec.operators.errors import BeyondLevel, IllegalGraph
-from tosavec.operators.record import Arg, Call, Operator, Role, Rule
+from tosavec.operators.record import Arg, Operator, Role, Rule
 from tosavec.operators.support import I8, TypeRow
 from tosavec.schemas.formats.dtypes import DType, Shape
 from tosavec.schemas.formats.table import BLOCK_SIZE

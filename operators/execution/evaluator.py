@@ -16,9 +16,10 @@ from functools import cached_property
 import numpy as np
 
 from tosavec.operators import operators_for
+from tosavec.operators.call import Call
 from tosavec.operators.errors import IllegalGraph, Unpredictable, check_products, require
 from tosavec.operators.execution.step import Step
-from tosavec.operators.record import Call, OperatorKind, Reference
+from tosavec.operators.record import OperatorKind, Reference
 from tosavec.operators.rules import MEANINGLESS, check
 from tosavec.schemas import limits
 from tosavec.schemas.errors import BadInput

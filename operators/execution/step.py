@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.pairs import in_parts, joined
-from tosavec.operators.record import Call, Reference, Region
+from tosavec.operators.record import Reference, Region
 from tosavec.schemas.formats.dtypes import Array, Shape
 from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import Tensor

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from tosavec.operators.access import ELEMENTWISE, LOOKED_UP
+from tosavec.operators.call import Call
 from tosavec.operators.errors import checked, in_range, require
 from tosavec.operators.families.shorthand import data_arg, ufunc_operator
 from tosavec.operators.families.unary import maximum_of, minimum_of
 from tosavec.operators.maths.accuracy import abs_error_bound, pinned
-from tosavec.operators.record import Arg, Call, Role, Rule, Traits, Trend, Zero, operator
+from tosavec.operators.record import Arg, Role, Rule, Traits, Trend, Zero, operator
 from tosavec.operators.rules import same_shape
 from tosavec.operators.support import BOOL, BOTH, EXT_INT16, F32, FLOATS, I8, I16, I32, INT, INTS
 from tosavec.schemas.formats.dtypes import Array, Shape, unsigned

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
+from tosavec.operators.call import Call
 from tosavec.operators.families.shorthand import list_arg
-from tosavec.operators.record import Arg, Call, OperatorKind, Role, Rule, Traits, Zero, operator
+from tosavec.operators.record import Arg, OperatorKind, Role, Rule, Traits, Zero, operator
 from tosavec.operators.support import BOOL, EXT_CONTROLFLOW
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import Tensor

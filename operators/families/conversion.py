@@ -3,9 +3,10 @@
 import numpy as np
 
 from tosavec.operators.access import ELEMENTWISE
+from tosavec.operators.call import Call
 from tosavec.operators.errors import in_range, require
 from tosavec.operators.families.shorthand import data_arg, zero_point_arg
-from tosavec.operators.record import Arg, Call, Role, Rule, Traits, Trend, Zero, operator
+from tosavec.operators.record import Arg, Role, Rule, Traits, Trend, Zero, operator
 from tosavec.operators.rules import same_shape
 from tosavec.operators.support import (
     BF16,

@@ -5,12 +5,13 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.errors import in_range
 from tosavec.operators.families.shorthand import data_arg, zero_point_arg
 from tosavec.operators.maths import windows
 from tosavec.operators.maths.accuracy import input_magnitude, magnitude
 from tosavec.operators.maths.contraction import blocks, convolve, multiply
-from tosavec.operators.record import Access, Call, DotProduct, Reads, Rule, Traits, Zero, operator
+from tosavec.operators.record import Access, DotProduct, Reads, Rule, Traits, Zero, operator
 from tosavec.operators.rules import at_least, lengths, zero_point
 from tosavec.operators.support import (
     EXT_INT4,

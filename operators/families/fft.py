@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.families.shorthand import data_arg
 from tosavec.operators.maths.accuracy import input_magnitude
-from tosavec.operators.record import Access, Call, DotProduct, Reads, Rule, Traits, Zero, operator
+from tosavec.operators.record import Access, DotProduct, Reads, Rule, Traits, Zero, operator
 from tosavec.operators.rules import level
 from tosavec.operators.support import EXT_FFT, F32
 from tosavec.schemas.formats.dtypes import Array, Shape

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.families.shorthand import data_arg, shape_arg
 from tosavec.operators.maths.windows import image_interior
 from tosavec.operators.record import (
     Access,
-    Call,
     Operands,
     Reads,
     Region,

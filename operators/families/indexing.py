@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.errors import require
 from tosavec.operators.families.shorthand import data_arg
-from tosavec.operators.record import Access, Arg, Call, Reads, Role, Traits, Trend, Zero, operator
+from tosavec.operators.record import Access, Arg, Reads, Role, Traits, Trend, Zero, operator
 from tosavec.operators.rules import same_shape
 from tosavec.operators.support import FLOATS, FP8S, I32, INTS
 from tosavec.schemas.formats.dtypes import Array, Shape

@@ -8,8 +8,9 @@ from operator import mul
 import numpy as np
 
 from tosavec.operators.access import SAME_PLACE, moved_from, with_item
+from tosavec.operators.call import Call
 from tosavec.operators.families.shorthand import data_arg, list_arg, shape_arg
-from tosavec.operators.record import Access, Arg, Call, Reads, Role, Rule, Traits, Zero, operator
+from tosavec.operators.record import Access, Arg, Reads, Role, Rule, Traits, Zero, operator
 from tosavec.operators.rules import AXIS_RULES, same_shape
 from tosavec.operators.support import BOOL, BOTH, EXT_INT16, FLOATS, FP8S, I16, INTS
 from tosavec.schemas.formats.dtypes import Array, Shape

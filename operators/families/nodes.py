@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from tosavec.operators.access import SAME_PLACE
+from tosavec.operators.call import Call
 from tosavec.operators.families.shorthand import data_arg, list_arg
-from tosavec.operators.record import Arg, Call, OperatorKind, Role, Rule, Traits, Zero, operator
+from tosavec.operators.record import Arg, OperatorKind, Role, Rule, Traits, Zero, operator
 from tosavec.operators.rules import same_shape
 from tosavec.operators.support import (
     BOOL,

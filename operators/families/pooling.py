@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.errors import in_range
 from tosavec.operators.families.conversion import apply_scale_32
 from tosavec.operators.families.shorthand import data_arg, zero_point_arg
@@ -14,7 +15,6 @@ from tosavec.operators.maths.accuracy import magnitude
 from tosavec.operators.maths.contraction import BLOCK
 from tosavec.operators.record import (
     Access,
-    Call,
     DotProduct,
     Operands,
     Reads,

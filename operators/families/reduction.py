@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from tosavec.operators.access import ALONG_AXIS
+from tosavec.operators.call import Call
 from tosavec.operators.errors import checked
 from tosavec.operators.families.shorthand import data_arg
 from tosavec.operators.families.unary import maximum_of, minimum_of
 from tosavec.operators.maths.accuracy import magnitude
-from tosavec.operators.record import Call, DotProduct, Rule, Traits, Trend, Zero, operator
+from tosavec.operators.record import DotProduct, Rule, Traits, Trend, Zero, operator
 from tosavec.operators.rules import AXIS_RULES
 from tosavec.operators.support import (
     BF16,

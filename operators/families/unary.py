@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from tosavec.operators.access import ELEMENTWISE
+from tosavec.operators.call import Call
 from tosavec.operators.errors import checked
 from tosavec.operators.families.shorthand import data_arg, ufunc_operator, zero_point_arg
 from tosavec.operators.maths.accuracy import pinned
-from tosavec.operators.record import Call, Rule, Traits, Trend, Zero, operator
+from tosavec.operators.record import Rule, Traits, Trend, Zero, operator
 from tosavec.operators.rules import same_shape, zero_point
 from tosavec.operators.support import BOOL, BOTH, EXT_INT16, FLOATS, I8, I16, I32, INT, INTS
 from tosavec.schemas.formats.dtypes import Array, unsigned

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tosavec.operators.record import Call
+from tosavec.operators.call import Call
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.spec import TOSA_1_1
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct, structs
 
-from tosavec.operators.record import Call, Rule
+from tosavec.operators.call import Call
+from tosavec.operators.record import Rule
 from tosavec.operators.rules import at_least, level
 from tosavec.schemas.formats.dtypes import Array, Shape
 

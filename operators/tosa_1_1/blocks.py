@@ -1,6 +1,7 @@
 """The operators that cast or move block-scaled tensors. The products are in products.py."""
 
-from tosavec.operators.record import Call, Rule
+from tosavec.operators.call import Call
+from tosavec.operators.record import Rule
 from tosavec.operators.support import BLOCK_SCALED, EXT_INT64, F32, FLOATS, FP8S, I32, I64, MX_PARTS
 from tosavec.operators.tosa_1_1 import changes, relatives  # noqa: F401  (these add to their records)
 from tosavec.operators.tosa_1_1.records import RECORDS, amend

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.families.image import samplings
-from tosavec.operators.record import Arg, Call, Role, Rule
+from tosavec.operators.record import Arg, Role, Rule
 from tosavec.operators.support import (
     BF16,
     BOOL,

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from tosavec.operators.call import Call
 from tosavec.operators.families.shorthand import data_arg, shape_arg
 from tosavec.operators.pairs import in_parts, joined
-from tosavec.operators.record import Access, Arg, Call, Role, Rule
+from tosavec.operators.record import Access, Arg, Role, Rule
 from tosavec.operators.rules import WHOLE_BLOCKS
 from tosavec.operators.support import (
     BF16,

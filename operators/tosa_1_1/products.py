@@ -7,10 +7,11 @@ from itertools import product, zip_longest
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.families.shorthand import zero_point_arg
 from tosavec.operators.maths.accuracy import magnitude
 from tosavec.operators.maths.contraction import multiply
-from tosavec.operators.record import Access, Arg, Call, DotProduct, Reads, Role, Rule
+from tosavec.operators.record import Access, Arg, DotProduct, Reads, Role, Rule
 from tosavec.operators.support import (
     BF16,
     BLOCK_SCALED,

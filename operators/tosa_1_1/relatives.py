@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.errors import require
 from tosavec.operators.families.reduction import argmax
 from tosavec.operators.families.shorthand import data_arg, shape_arg
-from tosavec.operators.record import Access, Arg, Call, Reads, Role, Rule, Trend
+from tosavec.operators.record import Access, Arg, Reads, Role, Rule, Trend
 from tosavec.operators.support import BOTH, EXT_ARGMIN, EXT_INT16, EXT_INT64, I16, I32, I64
 from tosavec.operators.tosa_1_1 import changes  # noqa: F401  (these start from its records)
 from tosavec.operators.tosa_1_1.records import RECORDS, add, types_of

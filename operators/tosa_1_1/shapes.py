@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.errors import require
 from tosavec.operators.families.shorthand import data_arg
 from tosavec.operators.record import (
     Arg,
-    Call,
     Operator,
     OperatorKind,
     Reference,

@@ -6,10 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.execution.step import Step
 from tosavec.operators.families.conversion import as_read, value_range
 from tosavec.operators.maths.accuracy import abs_error_bound, pinned, with_ordered_zeros
-from tosavec.operators.record import Call, Zero
+from tosavec.operators.record import Zero
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import RoundingMode

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from tosavec.operators.access import ALONG_AXIS
+from tosavec.operators.call import Call
 from tosavec.operators.execution.step import Step
 from tosavec.operators.families.conversion import value_range
-from tosavec.operators.record import Call
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.results.hints import Hint
 from tosavec.verify.checks.allowed import Allowed

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tosavec.operators.call import Call
 from tosavec.operators.execution.step import Step
-from tosavec.operators.record import Call, Role, Trend
+from tosavec.operators.record import Role, Trend
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.graph import Tensor
 from tosavec.verify.explain.values import Values

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tosavec.operators import Call, IllegalGraph, Unpredictable
+from tosavec.operators.call import Subgraph
 from tosavec.operators.execution.evaluator import bind, dead_after, in_order
-from tosavec.operators.record import OperatorKind, Subgraph
+from tosavec.operators.record import OperatorKind
 from tosavec.operators.rules import check
 from tosavec.schemas import limits
 from tosavec.schemas.formats.dtypes import Array

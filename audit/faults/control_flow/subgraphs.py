@@ -10,7 +10,7 @@ from tosavec.audit.faults.builders import on_result
 from tosavec.audit.faults.mistakes import only_first
 from tosavec.audit.faults.record import Builder, Change, Kind, fault, instead
 from tosavec.operators import Call, Unpredictable
-from tosavec.operators.record import Subgraph
+from tosavec.operators.call import Subgraph
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.record import right
