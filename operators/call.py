@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tosavec.operators.record import Arg, Operator, Reads, Zero
+from tosavec.operators.record import Arg, Operator, Reads, Role, Zero
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import Attributes, Tensor
