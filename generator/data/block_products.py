@@ -24,10 +24,13 @@ _KINDS = _MIXED, _ONE_TERM, _FULL, _FEW_TERMS, _LOPSIDED = range(5)
 _ROW_SHIFTS = (0, 0, 54, 0, -54, 0, 0, -54, 20)
 _FILTER_SHIFTS = (0, 0, 0, 20, -20, 54, -54)
 _CANCELLING_SHIFTS = (0, 70, -70, 40, -40)
-_FILTER_SHIFTS_IN_FP16 = (0, 0, 0, 2, -5, 0, -11)
+_NEGLIGIBLE = (0, 0, 0, -32, 0, 0, -80, 0, 0, 0, -33, 0, 0, 0, -31, 0, 0)
+_SHIFTS_IN_FP16 = (0, 0, 0, -2, -5, 0, -11)
 _SOME_FAR_LARGER = (0, 0, 0, 0, 0, 8)
 """So that the scale of a wrong block takes a sum beyond even a loose bound."""
-_ABOVE_THE_FLOOR = 16
+_LARGE_BIAS = 1032 - 2.0**-10
+"""Its low bits are all set, so that cutting them off loses the most."""
+_ABOVE_THE_FLOOR = 8
 """Of a plain first factor: in a bound its zeros count as the least normal value, 2^-6 in fp8."""
 
 
@@ -76,8 +79,10 @@ def uneven_blocks(f: Filling) -> list[Array]:
     special = [signs * _largest(f, second), lopsided]
     weight = np.select([kinds == _FULL, kinds == _LOPSIDED], special, _any_values(f, second))
     values = [_encoded(f, first, x), _encoded(f, second, weight)]
-    for bias in biases:  # a bias would hide a small sum, so every other one is zero
-        values.append(bias.dtype.widen(uniform(f, bias)) * (1 - np.arange(bias.size) % 2) + 0.0)
+    for bias in biases:  # a bias hides a small sum, and a sum the last bits of a small bias
+        small = bias.dtype.widen(uniform(f, bias))
+        place = np.arange(bias.size) % 4
+        values.append(np.select([place == 0, place == 2], [small, np.copysign(_LARGE_BIAS, small)]))
     if _has_own_bounds(f.call):
         _spread_scales(f, values)
     return values
@@ -123,7 +128,10 @@ def _encoded(f: Filling, tensor: Tensor, x: Array) -> Array:
         return x
     element, grid, (low, high) = tensor.dtype.element, grid_of(tensor), _power_range(f, tensor)
     is_full = np.abs(x).reshape(*grid, BLOCK_SIZE).max(axis=-1) == 4
-    powers = np.where(is_full, low, f.draw.integers(grid, low, high))
+    powers = f.draw.integers(grid, low, high)
+    rows = powers.reshape(-1, grid[-1])
+    rows[1::4, 0] = rows[:-1:4, 0]  # some rows start like the row before, and then differ
+    powers = np.where(is_full, low, powers)
     elements = np.ldexp(x, -for_each_element(powers, tensor.shape))
     return with_scale_bytes(tensor, elements.clip(element.min, element.max), powers + BIAS)
 
@@ -133,17 +141,17 @@ def _spread_scales(f: Filling, values: list[Array]) -> None:
     first, second, *biases = f.operands
     is_wide = _has_wide_range(f.call)
     if second.dtype.is_block_scaled:
-        shifts = _FILTER_SHIFTS if is_wide else _FILTER_SHIFTS_IN_FP16
+        shifts = _FILTER_SHIFTS if is_wide else _SHIFTS_IN_FP16
         _shift(f, values[1], _by_filter(f, shifts))
         if biases and biases[0].size > 1:
             values[2] = np.ldexp(values[2], np.resize(shifts, biases[0].shape))
     if not first.dtype.is_block_scaled:
-        values[0] = values[0] * (_ABOVE_THE_FLOOR if is_wide else 1)
+        values[0] = values[0] * _ABOVE_THE_FLOOR
         return
     if not is_wide:
-        _shift(f, values[0], np.minimum(0, _by_row(f, _FILTER_SHIFTS_IN_FP16)))
+        _shift(f, values[0], _by_row(f, _SHIFTS_IN_FP16))
         return
-    negligible = f.draw.picks(grid_of(first), (0,) * 16 + (-31, -32, -33, -80))
+    negligible = np.resize(_NEGLIGIBLE, grid_of(first)) * (_by_row(f, _KINDS) != _FULL)
     shifts_of_first = _by_row(f, _ROW_SHIFTS) + for_each_element(negligible, first.shape)
     if second.dtype.is_block_scaled:
         cancelling = np.resize(_CANCELLING_SHIFTS, grid_of(first)[-1]).repeat(BLOCK_SIZE)
@@ -179,24 +187,34 @@ def extreme_scales(f: Filling) -> list[Array]:
 @recipe(_multiplies_blocks, DotData(has_nan=True, has_infinity=True), knows_blocks=True)
 def nan_blocks(f: Filling) -> list[Array]:
     """A few whole numbers to a sum, under unlike scales; a NaN scale or element in some sums."""
-    x, *others = f.make("non_finite")
+    x, weight, *biases = f.make("non_finite")
     is_kept = f.draw.integers(x.shape, 1, max(1, f.call.dot_length // 6)) == 1
     is_kept[..., -1] |= f.draw.integers(x.shape[:-1], 0, 1) == 1  # the tail decides too
-    if _has_wide_range(f.call) and not f.operands[0].dtype.is_block_scaled:
+    if not f.operands[0].dtype.is_block_scaled:
         x = x * _ABOVE_THE_FLOOR
-    values = [np.where(is_kept | ~np.isfinite(x), x, 0), *others]
+    values = [np.where(is_kept | ~np.isfinite(x), x, 0), _planted_weights(f, weight), *biases]
     return [
         _under_any_scales(f, tensor, own) if tensor.dtype.is_block_scaled else own
         for tensor, own in zip(f.operands, values, strict=True)
     ]
 
 
+def _planted_weights(f: Filling, weight: Array) -> Array:
+    """Every other filter has a NaN or an infinity: at its tail, anywhere, or at its head."""
+    tensor, axes = f.operands[1], list(f.call.lanes(1))
+    count, length = lane_shape(tensor, axes)
+    lanes, chosen = np.zeros((count, length)), np.arange(1, count, 2)
+    places = np.resize((length - 1, f.draw.number(0, length - 1), 0), chosen.shape)
+    lanes[chosen, places] = np.resize((np.nan, np.inf, np.nan, np.nan, -np.inf), chosen.shape)
+    return np.where(np.isfinite(weight), weight, 1) + from_lanes(lanes, tensor, axes)
+
+
 def _under_any_scales(f: Filling, tensor: Tensor, x: Array) -> Array:
-    """A NaN or an infinity that no element can hold is a NaN scale, and so are most other NaNs."""
-    element, grid = tensor.dtype.element, grid_of(tensor)
+    """Each NaN or infinity is in turn a NaN scale and, where the type has one, such an element."""
+    element, grid, is_finite = tensor.dtype.element, grid_of(tensor), np.isfinite(x)
     powers = f.draw.integers(grid, *_power_range(f, tensor))
-    takes_nan = element.has_nan & for_each_element(f.draw.integers(grid, 0, 3) == 0, x.shape)
-    stays = np.isfinite(x) | np.where(np.isnan(x), takes_nan, element.has_infinity)
+    is_second = (~is_finite).cumsum().reshape(x.shape) % 2 == 0
+    stays = is_finite | (is_second & element.has_nan)
     is_nan_block = ~stays.reshape(*grid, BLOCK_SIZE).all(axis=-1)
     elements = np.ldexp(np.where(stays, x, 0), -for_each_element(powers, x.shape))
     if tensor is f.operands[1] and _has_wide_range(f.call):

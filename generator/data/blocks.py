@@ -45,6 +45,7 @@ def _any_encodings(f: Filling, tensor: Tensor) -> Array:
     element = tensor.dtype.element
     elements = f.draw.picks(tensor.shape, every_value(element))
     if not tensor.dtype.is_block_scaled:
+        elements.flat[-1] = element.store(element.max)  # a lost tail would look like a zero
         return elements
     grid = grid_of(tensor)
     kinds = for_each_element(f.draw.integers(grid, 0, 15), tensor.shape)
@@ -152,5 +153,10 @@ def block_binades(f: Filling) -> list[Array]:
         powers = f.draw.integers(grid_of(tensor), reach[0], reach[-1] - 1)
         sizes = np.ldexp(f.draw.picks(powers.shape, (0, 1, 1, 1, 1, 1)), powers, dtype=np.float64)
         shares = f.draw.integers(tensor.shape, -(1 << 12), 1 << 12) * 2.0**-12
+        # A part of a block that falls or rises along it has another maximum than the whole.
+        slopes = for_each_element(f.draw.picks(powers.shape, (0, 1, 1, 1, -1)), tensor.shape)
+        lanes = np.arange(tensor.size).reshape(tensor.shape) % BLOCK_SIZE
+        fall = np.select([slopes > 0, slopes < 0], [lanes, BLOCK_SIZE - 1 - lanes])
+        shares = np.ldexp(shares, -(fall // 3))
         values.append(shares * for_each_element(sizes, tensor.shape))
     return values
