@@ -26,7 +26,7 @@ from tests.graphs import (
 )
 from tests.tosa_1_1.draft import in_draft
 from tosavec.schemas.graph import NanMode, ResizeMode
-from tosavec.schemas.suite.compliance import UlpInfo
+from tosavec.schemas.suite.compliance import RelativeInfo, UlpInfo
 from tosavec.verify import grade
 from tosavec.verify.oracles.expected import ONLY_ENDS, expectations
 from tosavec.verify.oracles.oracle import oracles
@@ -88,10 +88,18 @@ def test_the_floor_of_the_bias_is_that_of_its_own_type():
     assert (old, new) == (0.25 + 2**-6, 0.25 + 2**-14)
 
 
-def resize(mode, values):
+def resize(mode, values, dtype=F32):
     geometry = [data(SHAPE, one) for one in ([1, 1, 1, 1], [0, 0], [0, 0])]
-    x = data(F32, np.reshape(values, (1, 1, -1, 1)))
-    return single("RESIZE", [x, *geometry], empty(F32, *x.shape), mode=mode)
+    x = data(dtype, np.reshape(values, (1, 1, -1, 1)))
+    return single("RESIZE", [x, *geometry], empty(dtype, *x.shape), mode=mode)
+
+
+def test_nearest_resize_of_fp8_is_exact_even_with_the_metadata_of_arm_s_tests():
+    info = {"max_relative_info": RelativeInfo(448, 0.006, 20)}
+    for mode, takes_zeros in ((ResizeMode.NEAREST, False), (ResizeMode.BILINEAR, True)):
+        test = graded_by(in_draft(resize(mode, [1, 448], E4M3)), "MAX_RELATIVE", **info)
+        assert grade(test, results(test))
+        assert bool(grade(test, [np.zeros_like(results(test)[0])])) == takes_zeros
 
 
 def test_nearest_resize_is_exact():

@@ -8,9 +8,10 @@ from tosavec.operators.execution.evaluator import Value, trace
 from tosavec.operators.execution.invocations import unrolled
 from tosavec.operators.execution.step import Step
 from tosavec.operators.pairs import in_parts
+from tosavec.operators.support import FP8S
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.graph import Tensor
-from tosavec.schemas.suite.compliance import Compliance
+from tosavec.schemas.suite.compliance import Compliance, Mode
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.oracles.blocks import BlockOracle
 from tosavec.verify.oracles.record import Oracle, SequenceOracle, copying
@@ -92,7 +93,9 @@ def _oracle(test: Test, tensor: Tensor, value: Value, flush: bool) -> Oracle:
             raise BadInput(
                 f"the compliance of {part.name} is for {compliance.data_type}, not {part}"
             )
-        return compliance or compliance_entries(call, by_default)[name]
+        if not compliance or _allows_any_copy(call, compliance):
+            return compliance_entries(call, by_default)[name]
+        return compliance
 
     if not step.call.output.dtype.is_block_scaled:
         return Oracle(tensor, step, value.index, compliance_for(tensor, own.name), is_alone)
@@ -101,6 +104,12 @@ def _oracle(test: Test, tensor: Tensor, value: Value, flush: bool) -> Oracle:
         pair = tensor.parts
     entries = [compliance_for(part, other.name) for part, other in zip(pair, named, strict=True)]
     return BlockOracle(tensor, step, 0, entries[0], is_alone, pair[0], pair[1], entries[1])
+
+
+def _allows_any_copy(call: Call, compliance: Compliance) -> bool:
+    """Arm's tests give nearest RESIZE of fp8 the bilinear bound, which there holds every value."""
+    is_copy = call.operator.moves_data_if(call)
+    return is_copy and compliance.kind is Mode.RELATIVE and call.dtype in FP8S
 
 
 def no_result(error: IllegalGraph | Unpredictable) -> BadInput:
