@@ -1,7 +1,8 @@
 """Planted faults, which a suite should catch.
 
 Each family of operators has a package, and `common` has the faults of
-several families. Any module in them is found, and is imported only when its faults are wanted.
+several families. `tosa_1_1` has those of that version, by subject. Any module in them is found, and
+is imported only when its faults are wanted.
 """
 
 from collections.abc import Iterator, Mapping
@@ -41,6 +42,10 @@ def _files(package: str = "*") -> list[Path]:
     return sorted(file for file in files if file.is_relative_to(_ROOT / _OF_1_1) == is_draft)
 
 
+def _spelling(name: str, files: list[Path]) -> list[Path]:
+    return [file for file in files if name in file.read_text("utf-8")]
+
+
 def _load(files: list[Path]) -> None:
     for file in files:
         import_module(".".join([__name__, *file.relative_to(_ROOT).with_suffix("").parts]))
@@ -72,7 +77,9 @@ class _Catalogue(Mapping[str, Fault]):
 
     def __getitem__(self, name: str) -> Fault:
         if name not in REGISTRY and name not in VARIANTS:
-            _load([file for file in _files() + _files(_OF_1_1) if name in file.read_text("utf-8")])
+            _load(_spelling(name, _files()))
+            if name not in REGISTRY:
+                _load(_spelling(name, _files(_OF_1_1)))
         if found := REGISTRY.get(name) or REGISTRY_1_1.get(name):
             return found
         variant = VARIANTS.get(name) or variants_for(DRAFT_SPEC)[name]

@@ -3,16 +3,19 @@
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from tosavec.audit import faults
-from tosavec.audit.faults import CATALOGUE, Kind, patch_of
+from tosavec.audit.faults import CATALOGUE, Kind, faults_of, patch_of
 from tosavec.audit.rewrites import REWRITES
 from tosavec.cli.main import main
+from tosavec.operators import operators_for
 from tosavec.schemas.errors import BadInput
+from tosavec.schemas.spec import DRAFT_SPEC
 from tosavec.verify.variants import VARIANTS
 from tosavec.verify.variants.sequences import SEQUENCE_VARIANTS
 
@@ -33,11 +36,29 @@ def test_an_operator_loads_only_its_family_and_the_common_faults():
 
 
 @pytest.mark.parametrize(
-    ("name", "packages"), [("intdiv_floors", {"binary"}), ("another_nan", set())]
+    ("name", "packages"),
+    [
+        ("intdiv_floors", {"binary"}),
+        ("another_nan", set()),
+        ("sub_shape_is_reversed", {"tosa_1_1"}),
+    ],
 )
 def test_a_name_loads_only_the_package_that_holds_it(name, packages):
     code = f"from tosavec.runner.backends.builtin import Builtin; Builtin({name!r})"
     assert packages_loaded_by(code) == packages
+
+
+def test_a_name_of_1_0_that_is_part_of_one_of_1_1_loads_nothing_of_1_1():
+    assert "adaptive_average_counts_padding" in CATALOGUE
+    code = "from tosavec.audit.faults import patch_of; patch_of('average_counts_padding')"
+    assert packages_loaded_by(code) - {"common"} == {"pooling"}
+
+
+def test_each_fault_of_1_1_is_spelled_out_in_one_module():
+    files = (Path(faults.__file__).parent / "tosa_1_1").rglob("*.py")
+    modules = Counter(word for file in files for word in set(re.findall(r"\w+", file.read_text())))
+    planted = [fault for op in operators_for(DRAFT_SPEC) for fault in faults_of(op, DRAFT_SPEC)]
+    assert {modules[fault.name] for fault in planted} == {1}
 
 
 def test_each_fault_is_spelled_out_in_a_package_that_its_operators_load():

@@ -1,17 +1,13 @@
-"""What the faults in block-scaled tensors share: wrong ways to read or write the two parts."""
+"""A block-scaled tensor as its two parts, and wrong things to do to them."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from tosavec.audit.faults.mistakes import whole_vectors
-from tosavec.audit.faults.record import Builder
-from tosavec.audit.faults.tosa_1_1.builders import in_blocks
-from tosavec.operators import Call
-from tosavec.operators.support import MX_ELEMENTS
+from tosavec.audit.faults.tosa_1_1.rows import FP4, SCALE
 from tosavec.schemas.formats.dtypes import (
     Array,
     DType,
@@ -19,12 +15,9 @@ from tosavec.schemas.formats.dtypes import (
     elements_and_scales,
     for_each_element,
 )
-from tosavec.verify.variants.record import flushed, right
-
-SCALE, FP4, MXINT8 = DType.FP8UE8M0, DType.FP4E2M1, DType.MXINT8
-FP6S = (DType.FP6E3M2, DType.FP6E2M3)
-ELEMENTS = tuple(MX_ELEMENTS)
-FLOAT_ELEMENTS = tuple(dtype for dtype in ELEMENTS if dtype is not MXINT8)
+from tosavec.schemas.formats.table import BLOCK_SIZE
+from tosavec.schemas.graph import Tensor
+from tosavec.verify.variants.record import flushed
 
 
 @dataclass(frozen=True)
@@ -65,26 +58,18 @@ class Blocks:
 Mistake = Callable[[Blocks], Blocks]
 
 
-def reading(*positions: int) -> Builder[Mistake]:
-    """For faults of a cast or a product that misread the block-scaled ones of these operands."""
-
-    def shared(mistake: Mistake, call: Call, *operands: Array) -> Any:
-        changed = list(operands)
-        for position in positions:
-            tensor = call.inputs[position]
-            if tensor.dtype.is_block_scaled:
-                changed[position] = mistake(Blocks.of(tensor.dtype, tensor.data)).values
-        return right(call, *changed)
-
-    return in_blocks(Builder(shared))
+def blocks_of(tensor: Tensor) -> Blocks:
+    """Of a block-scaled tensor that holds its data."""
+    return Blocks.of(tensor.dtype, tensor.data)
 
 
-@in_blocks
-@Builder
-def writing(mistake: Mistake, call: Call, *operands: Array) -> Array:
-    """The right block-scaled result is written wrongly."""
-    dtype = call.output.dtype
-    return mistake(Blocks.of(dtype, dtype.store(right(call, *operands)))).stored
+def wide_parts(tensor: Tensor) -> tuple[Array, Array]:
+    blocks = blocks_of(tensor)
+    return blocks.elements, blocks.scales
+
+
+def binade(values: Array) -> Array:
+    return np.floor(np.log2(np.abs(values)))
 
 
 def of_scales(change: Callable[[Array], Array]) -> Mistake:
@@ -133,3 +118,13 @@ def without_tail(width: int, scales: Array) -> Array:
     """Zero bytes for the scales that follow the last full group of that many."""
     is_kept = np.arange(scales.size) < whole_vectors(scales.size, width)
     return np.where(is_kept.reshape(scales.shape), scales, SCALE.min)
+
+
+def any_in_block(mask: Array) -> Array:
+    """From one flag for each element to one for each block."""
+    return mask.reshape(*mask.shape[:-1], -1, BLOCK_SIZE).any(axis=-1)
+
+
+def spread_nan_to_scale(blocks: Blocks) -> Blocks:
+    has_nan = any_in_block(np.isnan(blocks.elements))
+    return replace(blocks, scales=np.where(has_nan, np.nan, blocks.scales))

@@ -5,8 +5,7 @@ from typing import Any
 
 from tosavec.audit.faults import builders, record
 from tosavec.audit.faults.record import Builder
-from tosavec.operators.support import TypeRow
-from tosavec.schemas.spec import DRAFT_SPEC, TOSA_1_1
+from tosavec.schemas.spec import DRAFT_SPEC
 
 
 def in_draft(builder: Builder[Any]) -> Builder[Any]:
@@ -22,14 +21,11 @@ def in_blocks(builder: Builder[Any]) -> Builder[Any]:
     return replace(builder, spec=DRAFT_SPEC, mx=True)
 
 
-def is_new(row: TypeRow) -> bool:
-    return row.support.since >= TOSA_1_1
-
-
 instead = in_draft(record.instead)
 fault = instead.fault
 on_input = in_draft(builders.on_input)
 on_second_input = in_draft(builders.on_second_input)
+on_bias = in_draft(builders.on_operand(2))
 on_inputs = in_draft(builders.on_inputs)
 on_result = in_draft(builders.on_result)
 on_nan_mode = in_draft(builders.on_nan_mode)

@@ -1,0 +1,1 @@
+"""Faults in the operators that hold, move, resize or measure block-scaled tensors."""

@@ -1,0 +1,26 @@
+"""Faults in DIM of block-scaled and packed tensors."""
+
+from tosavec.audit.faults.mistakes import is_innermost
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import on_result
+from tosavec.audit.faults.tosa_1_1.block_moves.builders import has_blocks
+from tosavec.audit.faults.tosa_1_1.rows import scaled
+from tosavec.schemas.formats.table import BLOCK_SIZE
+
+on_result("dim_counts_blocks", Kind.GEOMETRY, "DIM", when=has_blocks).does(
+    "The last dimension is that of the scales.",
+    lambda call, size: size // BLOCK_SIZE,
+    only_if=is_innermost,
+)
+on_result(
+    "dim_counts_packed_bytes", Kind.GEOMETRY, "DIM", when=lambda row: row.dtype.packed_bits < 8
+).does(
+    "The last dimension of 4 or 6 bits is that of the buffer.",
+    lambda call, size: call.dtype.packed_size(size),
+    only_if=is_innermost,
+)
+on_result("dim_of_blocks_counts_their_padding", Kind.PADDING, "DIM", when=scaled("in_t")).does(
+    "The last dimension is read after it has been padded to whole pairs of blocks.",
+    lambda call, size: size + -size % 64,
+    only_if=is_innermost,
+)

@@ -1,0 +1,128 @@
+"""Faults in the gathers and SCATTER of block-scaled tensors."""
+
+import numpy as np
+
+from tosavec.audit.faults.mistakes import zero_from
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import fault
+from tosavec.audit.faults.tosa_1_1.block_mistakes import Blocks
+from tosavec.audit.faults.tosa_1_1.block_moves.builders import (
+    has_blocks,
+    on_scale_bytes,
+    on_scales,
+    scale_bytes,
+)
+from tosavec.audit.faults.tosa_1_1.rows import (
+    FP4,
+    GATHERS,
+    ROW_GATHERS,
+    all_of,
+    has_wide_indices,
+    scaled,
+)
+from tosavec.operators import Call
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.formats.table import BLOCK_SIZE
+from tosavec.verify.variants.record import right
+
+_WIDE_INDICES = all_of(has_blocks, has_wide_indices)
+
+
+@on_scales.fault(Kind.ACCUMULATOR, GATHERS, when=_WIDE_INDICES)
+def scales_are_gathered_by_words_of_indices(
+    call: Call, scales: Array, indices: Array, *rest: Array
+) -> Array:
+    """The second gather, of the scales, reads int64 indices as int32."""
+    words = np.stack([indices, np.zeros_like(indices)], axis=-1).ravel()
+    return right(call, scales, words[: indices.size].reshape(indices.shape), *rest)
+
+
+on_scales("gathered_scales_are_of_the_first_batch", Kind.GEOMETRY, GATHERS, when=has_blocks).does(
+    "The address of a scale lacks the batch.",
+    lambda call, x, *rest: right(call, np.broadcast_to(x[:1], x.shape), *rest),
+)
+
+
+@fault(Kind.GEOMETRY, GATHERS, when=scaled("in_out_t", FP4))
+def gathered_fp4_outer_stride_is_in_elements(call: Call, values: Array, *rest: Array) -> Array:
+    """The outermost stride is not halved, so the elements come from twice as far."""
+    misread = values.copy()
+    misread["element"] = values["element"].take(2 * np.arange(len(values)), axis=0, mode="wrap")
+    return right(call, misread, *rest)
+
+
+on_scale_bytes("gathered_row_has_16_scales", Kind.SIZE, GATHERS, when=scaled("in_out_t")).does(
+    "One vector copies a row's scales, which is too short past 512 channels.",
+    lambda call, scales, *_: zero_from(16, scales, -1),
+)
+on_scales("gathered_scale_index_has_8_bits", Kind.SIZE, GATHERS, when=has_blocks).does(
+    "The scales' row is found from the low byte of the index.",
+    lambda call, x, indices, *rest: right(call, x, indices % 256, *rest),
+)
+
+
+@on_scale_bytes.fault(Kind.STATE, GATHERS, when=scaled("in_out_t"))
+def repeated_index_gathers_no_scales(
+    call: Call, scales: Array, values: Array, indices: Array, *_: Array
+) -> Array:
+    """An index that equals the last one takes a short cut, which copies only the elements."""
+    is_repeated = np.diff(indices, axis=1, prepend=-1) == 0
+    rows_each = scales.shape[1] // indices.shape[1]
+    return np.where(is_repeated.repeat(rows_each, axis=1)[..., None], 0, scales)
+
+
+on_scales("gathered_rows_share_their_scales", Kind.GEOMETRY, ROW_GATHERS, when=has_blocks).does(
+    "All the rows of one index get the first one's scales.",
+    lambda call, x, indices, count: right(call, x, indices, count)[:, :: count[0]].repeat(
+        count[0], axis=1
+    ),
+)
+
+
+@on_scales.fault(Kind.GEOMETRY, ROW_GATHERS, when=has_blocks)
+def run_of_scales_advances_by_one_block(
+    call: Call, scales: Array, indices: Array, count: Array
+) -> Array:
+    """The offset within a run is not multiplied by the blocks in a row."""
+    blocks = scales.shape[-1]
+    places = (indices[..., None] * blocks + np.arange(count[0]))[..., None] + np.arange(blocks)
+    return np.take_along_axis(scales.reshape(len(scales), -1), places.reshape(len(scales), -1), 1)
+
+
+on_scales("scatter_keeps_an_old_nan_scale", Kind.NAN, "SCATTER").does(
+    "Old and new scales are blended, by multiplying them with a mask and its complement.",
+    lambda call, old, *rest: right(call, old, *rest) + 0 * old,
+)
+on_scales("scatter_writes_one_scale_of_a_row", Kind.SIZE, "SCATTER").does(
+    "A row's later blocks keep their old scales.",
+    lambda call, x, *rest: np.concatenate([right(call, x, *rest)[..., :1], x[..., 1:]], axis=-1),
+)
+
+
+@fault(Kind.ZERO, "SCATTER")
+def scatter_skips_blocks_of_zeros(call: Call, old: Array, indices: Array, new: Array) -> Array:
+    """The sparse encoding of the updates leaves them out, and so the old blocks stay."""
+    result = right(call, old, indices, new)
+    elements = Blocks.of(call.dtype, result).elements
+    is_used = elements.reshape(-1, BLOCK_SIZE).any(axis=1).repeat(BLOCK_SIZE)
+    return np.where(is_used.reshape(old.shape), result, old)
+
+
+on_scales("scattered_scales_are_not_sorted_along", Kind.STATE, "SCATTER").does(
+    "The indices are sorted for the writes, with the updates' elements but not their scales.",
+    lambda call, old, indices, new: right(call, old, np.sort(indices), new),
+)
+
+
+@on_scale_bytes.fault(Kind.STATE, "SCATTER", when=scaled("in_out_t"))
+def scatter_in_place_forgets_the_old_scales(
+    call: Call, scales: Array, values: Array, indices: Array, updates: Array
+) -> Array:
+    """The output takes over the input's elements, but its scales are a new buffer."""
+    return right(call, np.zeros_like(scales), indices, scale_bytes(updates))
+
+
+@on_scales.fault(Kind.STATE, "SCATTER")
+def scatter_keeps_the_larger_scale(call: Call, old: Array, indices: Array, new: Array) -> Array:
+    """As in a cache that is quantized as it grows, a scale may only rise."""
+    return np.maximum(old, right(call, old, indices, new))

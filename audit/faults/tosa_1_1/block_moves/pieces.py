@@ -1,0 +1,146 @@
+"""Faults in CONCAT, SLICE and TILE of block-scaled tensors."""
+
+import numpy as np
+
+from tosavec.audit.faults.memory import read_strided, strides_of
+from tosavec.audit.faults.mistakes import is_innermost, zero_from
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import fault
+from tosavec.audit.faults.tosa_1_1.block_moves.builders import (
+    on_scale_bytes,
+    on_scales,
+    scale_bytes,
+)
+from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, SCALE, scaled
+from tosavec.operators import Call
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.formats.table import BLOCK_SIZE
+from tosavec.verify.variants.record import right
+
+
+def _counted_in_blocks(values: Array) -> Array:
+    """A start or a size, for the scales."""
+    return np.append(values[:-1], values[-1] // BLOCK_SIZE)
+
+
+on_scales("concat_appends_the_scales", Kind.GEOMETRY, "CONCAT").does(
+    "The inputs' scales follow each other in memory, whatever the axis.",
+    lambda call, *scales: np.concatenate(scales, axis=None),
+)
+
+
+@on_scales.fault(Kind.GEOMETRY, "CONCAT")
+def concat_does_not_sum_the_offsets_of_scales(call: Call, *inputs: Array) -> Array:
+    """Each input's scales start at the length of the one before, and not of all before."""
+    axis, start = call.attributes.axis, 0
+    joined = np.full(call.output.parts[1].shape, SCALE.min)
+    for scales in inputs:
+        length = scales.shape[axis]
+        joined.swapaxes(0, axis)[start : start + length] = scales.swapaxes(0, axis)
+        start = length
+    return joined
+
+
+@on_scales.fault(Kind.GEOMETRY, "CONCAT")
+def concat_spaces_the_scales_evenly(call: Call, *scales: Array) -> Array:
+    """Each input's scales are placed as if all inputs had the first one's length."""
+    axis = call.attributes.axis
+    parts = [np.moveaxis(x, axis, 0) for x in scales]
+    result = np.full_like(np.concatenate(parts), SCALE.min)
+    for position, part in enumerate(parts):
+        place = result[position * len(parts[0]) :][: len(part)]
+        place[...] = part[: len(place)]
+    return np.moveaxis(result, 0, axis)
+
+
+@on_scale_bytes.fault(Kind.SIZE, "CONCAT")
+def concat_joins_the_scales_of_eight_inputs(call: Call, scales: Array, *inputs: Array) -> Array:
+    """A longer list is split, and the later passes move only elements."""
+    axis = call.attributes.axis
+    return zero_from(sum(t.parts[1].shape[axis] for t in call.inputs[:8]), scales, axis)
+
+
+@on_scale_bytes.fault(Kind.PADDING, "CONCAT", when=scaled("in_out_t"))
+def concat_keeps_the_padding_of_scale_rows(call: Call, scales: Array, *inputs: Array) -> Array:
+    """Each row of scales is padded to four bytes, and rows are joined with that padding."""
+    if not is_innermost(call):
+        return scales
+    outer = [(0, 0)] * (scales.ndim - 1)
+    rows = [np.pad(row, [*outer, (0, -row.shape[-1] % 4)]) for row in map(scale_bytes, inputs)]
+    return np.concatenate(rows, axis=-1)[..., : scales.shape[-1]]
+
+
+@fault(Kind.ROUNDING, "SLICE", [dtype.in_blocks for dtype in (FP4, *FP6S)])
+def packed_slice_starts_at_an_even_block(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """Elements are unpacked 64 at a time, from a start that is rounded down to that."""
+    aligned = np.append(start[:-1], start[-1] - start[-1] % (2 * BLOCK_SIZE))
+    result = np.array(right(call, x, start, size))
+    result["element"] = right(call, x, aligned, size)["element"]
+    return result
+
+
+@fault(Kind.GEOMETRY, "SLICE", [FP4.in_blocks])
+def fp4_slice_starts_at_a_byte_offset(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """The last start is added to the elements' address without being halved."""
+    shifted = x.copy()
+    shifted["element"] = np.roll(x["element"], -start[-1])
+    return right(call, shifted, start, size)
+
+
+@on_scale_bytes.fault(Kind.GEOMETRY, "SLICE", when=scaled("in_out_t"))
+def slice_of_scales_starts_at_the_element_index(
+    call: Call, scales: Array, x: Array, start: Array, size: Array
+) -> Array:
+    """The last start is not divided by 32. It is clamped, so that the slice still fits."""
+    source = scale_bytes(x)
+    clamped = np.minimum(start, np.subtract(source.shape, scales.shape))
+    return right(call, source, clamped, scales.shape)
+
+
+@on_scales.fault(Kind.GEOMETRY, "SLICE")
+def slice_takes_the_first_scales_of_a_row(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """The start along the last axis does not move the scales."""
+    return right(call, x, np.append(start[:-1], 0), _counted_in_blocks(size))
+
+
+@on_scales.fault(Kind.GEOMETRY, "SLICE")
+def sliced_scales_have_the_output_strides(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """From the right first scale, the others are read as if they were contiguous."""
+    first, shape = _counted_in_blocks(start) @ strides_of(x.shape), tuple(_counted_in_blocks(size))
+    return read_strided(x.ravel()[first:], shape, strides_of(shape))
+
+
+@on_scales.fault(Kind.GEOMETRY, "SLICE")
+def sliced_scales_start_within_four_axes(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """The descriptor of the scales has starts for the inner four axes alone."""
+    first = _counted_in_blocks(start)
+    first[:-4] = 0
+    return right(call, x, first, call.output.parts[1].shape)
+
+
+@on_scales.fault(Kind.SIZE, "SLICE")
+def sliced_scales_have_8_bit_starts(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """The descriptor of the scales has a byte for each start."""
+    first = _counted_in_blocks(start)
+    return right(call, x, first % 256, call.output.parts[1].shape)
+
+
+on_scales("tile_repeats_each_scale", Kind.GEOMETRY, "TILE").does(
+    "Along the last axis each scale is repeated in place, and not the row of them.",
+    lambda call, x, multiples: np.tile(x.repeat(multiples[-1], -1), (*multiples[:-1], 1)),
+)
+on_scales("tile_repeats_the_whole_buffer_of_scales", Kind.GEOMETRY, "TILE").does(
+    "The scales are copied end to end, as if only the first axis had a multiple.",
+    lambda call, x, multiples: np.tile(x.ravel(), multiples.prod()),
+)
+
+
+@on_scale_bytes.fault(Kind.SIZE, "TILE")
+def tiled_scales_end_at_a_power_of_two(
+    call: Call, scales: Array, x: Array, multiples: Array
+) -> Array:
+    """Scales are repeated by doubling, and the copies that remain after that are not made."""
+    for axis, multiple in enumerate(multiples.tolist()):
+        made = 1 << multiple.bit_length() - 1
+        scales = zero_from(scales.shape[axis] // multiple * made, scales, axis)
+    return scales

@@ -1,0 +1,97 @@
+"""Faults in RESHAPE, REVERSE and TRANSPOSE of block-scaled tensors."""
+
+import numpy as np
+
+from tosavec.audit.faults.mistakes import is_innermost, whole_vectors, zero_from
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import writing
+from tosavec.audit.faults.tosa_1_1.block_mistakes import (
+    of_elements,
+    padded_pitch,
+    read_as_padded,
+    reverse_packing,
+    reversed_in_runs,
+)
+from tosavec.audit.faults.tosa_1_1.block_moves.builders import (
+    RESHAPES,
+    has_blocks,
+    holding,
+    on_scale_bytes,
+    on_scales,
+)
+from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, SCALE
+from tosavec.operators import Call
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.formats.table import BLOCK_SIZE
+
+on_scales("reshape_keeps_scales_column_major", Kind.GEOMETRY, RESHAPES, when=has_blocks).does(
+    "Scales lie with the first blocks of all rows together, and stay so when the rows change.",
+    lambda call, x, _: (
+        x.reshape(-1, x.shape[-1]).T.reshape(call.output.shape[-1] // BLOCK_SIZE, -1).T
+    ),
+)
+
+
+@on_scales.fault(Kind.PADDING, RESHAPES, when=has_blocks)
+def reshape_keeps_the_scales_padding(call: Call, x: Array, shape: Array) -> Array:
+    """Rows of scales are padded to 4 bytes, and the output reads that memory with its own rows."""
+    rows = x.reshape(-1, x.shape[-1])
+    memory = np.full((len(rows), padded_pitch(x.shape[-1])), SCALE.min)
+    memory[:, : x.shape[-1]] = rows
+    return read_as_padded(memory, call.output.parts[1].shape)
+
+
+on_scales("reverse_leaves_the_scales_of_a_row", Kind.GEOMETRY, "REVERSE").does(
+    "Along the last axis, only the elements are reversed.", lambda call, x: x, only_if=is_innermost
+)
+writing("reverse_moves_whole_blocks", Kind.GEOMETRY, "REVERSE").does(
+    "Along the last axis, the elements of a block keep their order.",
+    of_elements(lambda element, x: reversed_in_runs(BLOCK_SIZE, x)),
+    only_if=is_innermost,
+)
+writing("reverse_moves_whole_bytes", Kind.GEOMETRY, "REVERSE", when=holding(FP4, *FP6S)).does(
+    "Along the last axis, the elements that share a byte, or three, keep their order.",
+    reverse_packing,
+    only_if=is_innermost,
+)
+on_scales("reverse_turns_the_inner_scales_too", Kind.GEOMETRY, "REVERSE").does(
+    "The scales from that axis inwards are read backwards, as one run of bytes.",
+    lambda call, x: np.flip(x, tuple(range(call.attributes.axis, x.ndim))),
+)
+
+
+@on_scale_bytes.fault(Kind.SIZE, "REVERSE")
+def reverse_loses_the_middle_scales(call: Call, scales: Array, x: Array) -> Array:
+    """Scales are exchanged in pairs from both ends, and an odd axis's middle is not written."""
+    moved = scales.copy()
+    rows = moved.swapaxes(0, call.attributes.axis)
+    if len(rows) > 1 and len(rows) % 2:
+        rows[len(rows) // 2] = 0
+    return moved
+
+
+on_scales("transpose_inverts_the_scales_perms", Kind.GEOMETRY, "TRANSPOSE").does(
+    "The scales are permuted the other way round.",
+    lambda call, x: x.transpose(np.argsort(call.attributes.perms)),
+)
+
+
+@on_scales.fault(Kind.GEOMETRY, "TRANSPOSE")
+def scales_are_transposed_by_one_exchange(call: Call, scales: Array) -> Array:
+    """Only the first axis that is out of place is fetched, which suits a swap but no cycle."""
+    for axis, source in enumerate(call.attributes.perms):
+        if axis != source:
+            return scales.swapaxes(axis, source)
+    return scales
+
+
+on_scale_bytes("transpose_leaves_a_partial_tile_of_scales", Kind.SIZE, "TRANSPOSE").does(
+    "Where the rows' own axis moves, scales go in tiles of 16 rows, and the rest are not written.",
+    lambda call, scales, x: zero_from(whole_vectors(scales.shape[-2], 16), scales, -2),
+    only_if=lambda call: call.output.rank > 2 and call.attributes.perms[-2] != call.output.rank - 2,
+)
+on_scales("transpose_to_the_same_shape_keeps_the_scales", Kind.STATE, "TRANSPOSE").does(
+    "The output shares the input's scales if their shapes are equal.",
+    lambda call, scales: scales,
+    only_if=lambda call: call.inputs[0].shape == call.output.shape,
+)

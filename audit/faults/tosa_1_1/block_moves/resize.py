@@ -1,0 +1,116 @@
+"""Faults in RESIZE of block-scaled tensors."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tosavec.audit.faults.record import Builder, Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import fault, on_result, writing
+from tosavec.audit.faults.tosa_1_1.block_mistakes import of_scales
+from tosavec.audit.faults.tosa_1_1.block_moves.builders import on_scale_bytes, on_scales
+from tosavec.audit.faults.tosa_1_1.builders import in_blocks
+from tosavec.audit.faults.tosa_1_1.rows import SCALE
+from tosavec.operators import Call
+from tosavec.operators.families.image import Sampling, samplings
+from tosavec.operators.support import F16
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.verify.variants.record import rounded
+
+
+@in_blocks
+@Builder
+def on_pixels(nearest: Callable[[Sampling], Array], call: Call, x: Array, *_: Array) -> Array:
+    """The step gives the pixel that each output reads along one axis."""
+    for axis, sampling in enumerate(samplings(call), 1):
+        x = x.take(nearest(sampling), axis)
+    return x
+
+
+def _unclamped_nearest(sampling: Sampling, offset: int) -> Array:
+    """For each output: its nearest pixel, which may lie outside the input."""
+    places = np.arange(sampling.outputs) * sampling.d + offset
+    return (2 * places + sampling.n) // (2 * sampling.n)
+
+
+def _is_inside(sampling: Sampling) -> Array:
+    """For each output: whether its nearest pixel exists."""
+    nearest = _unclamped_nearest(sampling, sampling.offset)
+    return (nearest >= 0) & (nearest < sampling.size)
+
+
+on_result("blocks_are_resized_in_fp16", Kind.ACCUMULATOR, "RESIZE").does(
+    "The scaled values pass through an fp16 texture.",
+    lambda call, stored: rounded(F16, call.dtype.widen(stored)),
+)
+
+
+@on_pixels.fault(Kind.ROUNDING, "RESIZE")
+def blocks_are_resized_by_a_step_of_8_places(sampling: Sampling) -> Array:
+    """The copy engine adds up a truncated step, and so falls behind along the axis."""
+    first, step = (256 * length // sampling.n for length in (sampling.offset, sampling.d))
+    places = first + step * np.arange(sampling.outputs)
+    return ((places + 128) >> 8).clip(0, sampling.size - 1)
+
+
+@on_pixels.fault(Kind.ROUNDING, "RESIZE")
+def blocks_are_resized_with_ties_to_even(sampling: Sampling) -> Array:
+    """The place is rounded as a float is."""
+    places = (np.arange(sampling.outputs) * sampling.d + sampling.offset) / sampling.n
+    return np.rint(places).astype(np.int64).clip(0, sampling.size - 1)
+
+
+@on_scales.fault(Kind.ROUNDING, "RESIZE")
+def resized_scales_round_ties_down(call: Call, x: Array, *geometry: Array) -> Array:
+    """Halfway between two pixels, the elements are the second one's and the scale the first's."""
+    for axis, sampling in enumerate(samplings(call), 1):
+        before, after, rest = sampling.neighbours()
+        x = x.take(np.where(2 * rest > sampling.n, after, before), axis)
+    return x
+
+
+@on_scales.fault(Kind.GEOMETRY, "RESIZE")
+def resized_scales_take_one_offset(call: Call, scales: Array, *_: Array) -> Array:
+    """The sampler of the scales has the rows' offset for the columns too."""
+    rows, columns = samplings(call)
+    nearest = _unclamped_nearest(columns, rows.offset)
+    return scales.take(rows.nearest(), 1).take(nearest, 2, mode="clip")
+
+
+writing("resize_copies_one_scale_of_a_pixel", Kind.SIZE, "RESIZE").does(
+    "All the blocks of a pixel get the first one's scale.",
+    of_scales(lambda scales: np.broadcast_to(scales[..., :1], scales.shape)),
+)
+
+
+@on_scales.fault(Kind.APPROXIMATION, "RESIZE")
+def resized_scales_are_interpolated(call: Call, scales: Array, *_: Array) -> Array:
+    """The sampler of the scales' bytes is left in its bilinear mode."""
+    codes = SCALE.store(scales).view(np.uint8).astype(np.float64)
+    for axis, sampling in enumerate(samplings(call), 1):
+        before, after, rest = sampling.neighbours()
+        first, second = (codes.take(at, axis, mode="clip") for at in (before, after))
+        codes = first + (second - first) * rest.reshape(-1, *[1] * (3 - axis)) / sampling.n
+    return SCALE.widen(np.rint(codes).astype(np.uint8).view(SCALE.storage))
+
+
+@on_pixels.fault(Kind.PADDING, "RESIZE")
+def blocks_before_the_edge_are_the_last_ones(sampling: Sampling) -> Array:
+    """One unsigned minimum clamps the index, and so sends -1 to the far edge."""
+    places = np.arange(sampling.outputs) * sampling.d + sampling.offset
+    return np.where(2 * places < -sampling.n, sampling.size - 1, sampling.nearest())
+
+
+@fault(Kind.PADDING, "RESIZE")
+def blocks_past_the_edge_are_of_the_next_row(call: Call, x: Array, *_: Array) -> Array:
+    """The column is not clamped at the right, and only the whole address is."""
+    rows, columns = samplings(call)
+    nearest = np.maximum(_unclamped_nearest(columns, columns.offset), 0)
+    pixels = x.reshape(len(x), -1, x.shape[-1])
+    return pixels.take(rows.nearest()[:, None] * columns.size + nearest, 1, mode="clip")
+
+
+@on_scale_bytes.fault(Kind.PADDING, "RESIZE")
+def resized_scales_are_zero_past_the_edge(call: Call, scales: Array, *_: Array) -> Array:
+    """The sampler of the scales has a border of zero bytes, where it should clamp."""
+    rows, columns = map(_is_inside, samplings(call))
+    return np.where(rows[:, None, None] & columns[:, None], scales, 0)

@@ -1,0 +1,193 @@
+"""Faults that only convolutions of blocks have: in the kernel, the padding and the bias."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.record import Builder, Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import (
+    amending,
+    fault,
+    on_bias,
+    on_input_scales,
+    on_result,
+    on_weight_blocks,
+    on_weight_scales,
+    on_weights,
+)
+from tosavec.audit.faults.tosa_1_1.block_mistakes import (
+    blocks_of,
+    of_scales,
+    scales_from,
+    wide_parts,
+)
+from tosavec.audit.faults.tosa_1_1.block_products.rows import (
+    ALL_CONVOLUTIONS,
+    FORWARD,
+    both_scaled,
+    native,
+    scaled_input,
+    scaled_weights,
+)
+from tosavec.audit.faults.tosa_1_1.builders import in_blocks
+from tosavec.audit.faults.tosa_1_1.rows import MXINT8, all_of, is_bounded, scaled
+from tosavec.operators import Call
+from tosavec.operators.maths.windows import Window, windows
+from tosavec.operators.support import BF16, F16, F32, TypeRow
+from tosavec.schemas.formats.dtypes import Array, for_each_element
+from tosavec.verify.variants.dot import Dot
+from tosavec.verify.variants.record import gives
+
+
+@in_blocks
+@Builder
+def on_scale_places(place: Callable[[Window, int], int], call: Call, *operands: Array) -> Array:
+    """The step gives the place along one axis where the first output reads a tap's scale."""
+    weights, bias = operands[1:3]
+    sums = np.zeros(call.output.shape)
+    for taps in np.ndindex(call.kernel):
+        elements, scales = wide_parts(call.inputs[0])
+        is_inside = np.ones((), bool)
+        for axis, (window, tap) in enumerate(zip(windows(call), taps, strict=True), 1):
+            outputs = np.arange(window.outputs)
+            reads = window.reads(outputs, tap)
+            elements = elements.take(reads, axis, mode="clip")
+            scales = scales.take(place(window, tap) + outputs * window.stride, axis, mode="clip")
+            is_inside = is_inside[..., None] & (reads < window.size)
+        values = elements * for_each_element(scales, elements.shape)
+        sums[:, is_inside] += values[:, is_inside] @ weights[:, *taps].T
+    return sums + bias
+
+
+def _bounds_long_sums(row: TypeRow) -> bool:
+    """In bf16, the error allowed for 256 terms is more than their whole sum."""
+    return row.types.get("acc_t") is not BF16
+
+
+on_result(
+    "sums_of_blocks_leave_through_fp16",
+    Kind.ACCUMULATOR,
+    ALL_CONVOLUTIONS,
+    when=all_of(both_scaled(), gives(F32)),
+).does(
+    "The output stage of the block unit is fp16, and its result is widened.", changes.through(F16)
+)
+on_bias(
+    "bias_of_blocks_is_cut_to_bf16",
+    Kind.ROUNDING,
+    ALL_CONVOLUTIONS,
+    when=all_of(both_scaled(), gives(F32)),
+).does("The bias is packed beside the scales, as the upper half of its bits.", changes.cut_to_bf16)
+on_scale_places("input_scales_are_not_dilated", Kind.GEOMETRY, FORWARD, when=scaled_input()).does(
+    "The taps read the scales of neighbouring pixels.", lambda window, tap: tap - window.before
+)
+on_scale_places("input_scales_are_not_strided", Kind.GEOMETRY, FORWARD, when=scaled_input()).does(
+    "The pointer to the scales advances by one pixel for each output.",
+    lambda window, tap: (
+        tap * window.dilation - window.before - np.arange(window.outputs) * (window.stride - 1)
+    ),
+)
+on_weight_blocks(
+    "kernel_scales_are_channels_first", Kind.GEOMETRY, FORWARD, when=scaled_weights()
+).does(
+    "The scales are read as if the blocks came before the kernel's axes.",
+    of_scales(lambda x: np.moveaxis(x.reshape(np.moveaxis(x, -1, 1).shape), 1, -1)),
+)
+
+
+@on_weight_scales.fault(Kind.GEOMETRY, ALL_CONVOLUTIONS, when=scaled_weights())
+def taps_of_a_kernel_row_share_their_scales(call: Call, scales: Array) -> Array:
+    """The index of a weight's scale lacks the kernel's column."""
+    return np.broadcast_to(scales[..., :1, :], scales.shape)
+
+
+on_weight_blocks(
+    "filter_scales_serve_16_channels", Kind.SIZE, ALL_CONVOLUTIONS, when=native()
+).does(
+    "The later tiles of 16 output channels reuse the first one's scales.",
+    scales_from(lambda channel: channel % 16, axis=0),
+)
+on_input_scales(
+    "line_of_scales_holds_64_pixels", Kind.SIZE, ALL_CONVOLUTIONS, when=scaled_input()
+).does("In a wider input, the column of a scale wraps.", changes.repeat_after(64, -2))
+
+
+@on_weights.fault(Kind.APPROXIMATION, ALL_CONVOLUTIONS, when=scaled_weights(MXINT8))
+def mxint8_filter_is_requantized_as_a_whole(call: Call, weights: Array) -> Array:
+    """For an int8 unit, each filter's elements are shifted to its largest scale."""
+    _, scales = wide_parts(call.inputs[1])
+    steps = scales.max(axis=tuple(range(1, scales.ndim)), keepdims=True) / 64
+    return np.rint(weights / steps) * steps
+
+
+on_scale_places("input_scales_are_not_padded", Kind.PADDING, FORWARD, when=scaled_input()).does(
+    "The elements are padded in advance, and their coordinates serve the scales too.",
+    lambda window, tap: tap * window.dilation,
+)
+
+
+@fault(Kind.PADDING, FORWARD, when=scaled("in_t"))
+def padding_has_nan_scales(call: Call, *operands: Array) -> Array:
+    """The padding's elements are zeroed, but its scales keep the 0xFF of unwritten memory."""
+    dot = Dot.of(call, *operands)
+    return np.where(dot.term_counts() < call.dot_length, np.nan, dot.result())
+
+
+@amending.fault(Kind.PADDING, "CONV2D CONV3D CONV2D_BLOCK_SCALED", when=scaled_input())
+def padding_has_the_elements_of_the_edge(
+    call: Call, sums: Array, x: Array, weights: Array, *_: Array
+) -> Array:
+    """Outside the input the scale is 1, but the elements come from a clamped address."""
+    elements, axes = wide_parts(call.inputs[0])[0], windows(call)
+    for taps in np.ndindex(call.kernel):
+        read, is_outside = elements, np.zeros((), bool)
+        for axis, (window, tap) in enumerate(zip(axes, taps, strict=True), 1):
+            first = tap * window.dilation - window.before
+            places = first + np.arange(window.outputs) * window.stride
+            read = read.take(places, axis, mode="clip")
+            is_outside = is_outside[..., None] | (places < 0) | (places >= window.size)
+        sums[:, is_outside] += read[:, is_outside] @ weights[:, *taps].T
+    return sums
+
+
+on_bias(
+    "bias_is_added_for_every_eight_blocks",
+    Kind.STATE,
+    ALL_CONVOLUTIONS,
+    when=all_of(both_scaled(), _bounds_long_sums),
+).does(
+    "Deep inputs are split into passes of 256 channels, and each pass adds the bias.",
+    lambda call, bias: bias * math.ceil(call.inputs[0].shape[-1] / 256),
+)
+
+
+@fault(Kind.STATE, ALL_CONVOLUTIONS, when=scaled_weights())
+def bias_is_scaled_with_the_first_block(call: Call, *operands: Array) -> Array:
+    """The bias starts the first block's sum, and so gets that block's weight scale."""
+    dot, weights = Dot.of(call, *operands), blocks_of(call.inputs[1])
+    return dot.result(bias=dot.bias * weights.scales.reshape(len(weights.scales), -1)[:, 0])
+
+
+@amending.fault(Kind.PADDING, "CONV2D CONV3D", [MXINT8.in_blocks], is_bounded)
+def padding_fills_mxint8_with_the_unit_scale(call: Call, sums: Array, *operands: Array) -> Array:
+    """One byte pads both parts of the input: 127, which suits only the scales."""
+    dot = Dot.of(call, *operands)
+    inside = dot.result(x=np.ones_like(dot.x), bias=0)
+    has_padding = dot.term_counts() < dot.weight[0].size
+    return np.where(has_padding, sums + MXINT8.max * (dot.over_filters(np.add) - inside), sums)
+
+
+on_weight_blocks(
+    "kernel_scales_are_not_flipped", Kind.GEOMETRY, "TRANSPOSE_CONV2D", when=scaled_weights()
+).does(
+    "It runs as a CONV2D with a flipped kernel, whose scales stay where they were.",
+    of_scales(lambda scales: scales[:, ::-1, ::-1]),
+)
+
+
+@amending.fault(Kind.PADDING, "TRANSPOSE_CONV2D", when=scaled_input())
+def output_that_no_block_reaches_has_no_bias(call: Call, sums: Array, *operands: Array) -> Array:
+    """The bias comes with the first block's sum, so the gaps and the border stay zero."""
+    return np.where(Dot.of(call, *operands).term_counts() == 0, 0, sums)

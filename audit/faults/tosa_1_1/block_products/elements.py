@@ -1,0 +1,175 @@
+"""Faults in how a product decodes and converts its operands' elements."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import (
+    amending,
+    fault,
+    on_input,
+    on_input_elements,
+    on_weight_blocks,
+    on_weight_elements,
+    on_weights,
+)
+from tosavec.audit.faults.tosa_1_1.block_mistakes import (
+    blocks_of,
+    flush_elements,
+    reverse_packing,
+    wide_parts,
+)
+from tosavec.audit.faults.tosa_1_1.block_products.rows import (
+    PRODUCTS,
+    both_scaled,
+    scaled_input,
+    scaled_weights,
+)
+from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, FP6S, MXINT8, all_of, scaled
+from tosavec.operators import Call
+from tosavec.operators.pairs import from_blocks, joined_types
+from tosavec.operators.support import E4M3, E5M2, F16, F32, TypeRow
+from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.verify.variants.dot import Dot
+from tosavec.verify.variants.groups import FLOATS, FP8S
+from tosavec.verify.variants.record import gives, right, rounded
+
+
+def _factors(row: TypeRow) -> tuple[DType, DType]:
+    types = joined_types(row)
+    return types["in_t"], types["weight_t"]
+
+
+def _two_formats_of_one_width(row: TypeRow) -> bool:
+    a, b = _factors(row)
+    are_alike = {a.element, b.element} in ({*FP6S}, {*FP8S})
+    return are_alike and a.is_block_scaled and bool(scaled_weights()(row))
+
+
+on_weight_elements(
+    "fp6e3m2_weights_are_widened_to_int8",
+    Kind.ACCUMULATOR,
+    PRODUCTS,
+    when=scaled_weights(DType.FP6E3M2),
+).does(
+    "Like fp6e2m3 they become counts of their least step, but these saturate at 127.",
+    lambda call, elements: elements.clip(-128 / 16, 127 / 16),
+)
+on_input(
+    "plain_input_is_cast_to_blocks",
+    Kind.ACCUMULATOR,
+    PRODUCTS,
+    FLOATS,
+    all_of(scaled_weights(), gives(F32)),
+).does(
+    "An input beside block-scaled weights is quantized to their type.",
+    lambda call, x: rounded(call.inputs[1].dtype, x),
+)
+on_weights(
+    "scaled_weights_are_expanded_to_fp16",
+    Kind.ACCUMULATOR,
+    PRODUCTS,
+    [F16],
+    all_of(scaled("weight_t"), gives(F32)),
+).does("Beside an fp16 input, elements times scales are held in fp16.", changes.through(F16))
+on_weight_elements(
+    "mxint8_weights_are_rounded_to_e4m3",
+    Kind.ROUNDING,
+    PRODUCTS,
+    [E4M3, E4M3.in_blocks],
+    all_of(scaled_weights(MXINT8), gives(F32)),
+).does("The multiplier has no mode for a float times an integer.", changes.through(E4M3))
+on_weight_blocks(
+    "packed_weights_start_at_the_top", Kind.GEOMETRY, PRODUCTS, when=scaled_weights(FP4, *FP6S)
+).does(
+    "The weights' first element is taken from the highest bits of a byte, or of three.",
+    reverse_packing,
+)
+
+
+@fault(Kind.GEOMETRY, PRODUCTS, when=_two_formats_of_one_width)
+def weight_elements_are_read_in_the_input_format(call: Call, *operands: Array) -> Array:
+    """The format is set once for both operands, if their elements have one width."""
+    x, _, *rest = operands
+    weights = blocks_of(call.inputs[1])
+    misread = replace(weights, element=call.dtype.element).with_codes(weights.codes)
+    return right(call, x, misread.values, *rest)
+
+
+on_input(
+    "nan_beside_blocks_is_aligned_to_zero",
+    Kind.NAN,
+    PRODUCTS,
+    when=lambda row: not from_blocks(row),
+).does("A plain input enters the block unit as fixed point, which has no NaN.", changes.nan_to(0))
+on_weight_elements(
+    "nan_weight_element_is_a_number", Kind.NAN, PRODUCTS, when=scaled_weights(E4M3)
+).does(
+    "The multiplier looks for NaN only in the scales, and reads such an element as 480.",
+    changes.nan_to(480),
+)
+on_weight_elements(
+    "fp6_weight_sign_is_sought_in_bit_7", Kind.SIGNEDNESS, PRODUCTS, when=scaled_weights(*FP6S)
+).does("Unpacked to a byte, no weight is negative.", lambda call, elements: np.abs(elements))
+on_weight_elements(
+    "mxint8_weights_take_the_shift_of_a_pair",
+    Kind.SIGNEDNESS,
+    PRODUCTS,
+    when=all_of(scaled_weights(MXINT8), lambda row: row.dtype.element is not MXINT8),
+).does(
+    "The products are shifted down by 12 places, though only the weights count in 64ths.",
+    lambda call, elements: elements / 64,
+)
+
+
+@amending.fault(Kind.SIGNEDNESS, PRODUCTS, when=both_scaled(MXINT8))
+def lowest_mxint8_weight_cannot_be_negated(
+    call: Call, sums: Array, x: Array, weights: Array, *rest: Array
+) -> Array:
+    """For an unsigned multiplier the input's sign moves to the weight, and -128 stays -128."""
+    elements, _ = wide_parts(call.inputs[1])
+    lowest = np.where(elements == MXINT8.min, weights, 0)
+    return sums - 2 * Dot.of(call, np.minimum(x, 0), lowest, *rest).sums()
+
+
+on_weight_elements(
+    "minus_zero_weight_is_nan", Kind.ZERO, PRODUCTS, when=scaled_weights(*FP8S)
+).does(
+    "The multiplier has the fp8 formats without -0, in which the byte 0x80 is NaN.",
+    lambda call, elements: np.where((elements == 0) & np.signbit(elements), np.nan, elements),
+)
+on_input_elements(
+    "subnormal_input_elements_are_halved", Kind.ZERO, PRODUCTS, when=scaled_input(FP4, *FP6S)
+).does(
+    "The multiplier adds an exponent of 0 as it is, where that should count as 1.",
+    lambda call, x: np.where(np.abs(x) < call.dtype.element.normal_min, x / 2, x),
+)
+on_weight_blocks(
+    "subnormal_weight_elements_are_zero",
+    Kind.ZERO,
+    PRODUCTS,
+    when=all_of(scaled_weights(*FLOAT_ELEMENTS), gives(F32)),
+).does("The multiplier flushes an element before its scale is applied.", flush_elements)
+
+
+@on_weight_elements.fault(Kind.ZERO, PRODUCTS, when=scaled_weights(FP4, *FP6S))
+def zero_weight_element_has_a_leading_one(call: Call, elements: Array) -> Array:
+    """Subnormal codes are normalised by their leading bit, and zero, which has none, is missed."""
+    least = call.inputs[1].dtype.element.subnormal_min
+    return np.where(elements == 0, np.copysign(least / 2, elements), elements)
+
+
+on_input_elements(
+    "infinite_element_times_zero_is_zero", Kind.INFINITY, PRODUCTS, when=scaled_input(E5M2)
+).does(
+    "The input's elements saturate where they are unpacked, so an infinity never makes a NaN.",
+    changes.saturate_to(E5M2),
+)
+on_weight_elements(
+    "top_e4m3_weight_elements_are_infinite", Kind.INFINITY, PRODUCTS, when=scaled_weights(E4M3)
+).does(
+    "The multiplier reads an exponent of all ones as it does in fp8e5m2.",
+    lambda call, elements: np.where(np.abs(elements) >= 256, elements * np.inf, elements),
+)

@@ -1,0 +1,202 @@
+"""Faults in how a product finds and reads its operands' scales."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import nan_as, whole_vectors, zero_from
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import (
+    fault,
+    on_both_blocks,
+    on_input_blocks,
+    on_input_scales,
+    on_result,
+    on_weight_blocks,
+    on_weight_scales,
+)
+from tosavec.audit.faults.tosa_1_1.block_mistakes import (
+    Blocks,
+    any_in_block,
+    of_scales,
+    scale_read_as,
+    scales_from,
+    wide_parts,
+)
+from tosavec.audit.faults.tosa_1_1.block_products.rows import (
+    MATRICES,
+    PRODUCTS,
+    both_scaled,
+    native,
+    scaled_input,
+    scaled_weights,
+)
+from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
+from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, SCALE, all_of, scaled
+from tosavec.operators import Call
+from tosavec.operators.support import E4M3
+from tosavec.schemas.formats.dtypes import Array, for_each_element
+from tosavec.verify.variants.groups import ALL_FLOATS
+from tosavec.verify.variants.record import right, weights_are
+
+
+def _filter_axis(call: Call) -> int:
+    return 0 if call.kernel else -2
+
+
+on_both_blocks("two_blocks_take_one_scale", Kind.GEOMETRY, PRODUCTS, when=native(FP4)).does(
+    "One instruction takes 64 elements of fp4, and the first block's scale.",
+    scales_from(lambda block: block // 2 * 2),
+)
+on_weight_blocks(
+    "weights_have_one_scale_a_row", Kind.GEOMETRY, PRODUCTS, when=scaled_weights()
+).does(
+    "The scale of the first 32 channels serves all, as with per-channel quantization.",
+    scales_from(np.zeros_like),
+)
+on_input_scales("nan_scale_is_added_as_an_exponent", Kind.NAN, PRODUCTS, when=scaled("in_t")).does(
+    "The input's scale byte 255 counts as 2^128.", changes.nan_to(2 * SCALE.max)
+)
+
+
+@on_both_blocks.fault(Kind.NAN, PRODUCTS, when=native())
+def block_of_zeros_hides_its_nan_scale(blocks: Blocks) -> Blocks:
+    """A block whose elements are all zero is skipped before its scale is read."""
+    is_used = any_in_block(blocks.elements)
+    return replace(blocks, scales=np.where(is_used, blocks.scales, 1))
+
+
+@on_input_scales.fault(Kind.NAN, PRODUCTS, when=scaled("in_t"))
+def nan_flag_is_that_of_the_last_block(call: Call, scales: Array) -> Array:
+    """A block with a NaN scale is skipped and sets a flag, which the next block overwrites."""
+    return np.concatenate([nan_as(0, scales[..., :-1]), scales[..., -1:]], axis=-1)
+
+
+@on_weight_scales.fault(Kind.NAN, PRODUCTS, when=scaled_weights())
+def nan_scale_spoils_the_later_filters(call: Call, scales: Array) -> Array:
+    """The flag for a NaN in the weights' scales is not cleared between output channels."""
+    is_spoiled = np.logical_or.accumulate(np.isnan(scales), axis=_filter_axis(call))
+    return np.where(is_spoiled, np.nan, scales)
+
+
+on_input_scales(
+    "input_scales_are_signed_bytes", Kind.SIGNEDNESS, PRODUCTS, when=scaled_input()
+).does(
+    "They are sign-extended before the exponents are added, so a block above scale 1 vanishes.",
+    lambda call, scales: np.where(scales > 1, scales / 2.0**256, scales),
+)
+on_both_blocks("scale_selector_has_2_bits", Kind.SIZE, PRODUCTS, when=native()).does(
+    "A word of four scales is loaded once, and serves the later blocks too.",
+    scales_from(lambda block: block % 4),
+)
+on_weight_scales(
+    "scales_of_128_filters_serve_all", Kind.SIZE, PRODUCTS, when=scaled_weights()
+).does(
+    "The weights' scales are loaded for the first tile of 128 output channels alone.",
+    lambda call, scales: changes.repeat_after(128, _filter_axis(call))(call, scales),
+)
+on_weight_scales("unpaired_last_block_is_skipped", Kind.SIZE, PRODUCTS, when=scaled_weights()).does(
+    "The main loop takes 64 channels at a time, and nothing takes the 32 after it.",
+    lambda call, scales: zero_from(whole_vectors(scales.shape[-1], 2), scales, -1),
+)
+
+
+@on_weight_scales.fault(Kind.SIZE, PRODUCTS, when=scaled_weights())
+def last_filters_keep_the_scales_before(call: Call, scales: Array) -> Array:
+    """The code for the output channels after the last whole eight loads no new scales."""
+    axis = _filter_axis(call)
+    filters = np.arange(scales.shape[axis])
+    is_tail = filters >= whole_vectors(len(filters), 8)
+    return scales.take(np.where(is_tail, filters - 8, filters), axis)
+
+
+on_both_blocks(
+    "least_scale_makes_a_zero_product", Kind.ZERO, PRODUCTS, when=native(*FLOAT_ELEMENTS)
+).does("A scale's byte of 0 marks a block of zeros, which is skipped.", scale_read_as(SCALE.min, 0))
+on_weight_scales(
+    "scales_of_fp4_weights_are_held_in_e4m3", Kind.APPROXIMATION, PRODUCTS, when=scaled_weights(FP4)
+).does(
+    "They are repacked for a unit whose fp4 blocks have fp8e4m3 scales.",
+    lambda call, scales: scales.clip(E4M3.subnormal_min, 256),
+)
+on_input_scales(
+    "plain_weights_borrow_the_scales_of_the_input",
+    Kind.STATE,
+    PRODUCTS,
+    when=all_of(scaled_input(), weights_are(*ALL_FLOATS), lambda row: "scale_t" not in row.types),
+).does(
+    "The register for the weights' scale is not set to 1, and holds the scale loaded last.",
+    lambda call, scales: scales * scales,
+)
+
+
+@on_weight_scales.fault(Kind.STATE, PRODUCTS, when=scaled_weights())
+def rows_of_scales_are_merged_by_their_first(call: Call, scales: Array) -> Array:
+    """A row that starts with the same scale as the row before is taken to repeat it."""
+    rows = scales.reshape(-1, scales.shape[-1])
+    is_new = np.diff(rows[:, 0], prepend=0) != 0
+    sources = last_refreshed(is_new)
+    return rows[sources].reshape(scales.shape)
+
+
+on_weight_scales(
+    "b_scales_are_not_transposed", Kind.GEOMETRY, MATRICES, when=scaled_weights()
+).does(
+    "They are read as MATMUL would have them, with a row for each block.",
+    lambda call, scales: scales.reshape(scales.swapaxes(-1, -2).shape).swapaxes(-1, -2),
+)
+on_weight_blocks(
+    "b_scales_are_of_the_first_batch", Kind.GEOMETRY, MATRICES, when=scaled_weights()
+).does(
+    "B's scales are always broadcast, even where its elements are not.",
+    of_scales(lambda scales: np.broadcast_to(scales[(0,) * (scales.ndim - 2)], scales.shape)),
+)
+
+
+@fault(Kind.GEOMETRY, MATRICES, when=scaled_weights())
+def scales_of_a_shared_b_still_advance(call: Call, a: Array, b: Array, *rest: Array) -> Array:
+    """Only its elements have an outer stride of 0, so later matrices read zero bytes as scales."""
+    outer = call.output.shape[:-2]
+    if math.prod(b.shape[:-2]) == 1 and math.prod(outer) > 1:
+        elements, scales = wide_parts(call["B"])
+        memory = np.full(outer + scales.shape[-2:], SCALE.min)
+        memory.flat[: scales.size] = scales.ravel()
+        b = elements * for_each_element(memory, outer + b.shape[-2:])
+    return right(call, a, b, *rest)
+
+
+@on_input_scales.fault(Kind.NAN, MATRICES, when=scaled_input())
+def nan_scale_spoils_four_rows(call: Call, scales: Array) -> Array:
+    """A tile of four rows of A has one flag for a NaN scale."""
+    rows = np.arange(scales.shape[-2])
+    flags = np.logical_or.reduceat(np.isnan(scales), rows[::4], axis=-2)
+    return np.where(flags.take(rows // 4, axis=-2), np.nan, scales)
+
+
+on_input_blocks("a_scales_serve_32_rows", Kind.SIZE, MATRICES, when=native()).does(
+    "The later tiles of 32 rows reuse the first one's scales.",
+    scales_from(lambda row: row % 32, axis=-2),
+)
+
+
+@on_input_scales.fault(Kind.SIZE, MATRICES, when=scaled_input())
+def last_rows_of_a_are_not_scaled(call: Call, scales: Array) -> Array:
+    """The rows after the last whole tile of 16 go to the kernel for plain elements."""
+    rows = np.arange(scales.shape[-2])[:, None]
+    return np.where(rows < whole_vectors(len(rows), 16), scales, 1)
+
+
+@on_weight_scales.fault(Kind.SIZE, MATRICES, when=scaled_weights())
+def second_half_of_a_split_sum_restarts_the_scales(call: Call, scales: Array) -> Array:
+    """A depth of more than 1,024 is split between two cores, and only B's elements are offset."""
+    blocks = scales.shape[-1]
+    return changes.repeat_after(-(-blocks // 2), -1)(call, scales) if blocks > 32 else scales
+
+
+on_result("depth_is_padded_with_nan_scales", Kind.PADDING, MATRICES, when=both_scaled()).does(
+    "Past one tile, the depth is padded to 128: with zero elements, but with scale bytes of 255.",
+    lambda call, sums: np.full_like(sums, np.nan),
+    only_if=lambda call: whole_vectors(call.dot_length, 128) < call.dot_length,
+)

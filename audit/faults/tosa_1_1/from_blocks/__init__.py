@@ -1,0 +1,1 @@
+"""Faults in the casts from block-scaled types."""

@@ -1,0 +1,157 @@
+"""Faults in decoding a block's elements."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import on_input_blocks, on_input_elements
+from tosavec.audit.faults.tosa_1_1.block_mistakes import (
+    Blocks,
+    binade,
+    flush_elements,
+    of_elements,
+    spread_nan_to_scale,
+)
+from tosavec.audit.faults.tosa_1_1.from_blocks.rows import CASTS, keeps_subnormals, out_of
+from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, MXINT8, all_of, scaled
+from tosavec.operators import Call
+from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.verify.variants.groups import FLOATS, FP8S, WITH_INFINITY
+from tosavec.verify.variants.record import gives
+
+_E5M2_TO_E4M3 = all_of(scaled("in_t", E5M2), gives(E4M3))
+
+on_input_elements(
+    "element_takes_the_output_type_first", Kind.ACCUMULATOR, CASTS, when=_E5M2_TO_E4M3
+).does(
+    "An element leaves the range of fp8e4m3 before its scale can bring it back.",
+    changes.through(E4M3),
+)
+on_input_blocks(
+    "mxint8_magnitude_is_an_inversion",
+    Kind.ROUNDING,
+    CASTS,
+    when=all_of(scaled("in_t", MXINT8), gives(*FLOATS)),
+).does(
+    "A negative element has its bits inverted, and so is a step too near to zero.",
+    of_elements(lambda element, x: x + (x < 0) / 64),
+)
+
+
+@on_input_elements.fault(Kind.ROUNDING, CASTS, when=all_of(scaled("in_t", MXINT8), gives(*FP8S)))
+def mxint8_is_rounded_before_it_is_normalised(call: Call, elements: Array) -> Array:
+    """It keeps as many places as the output has, even where its leading bits are zeros."""
+    return changes.fixed_point(call.output.dtype.fraction_bits)(call, elements)
+
+
+@on_input_blocks.fault(Kind.NAN, CASTS, when=out_of(FP8S))
+def fp8_elements_are_always_finite(blocks: Blocks) -> Blocks:
+    """The decoder of fp4 and fp6 serves fp8 too, and takes NaN and infinity for numbers."""
+    element, codes = blocks.element, blocks.codes
+    one_binade_lower = blocks.with_codes(codes - (1 << element.fraction_bits)).elements
+    is_finite = np.isfinite(blocks.elements)
+    return replace(blocks, elements=np.where(is_finite, blocks.elements, 2 * one_binade_lower))
+
+
+@on_input_elements.fault(Kind.NAN, CASTS, when=scaled("in_t", E4M3))
+def nan_element_is_known_only_without_a_sign(call: Call, elements: Array) -> Array:
+    """The byte is compared with 0x7F before its sign is masked, so 0xFF gives -480."""
+    codes = np.asarray(call.inputs[0].parts[0].data).view(np.uint8)
+    return np.where(codes == 0xFF, -480, elements)
+
+
+@on_input_blocks.fault(Kind.NAN, CASTS, when=scaled("in_t", *FP8S))
+def nan_element_spoils_its_block(blocks: Blocks) -> Blocks:
+    """One flag serves a NaN scale and a NaN element."""
+    return spread_nan_to_scale(blocks)
+
+
+on_input_blocks(
+    "fp4_pair_takes_the_sign_of_its_byte", Kind.SIGNEDNESS, CASTS, when=scaled("in_t", FP4)
+).does(
+    "The sign is read from bit 7 for both nibbles.",
+    of_elements(lambda element, x: np.copysign(x, x[..., 1::2].repeat(2, axis=-1))),
+)
+on_input_blocks(
+    "lowest_mxint8_is_raised", Kind.SIGNEDNESS, CASTS, when=out_of([MXINT8], [F16, F32])
+).does(
+    "The range is taken to be symmetric, so that -128 counts as -127.",
+    of_elements(lambda element, x: np.maximum(x, -element.max)),
+)
+on_input_blocks("mxint8_is_loaded_as_unsigned", Kind.SIGNEDNESS, CASTS, when=out_of([MXINT8])).does(
+    "The file's type is an unsigned byte, and it is read as one.",
+    of_elements(lambda element, x: x % 4),
+)
+on_input_blocks("subnormal_elements_are_halved", Kind.ZERO, CASTS, when=keeps_subnormals).does(
+    "The bias is taken from an exponent of 0, where that should count as 1.",
+    of_elements(lambda element, x: np.where(np.abs(x) < element.normal_min, x / 2, x)),
+)
+on_input_blocks(
+    "subnormal_elements_are_read_as_zero", Kind.ZERO, CASTS, when=keeps_subnormals
+).does("An element with an exponent of 0 is zero, whatever its scale.", flush_elements)
+
+
+@on_input_elements.fault(Kind.ZERO, CASTS, when=keeps_subnormals)
+def subnormal_elements_gain_a_leading_one(call: Call, elements: Array) -> Array:
+    """Only zero is told apart from the normal elements."""
+    least = call.dtype.element.normal_min
+    return np.where(np.abs(elements) < least, (elements + np.sign(elements) * least) / 2, elements)
+
+
+on_input_blocks(
+    "fp4_is_decoded_in_two_straight_pieces",
+    Kind.APPROXIMATION,
+    CASTS,
+    when=all_of(scaled("in_t", FP4), gives(E4M3, *FLOATS)),
+).does(
+    "The step is a half up to 2 and then 1, so the last code gives 5 and not 6.",
+    of_elements(lambda element, x: x.clip(-5, 5)),
+)
+on_input_blocks(
+    "mxint8_is_read_as_a_normalised_byte",
+    Kind.APPROXIMATION,
+    CASTS,
+    when=all_of(scaled("in_t", MXINT8), gives(F16, F32)),
+).does(
+    "A texture unit divides it by 127, and that is doubled.",
+    of_elements(lambda element, x: np.maximum(x * 128 / 127, -2)),
+)
+
+
+@on_input_blocks.fault(Kind.APPROXIMATION, CASTS, when=scaled("in_t", *FP6S))
+def fp6_is_decoded_in_the_other_format(blocks: Blocks) -> Blocks:
+    """The tables of fp6e3m2 and fp6e2m3 are exchanged."""
+    (other,) = set(FP6S) - {blocks.element}
+    return replace(blocks, element=other).with_codes(blocks.codes)
+
+
+on_input_blocks(
+    "infinite_element_is_decoded_as_nan",
+    Kind.INFINITY,
+    CASTS,
+    when=all_of(scaled("in_t", E5M2), gives(*WITH_INFINITY)),
+).does(
+    "As in fp8e4m3, whatever is not finite is NaN.",
+    of_elements(lambda element, x: np.where(np.isinf(x), np.nan, x)),
+)
+on_input_blocks(
+    "top_binade_of_elements_is_not_finite", Kind.INFINITY, CASTS, when=out_of([FP4, *FP6S, E4M3])
+).does(
+    "An exponent of all ones means infinity or NaN, as in IEEE 754.",
+    of_elements(
+        lambda element, x: np.select(
+            [np.abs(x) == 2 ** binade(element.max), binade(x) == binade(element.max)],
+            [x * np.inf, np.nan],
+            x,
+        )
+    ),
+)
+
+
+@on_input_blocks.fault(Kind.INFINITY, CASTS, when=all_of(scaled("in_t", E5M2), gives(BF16, F32)))
+def small_scale_makes_infinity_finite(blocks: Blocks) -> Blocks:
+    """The scale is added to the widened element's exponent, even where that is all ones."""
+    return replace(blocks, elements=blocks.elements.clip(-(2.0**128), 2.0**128))

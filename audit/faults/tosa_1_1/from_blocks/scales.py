@@ -1,0 +1,141 @@
+"""Faults in finding, decoding and applying a block's scale."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.memory import read_strided
+from tosavec.audit.faults.mistakes import in_bits
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import fault, on_input_blocks, on_input_scales
+from tosavec.audit.faults.tosa_1_1.block_mistakes import (
+    blocks_of,
+    of_scales,
+    read_as_padded,
+    scale_read_as,
+    scales_from,
+)
+from tosavec.audit.faults.tosa_1_1.from_blocks.rows import CASTS, out_of
+from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
+from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, SCALE, WIDE_RANGE, scaled
+from tosavec.operators import Call
+from tosavec.operators.pairs import from_blocks
+from tosavec.operators.support import F16, F32
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.formats.table import BLOCK_SIZE
+from tosavec.verify.variants.groups import FP8S, WITH_INFINITY
+from tosavec.verify.variants.record import rounded
+
+
+@fault(Kind.ACCUMULATOR, CASTS, when=out_of(outputs=[F16, *FP8S]))
+def scale_takes_the_output_type(call: Call, x: Array) -> Array:
+    """The scale is converted before the multiplication, and may leave the range on its own."""
+    blocks = blocks_of(call.inputs[0])
+    return replace(blocks, scales=rounded(call.output.dtype, blocks.scales)).values
+
+
+@fault(Kind.ROUNDING, CASTS, when=from_blocks)
+def block_of_an_element_is_rounded_up(call: Call, x: Array) -> Array:
+    """The division that counts a row's blocks also finds an element's, and is then clamped."""
+    blocks = blocks_of(call.inputs[0])
+    places = -(-np.arange(x.shape[-1]) // BLOCK_SIZE)
+    return blocks.elements * blocks.scales.take(places, axis=-1, mode="clip")
+
+
+on_input_blocks("scale_rows_are_taken_as_padded", Kind.GEOMETRY, CASTS, when=from_blocks).does(
+    "Each row of scales is expected to start at a multiple of 4 bytes.",
+    of_scales(lambda scales: read_as_padded(scales, scales.shape)),
+)
+
+
+@on_input_scales.fault(Kind.GEOMETRY, CASTS, when=from_blocks)
+def row_of_scales_is_found_by_a_shift(call: Call, scales: Array) -> Array:
+    """The count of blocks in a row is taken for a power of two."""
+    rows = scales.reshape(-1, scales.shape[-1])
+    pitch = 1 << rows.shape[1].bit_length() - 1
+    return read_strided(rows, rows.shape, np.array([pitch, 1])).reshape(scales.shape)
+
+
+on_input_blocks("block_with_a_nan_scale_is_skipped", Kind.NAN, CASTS, when=from_blocks).does(
+    "The byte 255 is taken to mark an unused block, whose output stays zero.",
+    scale_read_as(np.nan, 0),
+)
+on_input_blocks(
+    "largest_scale_is_taken_for_nan", Kind.NAN, CASTS, when=out_of(outputs=WIDE_RANGE)
+).does("The test for an exponent above 127 takes 127 too.", scale_read_as(SCALE.max, np.nan))
+on_input_blocks(
+    "nan_scale_is_read_as_infinity", Kind.NAN, CASTS, when=out_of(outputs=WITH_INFINITY)
+).does(
+    "The scale's byte is shifted into an fp32 exponent, where 255 means infinity.",
+    scale_read_as(np.nan, np.inf),
+)
+on_input_blocks("nan_scale_leaves_its_block_unscaled", Kind.NAN, CASTS, when=from_blocks).does(
+    "The branch for the byte 255 skips the multiplication, and does nothing else.",
+    scale_read_as(np.nan, 1),
+)
+
+
+@fault(Kind.NAN, CASTS, when=from_blocks)
+def zero_element_hides_a_nan_scale(call: Call, x: Array) -> Array:
+    """A zero element gives zero before its scale is looked at."""
+    elements = blocks_of(call.inputs[0]).elements
+    return np.where(elements == 0, elements, x)
+
+
+on_input_blocks("scale_byte_is_sign_extended", Kind.SIGNEDNESS, CASTS, when=from_blocks).does(
+    "It is loaded as an int8 before its bias is removed, so scales above 1 are tiny.",
+    of_scales(lambda scales: 2 ** (in_bits(8, np.log2(scales) + 127) - 127)),
+)
+on_input_scales(
+    "scale_is_a_32_bit_shift", Kind.SIGNEDNESS, CASTS, when=out_of(outputs=WIDE_RANGE)
+).does(
+    "It multiplies or divides by 1 << n, whose count is taken modulo 32.",
+    lambda call, scales: 2 ** np.fmod(np.log2(scales), 32),
+)
+on_input_scales("block_index_in_a_row_has_8_bits", Kind.SIZE, CASTS, when=from_blocks).does(
+    "After 8,192 elements, a row's scales start again.", changes.repeat_after(256, -1)
+)
+on_input_blocks("scale_address_comes_from_a_16_bit_count", Kind.SIZE, CASTS, when=from_blocks).does(
+    "The count of elements that finds a scale wraps at 65,536.",
+    of_scales(lambda scales: np.resize(scales.ravel()[: 65536 // BLOCK_SIZE], scales.shape)),
+)
+on_input_blocks("scale_buffer_holds_128_blocks", Kind.SIZE, CASTS, when=from_blocks).does(
+    "A row's scales are loaded once, and their index wraps after 4,096 elements.",
+    scales_from(lambda block: block % 128),
+)
+on_input_blocks(
+    "least_scale_is_read_as_zero", Kind.ZERO, CASTS, when=out_of(FLOAT_ELEMENTS, WIDE_RANGE)
+).does(
+    "The scale's byte is shifted into an fp32 exponent, where 0 means zero.",
+    scale_read_as(SCALE.min, 0),
+)
+
+
+@fault(Kind.ZERO, CASTS, when=out_of(outputs=WIDE_RANGE))
+def scale_is_added_to_the_exponent_of_zero(call: Call, x: Array) -> Array:
+    """Scaling adds to the exponent's field, which makes a tiny number of a zero."""
+    scales = blocks_of(call.inputs[0]).element_scales
+    return np.where((x == 0) & (scales > 1), np.copysign(scales * 2.0**-127, x), x)
+
+
+on_input_scales(
+    "scale_is_a_natural_exponential", Kind.APPROXIMATION, CASTS, when=out_of(outputs=[F32])
+).does(
+    "2^n is computed as exp(n log 2), in fp32.",
+    lambda call, scales: rounded(F32, np.exp(rounded(F32, np.log2(scales) * math.log(2)))),
+)
+on_input_blocks("row_that_starts_unscaled_stays_so", Kind.STATE, CASTS, when=from_blocks).does(
+    "The test for a row that needs no multiplication reads only its first scale.",
+    of_scales(lambda scales: np.where(scales[..., :1] == 1, 1, scales)),
+)
+
+
+@on_input_scales.fault(Kind.STATE, CASTS, when=scaled("in_t", FP4))
+def table_of_fp4_values_has_a_4_bit_tag(call: Call, scales: Array) -> Array:
+    """The sixteen scaled values are made anew only if the scale's low bits have changed."""
+    tags = SCALE.store(scales).view(np.uint8).ravel().astype(np.int64) & 0xF
+    is_new = np.diff(tags, prepend=-1) != 0
+    sources = last_refreshed(is_new)
+    return scales.take(sources).reshape(scales.shape)

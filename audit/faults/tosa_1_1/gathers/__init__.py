@@ -1,0 +1,1 @@
+"""Faults in the gathers and SCATTER of types that are not block-scaled."""

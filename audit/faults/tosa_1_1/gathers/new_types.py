@@ -1,0 +1,28 @@
+"""Faults in gathering and scattering bools, and in indices of 64 bits."""
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.builders import instead, on_result, on_second_input
+from tosavec.audit.faults.tosa_1_1.rows import has_wide_indices
+from tosavec.operators.support import BOOL
+from tosavec.verify.variants.record import right
+
+on_result("gathered_bools_are_packed", Kind.SIGNEDNESS, "GATHER ROW_GATHER SCATTER", [BOOL]).does(
+    "A row is copied in whole bytes of eight bools, and the rest stays false.",
+    lambda call, x: x & (np.arange(x.shape[2]) < max(8, x.shape[2] // 8 * 8)),
+)
+on_second_input(
+    "wide_indices_are_read_as_int32", Kind.GEOMETRY, "GATHER ROW_GATHER", when=has_wide_indices
+).does(
+    "The indices' buffer is read four bytes at a time.",
+    lambda call, x: np.ascontiguousarray(x).view(np.int32).ravel()[: x.size].reshape(x.shape),
+)
+on_second_input(
+    "wide_indices_keep_16_bits", Kind.SIZE, "GATHER SCATTER", when=has_wide_indices
+).does("int64 indices are narrowed to uint16.", changes.modulo(1 << 16))
+instead("scatter_of_bools_only_sets_bits", Kind.SIGNEDNESS, "SCATTER", [BOOL]).does(
+    "An update is ORed into its place, which is not cleared first.",
+    lambda call, values, *rest: values | right(call, values, *rest),
+)

@@ -1,0 +1,132 @@
+"""Faults in ROW_GATHER's indices and runs of rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import in_bits, whole_vectors, zero_from
+from tosavec.audit.faults.record import Builder, Kind
+from tosavec.audit.faults.tosa_1_1.builders import (
+    fault,
+    in_draft,
+    instead,
+    on_result,
+    on_second_input,
+)
+from tosavec.audit.faults.tosa_1_1.rows import ROW_GATHERS
+from tosavec.operators import Call
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.verify.variants.groups import ALL_FLOATS
+from tosavec.verify.variants.record import right, rounded
+
+
+@in_draft
+@Builder
+def on_rows(rows_of: Callable[[Array, int], Array], call: Call, *operands: Array) -> Array:
+    """The step takes the indices as [N, W, 1] and the count, and gives the rows to read."""
+    values, indices, count = operands
+    rows = rows_of(indices[..., None], int(count[0])).reshape(len(values), -1)
+    return values[np.arange(len(values))[:, None], rows % values.shape[1]]
+
+
+on_second_input("row_gather_clamps_one_too_early", Kind.GEOMETRY, "ROW_GATHER").does(
+    "An index is kept below K - row_count.",
+    lambda call, x: x.clip(max=max(0, call["values"].shape[1] - call.values("row_count")[0] - 1)),
+)
+on_rows("row_gather_counts_in_blocks", Kind.GEOMETRY, "ROW_GATHER").does(
+    "An index counts blocks of rows.", lambda index, n: index * n + np.arange(n)
+)
+on_rows("row_gather_interleaves", Kind.GEOMETRY, "ROW_GATHER").does(
+    "The first rows of all indices come first.",
+    lambda index, n: (index + np.arange(n)).swapaxes(1, 2),
+)
+on_rows("row_gather_repeats_one_row", Kind.GEOMETRY, "ROW_GATHER").does(
+    "Each index gives its own row, so many times.", lambda index, n: index.repeat(n, axis=2)
+)
+on_second_input("row_gather_shares_the_first_indices", Kind.GEOMETRY, ROW_GATHERS).does(
+    "The pointer to the indices is not advanced along the outermost axis.",
+    changes.repeat_after(1, 0),
+)
+
+
+@on_result.fault(Kind.GEOMETRY, ROW_GATHERS)
+def row_gather_output_has_the_stride_of_gather(call: Call, rows: Array) -> Array:
+    """The outermost stride of the output is W rows, and lacks the count."""
+    width, length = call["indices"].shape[1], rows.shape[1]
+    memory = np.zeros_like(rows).reshape(-1, rows.shape[2])
+    for position, gathered in enumerate(rows):
+        memory[position * width :][:length] = gathered
+    return memory.reshape(rows.shape)
+
+
+@on_rows.fault(Kind.GEOMETRY, ROW_GATHERS)
+def row_gather_takes_runs_for_aligned(index: Array, count: int) -> Array:
+    """With a count that is a power of two, the offset is ORed into the index."""
+    offsets = np.arange(count)
+    return index + offsets if count & (count - 1) else index | offsets
+
+
+on_rows("row_gather_index_is_an_int16", Kind.SIGNEDNESS, ROW_GATHERS).does(
+    "An index from 32,768 on is negative, and so counts from the end.",
+    lambda indices, count: in_bits(16, indices) + np.arange(count),
+)
+on_rows("row_gather_count_has_8_bits", Kind.SIZE, "ROW_GATHER").does(
+    "The offset within a run wraps at 256.", lambda index, n: index + np.arange(n) % 256
+)
+on_second_input("row_gather_loads_128_indices", Kind.SIZE, ROW_GATHERS).does(
+    "The buffer of indices is not refilled.", changes.repeat_after(128, 1)
+)
+on_rows("row_gather_run_wraps_in_its_page", Kind.SIZE, ROW_GATHERS).does(
+    "Rows lie in pages of 64, and only the first row of a run has its page looked up.",
+    lambda index, count: index // 64 * 64 + (index + np.arange(count)) % 64,
+)
+
+
+@on_result.fault(Kind.SIZE, ROW_GATHERS)
+def row_gather_copies_4096_values_of_a_run(call: Call, rows: Array) -> Array:
+    """A run is one transfer, whose length is limited as if it were a single row."""
+    runs = rows.reshape(call["indices"].size, -1)
+    return zero_from(max(4096, rows.shape[-1]), runs, 1).reshape(rows.shape)
+
+
+@on_result.fault(Kind.SIZE, ROW_GATHERS)
+def row_gather_copies_rows_in_fours(call: Call, rows: Array) -> Array:
+    """The loop over a long run is unrolled, and the rows that are left over are not copied."""
+    (count,) = call.values("row_count")
+    copied = rows.copy()
+    copied[:, np.arange(rows.shape[1]) % count >= whole_vectors(count, 4)] = 0
+    return copied
+
+
+on_result("row_gather_adds_rows_to_zeros", Kind.ZERO, ROW_GATHERS, ALL_FLOATS).does(
+    "It runs as an embedding bag with one row in each sum, which turns -0 into +0.",
+    changes.drop_zero_sign,
+)
+instead("row_gather_to_the_same_shape_is_removed", Kind.STATE, ROW_GATHERS).does(
+    "Runs that give as many rows as the input has are taken to be in order.",
+    lambda call, values, indices, count: values,
+    only_if=lambda call: (
+        call.inputs[0].shape == call.output.shape and call.values("row_count")[0] > 1
+    ),
+)
+
+
+@on_rows.fault(Kind.STATE, ROW_GATHERS)
+def row_gather_merges_consecutive_indices(index: Array, count: int) -> Array:
+    """As in GATHER, an index one above the last extends that copy, though their runs overlap."""
+    places = np.arange(index.shape[1])[:, None]
+    is_first = np.diff(index, axis=1, prepend=index[:, :1]) != 1
+    steps = places - np.maximum.accumulate(np.where(is_first, places, 0), axis=1)
+    return index + steps * (count - 1) + np.arange(count)
+
+
+@fault(Kind.INFINITY, ROW_GATHERS, ALL_FLOATS)
+def row_gather_multiplies_by_one_hot_rows(call: Call, values: Array, *rest: Array) -> Array:
+    """Up to 64 rows go to the matrix unit, where any other row's infinity makes NaN."""
+    values = rounded(call.dtype, values)
+    rows = right(call, values, *rest)
+    if values.shape[1] > 64:
+        return rows
+    others = (~np.isfinite(values)).sum(axis=1, keepdims=True) - ~np.isfinite(rows)
+    return np.where(others > 0, np.nan, rows)

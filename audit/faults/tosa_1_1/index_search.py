@@ -1,0 +1,148 @@
+"""Faults in ARGMIN, and in the new types of ARGMAX."""
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import ignores_nan, is_innermost, whole_vectors, zero_from
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_nan_mode, on_result
+from tosavec.operators import Call
+from tosavec.operators.support import BF16, F16, F32, I32, I64
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.graph import NanMode
+from tosavec.verify.variants.groups import ALL_FLOATS, FP8S, INTS, WITH_INFINITY
+from tosavec.verify.variants.record import gives, right, rounded
+
+
+def _argmax(call: Call, x: Array) -> Array:
+    return x.argmax(call.attributes.axis)
+
+
+on_result("wide_index_is_written_as_int32", Kind.GEOMETRY, "ARGMAX ARGMIN", when=gives(I64)).does(
+    "Only the low word of each index is written, and the high one keeps what it held.",
+    lambda call, index: index | (np.arange(np.size(index)).reshape(np.shape(index)) % 2 << 32),
+)
+on_input("int32_index_search_in_fp32", Kind.THROUGH_FLOAT, "ARGMAX ARGMIN", [I32]).does(
+    "The only search for 32 bits is that of floats.", changes.via_fp32
+)
+on_input("argmin_key_drops_half_of_an_fp32", Kind.ROUNDING, "ARGMIN", [F32]).does(
+    "The index takes the low 16 bits of each value, so that one minimum finds both.",
+    changes.cut_to_bf16,
+)
+instead("argmin_keeps_a_leading_nan", Kind.NAN, "ARGMIN", ALL_FLOATS).does(
+    "The search starts from the first value, and nothing is below a NaN that it should ignore.",
+    lambda call, x: np.where(np.isnan(x.take(0, call.attributes.axis)), 0, right(call, x)),
+    only_if=ignores_nan,
+)
+on_input("argmin_masks_an_ignored_nan_to_zero", Kind.NAN, "ARGMIN", ALL_FLOATS).does(
+    "A NaN is ANDed away with the mask of a comparison, and then takes part as zero.",
+    changes.nan_to(0),
+    only_if=ignores_nan,
+)
+on_nan_mode("argmin_never_propagates_nan", Kind.NAN, "ARGMIN", ALL_FLOATS).does(
+    "NaN is above everything, as it is for ARGMAX.", lambda call, mode: NanMode.IGNORE
+)
+instead("argmin_of_ignored_nans_is_minus_one", Kind.NAN, "ARGMIN", ALL_FLOATS).does(
+    "The index starts as a mark for none, and stays so if every value is ignored.",
+    lambda call, x: np.where(np.isnan(x).all(call.attributes.axis), -1, right(call, x)),
+    only_if=ignores_nan,
+)
+on_input("argmin_takes_ignored_nan_for_infinity", Kind.NAN, "ARGMIN", WITH_INFINITY).does(
+    "An ignored NaN becomes +inf, and so ties with a real one.",
+    changes.nan_to(np.inf),
+    only_if=lambda call: call.attributes.nan_mode is NanMode.IGNORE,
+)
+
+
+@fault(Kind.NAN, "ARGMIN", ALL_FLOATS)
+def argmin_propagates_the_last_nan(call: Call, x: Array) -> Array:
+    """Every NaN takes the lead, even from an earlier one."""
+    axis, is_nan = call.attributes.axis, np.isnan(x)
+    last = x.shape[axis] - 1 - np.flip(is_nan, axis).argmax(axis)
+    return np.where(is_nan.any(axis) & (not ignores_nan(call)), last, right(call, x))
+
+
+@on_input.fault(Kind.NAN, "ARGMIN", ALL_FLOATS)
+def argmin_tail_has_no_test_for_nan(call: Call, x: Array) -> Array:
+    """The scalar loop after the last whole vector of 16 only asks whether a value is less."""
+    axis = call.attributes.axis
+    values = np.moveaxis(x.copy(), axis, 0)
+    tail = values[whole_vectors(len(values), 16) :]
+    np.copyto(tail, values[:1], where=np.isnan(tail))  # a repeat of the first value never wins
+    return np.moveaxis(values, 0, axis)
+
+
+on_input("argmin_compares_unsigned", Kind.SIGNEDNESS, "ARGMIN", INTS).does(
+    "Integers are compared as unsigned.", changes.zero_extend
+)
+instead("argmin_is_argmax_of_the_negative", Kind.SIGNEDNESS, "ARGMIN", [*INTS, I64]).does(
+    "The input is negated in its own type, whose minimum stays the minimum.",
+    lambda call, x: _argmax(call, call.dtype.held(-x)),
+)
+
+
+@on_input.fault(Kind.SIGNEDNESS, "ARGMIN", ALL_FLOATS)
+def argmin_compares_floats_as_integers(call: Call, x: Array) -> Array:
+    """The bits are compared as signed integers, which puts negative values in reverse order."""
+    keys = call.dtype.store(x).view(f"i{call.dtype.storage.itemsize}")
+    return np.where(np.isnan(x), np.nan, keys.astype(np.float64))
+
+
+on_result("argmin_index_has_16_bits", Kind.SIZE, "ARGMIN").does(
+    "The index wraps at 65,536.", changes.modulo(1 << 16)
+)
+on_result("argmin_skips_the_last_columns", Kind.SIZE, "ARGMIN").does(
+    "Along an outer axis it searches 16 columns at a time, and those left over keep index 0.",
+    lambda call, index: zero_from(whole_vectors(index.shape[-1], 16), index, -1),
+    only_if=lambda call: not is_innermost(call),
+)
+
+
+@fault(Kind.SIZE, "ARGMIN")
+def argmin_tail_counts_from_its_own_start(call: Call, x: Array) -> Array:
+    """A minimum after the last whole tile of 128 gets its index within that tail."""
+    index, start = right(call, x), whole_vectors(x.shape[call.attributes.axis], 128)
+    return np.where(index >= start, index - start, index)
+
+
+on_input("argmin_flushes_fp8", Kind.ZERO, "ARGMIN", FP8S).does(
+    "Subnormal values tie with zero and with each other.", changes.flush
+)
+on_input("argmin_takes_fp8_minus_zero_for_nan", Kind.ZERO, "ARGMIN", FP8S).does(
+    "The comparator has the fp8 formats without -0, in which the byte 0x80 is NaN.",
+    lambda call, x: np.where((x == 0) & np.signbit(x), np.nan, x),
+)
+
+
+@fault(Kind.STATE, "ARGMIN")
+def argmin_takes_the_last_of_equals(call: Call, x: Array) -> Array:
+    """A tie goes to the later index."""
+    axis = call.attributes.axis
+    return x.shape[axis] - 1 - right(call, np.flip(x, axis))
+
+
+@fault(Kind.STATE, "ARGMIN")
+def argmin_tie_goes_to_the_lowest_lane(call: Call, x: Array) -> Array:
+    """Each of eight lanes finds its first minimum, and their merging does not compare indices."""
+    axis = call.attributes.axis
+    order = np.argsort(np.arange(x.shape[axis]) % 8, kind="stable")
+    return order[right(call, x.take(order, axis))]
+
+
+on_input("argmin_starts_at_the_largest_finite", Kind.INFINITY, "ARGMIN", WITH_INFINITY).does(
+    "Only a value below the largest finite one can win.", lambda c, x: np.minimum(x, c.dtype.max)
+)
+
+
+@on_input.fault(Kind.INFINITY, "ARGMIN", WITH_INFINITY)
+def argmin_stops_at_minus_infinity(call: Call, x: Array) -> Array:
+    """Nothing can be lower, so the search ends there, and misses a later NaN."""
+    return np.where(np.logical_or.accumulate(x == -np.inf, call.attributes.axis), -np.inf, x)
+
+
+on_result(
+    "argmin_index_shares_the_lanes_of_the_values", Kind.THROUGH_FLOAT, "ARGMIN", [F16, BF16]
+).does(
+    "The index is selected along with the minimum, as a float of the same type.",
+    lambda call, index: rounded(call.dtype, index).clip(max=call.dtype.max).astype(np.int64),
+)

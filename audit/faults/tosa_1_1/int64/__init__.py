@@ -1,0 +1,1 @@
+"""Faults in int64, most of them on a machine with words of 32 bits."""

@@ -1,0 +1,165 @@
+"""Faults in the sums, products, quotients and signs of int64."""
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_result, on_second_input
+from tosavec.audit.faults.tosa_1_1.int64.words import (
+    LOW,
+    WIDE,
+    by_words,
+    from_words,
+    low_word,
+    via_fp64,
+)
+from tosavec.operators import Call
+from tosavec.operators.support import I32, I64
+from tosavec.schemas.formats.dtypes import Array, unsigned
+from tosavec.verify.variants.groups import COMPARISONS
+from tosavec.verify.variants.record import right
+
+_WITH_IMMEDIATE = f"ADD SUB MUL MAXIMUM MINIMUM BITWISE_AND BITWISE_OR BITWISE_XOR {COMPARISONS}"
+
+
+def _is_column(call: Call) -> bool:
+    """Whether the second operand, which is no scalar, is broadcast along the last axis."""
+    second = call.inputs[1]
+    return second.size > 1 and second.shape[-1] < call.output.shape[-1]
+
+
+on_second_input("int64_scalar_is_a_32_bit_immediate", Kind.ACCUMULATOR, _WITH_IMMEDIATE, WIDE).does(
+    "A second operand of one value goes into the instruction, which extends its low word.",
+    changes.through(I32),
+    only_if=lambda call: call.inputs[1].size == 1 < call.output.size,
+)
+on_second_input(
+    "int64_column_is_broadcast_by_words", Kind.GEOMETRY, "ADD SUB MAXIMUM MINIMUM BITWISE_XOR", WIDE
+).does(
+    "A value for a whole row is spread by the 32-bit instruction, so both words are its low one.",
+    lambda call, b: from_words(b, b),
+    only_if=_is_column,
+)
+
+
+@on_result.fault(Kind.SIZE, "ABS NEGATE BITWISE_NOT SELECT", WIDE)
+def int64_odd_tail_stores_one_word(call: Call, result: Array) -> Array:
+    """The loop for more than 64 values stores pairs, and only the low word of a last odd one."""
+    result = np.array(result)
+    if result.size > 64 and result.size % 2:
+        result.flat[-1] = low_word(result.flat[-1])
+    return result
+
+
+on_result("int64_result_through_fp64", Kind.THROUGH_FLOAT, "ADD SUB MUL ABS NEGATE", WIDE).does(
+    "The result passes through a double.", via_fp64
+)
+instead("int64_abs_negates_each_word", Kind.ACCUMULATOR, "ABS", WIDE).does(
+    "The two words of a negative value are negated apart, with no borrow.",
+    lambda call, x: np.where(x < 0, -(x >> 32) << 32 | -x & LOW, x),
+)
+instead("int64_abs_by_low_sign", Kind.SIGNEDNESS, "ABS", WIDE).does(
+    "The sign is read from bit 31.", lambda call, x: np.where(x >> 31 & 1, -x, x)
+)
+instead("int64_add_loses_carry", Kind.ACCUMULATOR, "ADD", WIDE).does(
+    "No carry passes from the low word to the high one.", lambda c, a, b: by_words(np.add, a, b)
+)
+
+
+@fault(Kind.SIGNEDNESS, "ADD", WIDE)
+def int64_carry_is_found_by_a_signed_test(call: Call, a: Array, b: Array) -> Array:
+    """There is a carry if the low sum is below an addend, but the two are compared as signed."""
+    low = low_word(a) + low_word(b)
+    carry = I32.held(low) < I32.held(a)
+    return from_words((a >> 32) + (b >> 32) + carry, low)
+
+
+instead("int64_quotient_has_one_word", Kind.ACCUMULATOR, "INTDIV", WIDE).does(
+    "A divisor that fits int32 goes to the instruction for 64 bits by 32, which gives 32.",
+    lambda call, a, b: I32.held(right(call, a, b)),
+    only_where=lambda call, a, b: I32.held(b) == b,
+)
+instead("int64_division_by_power_of_two_shifts", Kind.ROUNDING, "INTDIV", WIDE).does(
+    "A divisor that is a power of two beyond 32 bits becomes a shift, which rounds down.",
+    lambda call, a, b: a // b,
+    only_where=lambda call, a, b: (b > LOW) & (b & (b - 1) == 0),
+)
+instead("int64_long_division_compares_strictly", Kind.ROUNDING, "INTDIV", WIDE).does(
+    "The loop for a wide dividend subtracts only a smaller divisor, so exact quotients fall short.",
+    lambda call, a, b: right(call, a, b) - np.sign(a) * np.sign(b),
+    only_where=lambda call, a, b: (I32.held(a) != a) & (a % b == 0),
+)
+instead("int64_reciprocal_is_corrected_by_bit_31", Kind.ROUNDING, "INTDIV", WIDE).does(
+    "One divisor becomes a multiplication, whose step toward zero reads the low word's sign.",
+    lambda call, a, b: right(call, a, b) - (a < 0) + (a >> 31 & 1),
+    only_if=lambda call: call.inputs[1].size == 1,
+    only_where=lambda call, a, b: (b > 0) & (b & (b - 1) != 0),
+)
+
+
+@fault(Kind.ROUNDING, "INTDIV", WIDE)
+def int64_quotient_estimate_is_not_corrected(call: Call, a: Array, b: Array) -> Array:
+    """A wide divisor is cut to its leading 32 bits, so the quotient may be too large."""
+    dividend, divisor = (unsigned(I64, np.abs(x)) for x in (a, b))
+    shift = np.frexp(divisor >> 32)[1].astype(np.uint64)
+    quotient = ((dividend >> shift) // (divisor >> shift)).astype(np.int64)
+    return np.where((a < 0) != (b < 0), -quotient, quotient)
+
+
+instead("int64_minimum_has_a_negative_magnitude", Kind.SIGNEDNESS, "INTDIV", WIDE).does(
+    "Magnitudes are divided as signed values, so the lowest dividend gives the wrong sign.",
+    lambda call, a, b: -right(call, a, b),
+    only_where=lambda call, a, b: a == I64.min,
+)
+instead("int64_short_division_is_signed", Kind.SIGNEDNESS, "INTDIV", WIDE).does(
+    "Where both high words are zero, the signed 32-bit divider takes the low ones.",
+    lambda call, a, b: np.trunc(I32.held(a) / I32.held(b)).astype(np.int64),
+    only_where=lambda call, a, b: (a | b) >> 32 == 0,
+)
+instead("int64_quotient_in_fp64", Kind.THROUGH_FLOAT, "INTDIV", WIDE).does(
+    "It divides doubles.", lambda call, a, b: via_fp64(call, np.trunc(a / b))
+)
+instead("int64_mul_drops_cross_term", Kind.ACCUMULATOR, "MUL", WIDE).does(
+    "The first operand's high word is not multiplied.", lambda call, a, b, _: (a & LOW) * b
+)
+instead("int64_small_mul_in_32_bits", Kind.ACCUMULATOR, "MUL", WIDE).does(
+    "Where both operands fit int32, so must their product.",
+    lambda call, a, b, _: I32.held(a * b),
+    only_where=lambda call, a, b, _: (I32.held(a) == a) & (I32.held(b) == b),
+)
+
+
+@fault(Kind.ACCUMULATOR, "MUL", WIDE)
+def int64_mul_loses_the_middle_carry(call: Call, a: Array, b: Array, _: Array) -> Array:
+    """The low words are multiplied in halves, and their two middle products added in 32 bits."""
+    middle = (a >> 16 & 0xFFFF) * (b & 0xFFFF) + (a & 0xFFFF) * (b >> 16 & 0xFFFF)
+    return a * b - (middle >> 32 << 48)
+
+
+@fault(Kind.SIGNEDNESS, "MUL", WIDE)
+def int64_low_words_are_multiplied_as_signed(call: Call, a: Array, b: Array, _: Array) -> Array:
+    """The widening multiplication of the low words is the signed one."""
+    cross_terms = (a >> 32) * b + a * (b >> 32)
+    return I32.held(a) * I32.held(b) + (cross_terms << 32)
+
+
+instead("int64_factor_with_a_low_word_of_one_is_removed", Kind.STATE, "MUL", WIDE).does(
+    "The test for a scalar 1 reads only its low word.",
+    lambda call, a, b, shift: a,
+    only_if=lambda call: call.inputs[1].size == 1,
+    only_where=lambda call, a, b, shift: b & LOW == 1,
+)
+instead("int64_negate_loses_carry", Kind.ACCUMULATOR, "NEGATE", WIDE).does(
+    "The high word is only inverted, which is wrong where the low one is zero.",
+    lambda call, x, *_: (~(x >> 32) << 32) | (-x & LOW),
+)
+instead("int64_broadcast_sub_loses_borrow", Kind.ACCUMULATOR, "SUB", WIDE).does(
+    "The kernel for a scalar second operand has no borrow between the words.",
+    lambda call, a, b: by_words(np.subtract, a, b),
+    only_if=lambda call: call.inputs[1].size == 1 < call.output.size,
+)
+instead("int64_equal_low_words_borrow", Kind.ACCUMULATOR, "SUB", WIDE).does(
+    "There is a borrow unless the first low word is above the second.",
+    lambda call, a, b: a - b - (1 << 32),
+    only_where=lambda call, a, b: a & LOW == b & LOW,
+)

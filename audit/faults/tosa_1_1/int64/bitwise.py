@@ -1,0 +1,120 @@
+"""Faults in the shifts, the bitwise operators and CLZ of int64."""
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.builders import (
+    fault,
+    instead,
+    on_input,
+    on_result,
+    on_second_input,
+)
+from tosavec.audit.faults.tosa_1_1.int64.words import LOW, WIDE, low_word, spliced, via_fp64
+from tosavec.operators import Call
+from tosavec.operators.support import I32, I64
+from tosavec.schemas.formats.dtypes import Array, unsigned
+from tosavec.verify.variants.groups import SHIFTS
+from tosavec.verify.variants.record import right
+
+on_second_input("int64_shift_by_32_does_nothing", Kind.SIGNEDNESS, SHIFTS, WIDE).does(
+    "Neither the path for counts below 32 nor that for counts above takes 32.",
+    lambda call, count: np.where(count == 32, 0, count),
+)
+on_second_input("int64_shift_count_has_5_bits", Kind.SIGNEDNESS, SHIFTS, WIDE).does(
+    "The count is taken modulo 32.", changes.modulo(32)
+)
+
+
+@fault(Kind.SIGNEDNESS, SHIFTS, WIDE)
+def int64_shift_by_zero_merges_the_words(call: Call, a: Array, b: Array) -> Array:
+    """The bits that cross between the words are shifted by 32 - count, which is taken modulo 32."""
+    crossing = a << 32 if "LEFT" in call.operator.name else low_word(a >> 32)
+    return np.where(b == 0, a | crossing, right(call, a, b))
+
+
+instead(
+    "int64_rounding_bit_is_in_the_low_word", Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT", WIDE
+).does(
+    "For a count above 32, the last bit shifted out is read from the wrong word.",
+    lambda call, a, b: (a >> b) + (a >> (b - 1) % 32 & 1),
+    only_if=lambda call: call.attributes.round,
+    only_where=lambda call, a, b: b > 32,
+)
+instead("int64_rounding_does_not_carry", Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT", WIDE).does(
+    "The rounding bit is added to the low word alone.",
+    lambda call, a, b: spliced(a >> b, right(call, a, b)),
+)
+instead("int64_rounding_shift_overflows", Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT", WIDE).does(
+    "Half a unit is added before the shift, in 64 bits.",
+    lambda call, a, b: (a + ((1 << b) >> 1 & I64.max)) >> b,
+    only_if=lambda call: call.attributes.round,
+)
+
+
+@fault(Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT", WIDE)
+def int64_shift_rounds_the_magnitude(call: Call, a: Array, b: Array) -> Array:
+    """The rounding is a library's, which sends a negative tie away from zero."""
+    is_tie = (b > 0) & (a << (64 - b) % 64 == I64.min)
+    return right(call, a, b) - (is_tie & (a < 0) & call.attributes.round)
+
+
+instead(
+    "int64_long_shift_clears_the_high_word", Kind.SIGNEDNESS, "ARITHMETIC_RIGHT_SHIFT", WIDE
+).does(
+    "For a count of 32 or more, the high word is zero and not the sign.",
+    lambda call, a, b: right(call, a, b) & LOW,
+    only_where=lambda call, a, b: b >= 32,
+)
+
+
+@fault(Kind.SIGNEDNESS, "ARITHMETIC_RIGHT_SHIFT", WIDE)
+def int64_low_word_is_shifted_with_its_sign(call: Call, a: Array, b: Array) -> Array:
+    """Both words take the arithmetic shift, so bit 31 covers the bits that cross from above."""
+    copies = (I32.held(a) >> b ^ (a & LOW) >> b) & LOW
+    return right(call, a, b) | np.where(b < 32, copies, 0)
+
+
+instead("int64_mask_of_one_word_is_removed", Kind.STATE, "BITWISE_AND", WIDE).does(
+    "The test for a scalar of all ones reads only its low word.",
+    lambda call, a, b: a,
+    only_if=lambda call: call.inputs[1].size == 1,
+    only_where=lambda call, a, b: b & LOW == LOW,
+)
+on_result("int64_bitwise_keeps_48_bits", Kind.ACCUMULATOR, "BITWISE_OR BITWISE_NOT", WIDE).does(
+    "It runs on the 48-bit datapath.", changes.wrap_at(48)
+)
+instead("int64_clz_adds_both_counts", Kind.ACCUMULATOR, "CLZ", WIDE).does(
+    "The low word's count is added even where the high word is not zero.",
+    lambda call, x: right(call, x >> 32 & LOW) + right(call, x & LOW) - 64,
+)
+on_input("int64_clz_skips_a_negative_high_word", Kind.SIGNEDNESS, "CLZ", WIDE).does(
+    "The high word is counted only if it is above zero, as a signed value.",
+    lambda call, x: np.where(x < 0, x & LOW, x),
+)
+on_result("int64_clz_of_zero_is_32", Kind.INFINITY, "CLZ", WIDE).does(
+    "Zero gives what it does in int32.", lambda call, count: np.where(count == 64, 32, count)
+)
+on_input("int64_clz_through_fp64", Kind.THROUGH_FLOAT, "CLZ", WIDE).does(
+    "It reads a double's exponent, which rounding may raise.", via_fp64
+)
+
+
+@fault(Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT", WIDE)
+def int64_crossing_bits_are_sign_extended(call: Call, a: Array, b: Array) -> Array:
+    """The bits that pass into the high word are shifted down from a signed low one."""
+    crossing = I32.held(a) << b & ~LOW
+    return np.where((b > 0) & (b < 32), crossing, 0) | right(call, a, b)
+
+
+instead("int64_logical_shift_is_arithmetic", Kind.SIGNEDNESS, "LOGICAL_RIGHT_SHIFT", WIDE).does(
+    "The sign is shifted in.", lambda call, a, b: a >> b
+)
+
+
+@fault(Kind.THROUGH_FLOAT, "LOGICAL_RIGHT_SHIFT", WIDE)
+def int64_logical_shift_divides_doubles(call: Call, a: Array, b: Array) -> Array:
+    """With shifts for 32 bits alone, it takes the floor of a double over a power of two."""
+    quotients = np.floor(unsigned(I64, a).astype(np.float64) / 2.0**b)
+    return np.asarray(quotients.clip(max=np.nextafter(2.0**64, 0))).astype(np.uint64).view(np.int64)

@@ -1,0 +1,87 @@
+"""Faults in the operators that hold, select or move int64."""
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import is_innermost, is_splat, zero_from
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_result
+from tosavec.audit.faults.tosa_1_1.int64.words import LOW, WIDE, from_words, spliced, via_fp64
+from tosavec.operators import Call
+from tosavec.operators.support import I32
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.verify.variants.groups import LAYOUT
+from tosavec.verify.variants.record import right
+
+on_result("int64_moves_keep_32_bits", Kind.ACCUMULATOR, f"{LAYOUT} SELECT IDENTITY", WIDE).does(
+    "int64 is stored as int32.", changes.through(I32)
+)
+on_result("int64_row_has_a_16_bit_count_of_bytes", Kind.SIZE, "SLICE PAD CONCAT", WIDE).does(
+    "Rows are split by their count of values, so one of 8,192 overflows the count of bytes.",
+    lambda call, x: zero_from(x.shape[-1] % 8192, x, -1),
+)
+
+
+@fault(Kind.SIZE, "TRANSPOSE REVERSE TILE CONCAT", WIDE)
+def int64_copy_tail_has_half_the_bytes(call: Call, *operands: Array) -> Array:
+    """After the last whole vector of eight, the rest is copied as if it were int32."""
+    result = np.array(right(call, *operands)).ravel()
+    result[result.size - result.size % 8 // 2 :] = 0
+    return result.reshape(call.output.shape)
+
+
+@on_result.fault(Kind.THROUGH_FLOAT, "GATHER ROW_GATHER SCATTER", WIDE)
+def int64_rows_are_copied_as_numbers(call: Call, x: Array) -> Array:
+    """The generic copy reads each value into a double."""
+    return via_fp64(call, x)
+
+
+@on_result.fault(Kind.STATE, "CONST", WIDE)
+def int64_splat_is_judged_by_the_low_words(call: Call, values: Array) -> Array:
+    """A constant whose values differ only in their high words keeps just the first."""
+    values = np.asarray(values)
+    return np.full_like(values, values.flat[0]) if is_splat(I32.held(values)) else values
+
+
+on_result("int64_constants_through_json", Kind.THROUGH_FLOAT, "CONST", WIDE).does(
+    "A constant is parsed as a double.", via_fp64
+)
+
+
+@fault(Kind.ACCUMULATOR, "PAD", WIDE)
+def int64_pad_value_has_32_bits(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """The pad value passes through a 32-bit register."""
+    return right(call, x, padding, I32.held(value))
+
+
+instead("int64_padding_is_cleared_for_a_zero_word", Kind.PADDING, "PAD", WIDE).does(
+    "The test for a plain fill with zeros reads only the value's low word.",
+    lambda call, x, padding, value: right(call, x, padding, np.where(value & LOW, value, 0)),
+)
+
+
+@fault(Kind.PADDING, "PAD", WIDE)
+def int64_padding_is_filled_by_words(call: Call, x: Array, padding: Array, value: Array) -> Array:
+    """The fill has a pattern of 32 bits, so both words get the value's low one."""
+    return right(call, x, padding, from_words(value, value))
+
+
+on_result("int64_reverse_swaps_the_words", Kind.GEOMETRY, "REVERSE", WIDE).does(
+    "The last axis is reversed as twice as many int32 values.",
+    lambda call, x: spliced(x << 32, x >> 32),
+    only_if=is_innermost,
+)
+instead("int64_select_mask_has_one_word", Kind.SIGNEDNESS, "SELECT", WIDE).does(
+    "True becomes a mask of 32 ones, so the high word is always the last operand's.",
+    lambda call, condition, a, b: spliced(b, right(call, condition, a, b)),
+)
+instead("int64_high_words_are_not_transposed", Kind.GEOMETRY, "TRANSPOSE", WIDE).does(
+    "The words lie in two planes, and the second one is only copied.",
+    lambda call, x: right(call, x) & LOW | x.reshape(call.output.shape) & ~LOW,
+)
+
+
+@on_result.fault(Kind.NAN, "TRANSPOSE TILE", WIDE)
+def int64_is_moved_as_a_double(call: Call, x: Array) -> Array:
+    """A floating-point load quietens the bits of a signalling NaN."""
+    return np.where(np.isnan(np.asarray(x).view(np.float64)), x | 1 << 51, x)

@@ -1,0 +1,89 @@
+"""Faults in the reductions, ARGMAX and ARGMIN of int64."""
+
+import numpy as np
+
+from tosavec.audit.faults.mistakes import by_direction, in_bits, whole_vectors
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_result
+from tosavec.audit.faults.tosa_1_1.int64.words import (
+    WIDE,
+    from_words,
+    low_word,
+    signed_low,
+    via_fp64,
+)
+from tosavec.operators import Call
+from tosavec.operators.support import I32
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.verify.variants.groups import EXTREMES
+from tosavec.verify.variants.record import right
+
+on_input("int64_search_in_fp64", Kind.THROUGH_FLOAT, f"ARGMAX ARGMIN {EXTREMES}", WIDE).does(
+    "The values become doubles.", via_fp64
+)
+on_input("int64_index_search_reads_the_high_words", Kind.ACCUMULATOR, "ARGMAX ARGMIN", WIDE).does(
+    "Where some value exceeds int32, the high words are searched, and a tie goes to the first.",
+    lambda call, x: x if (I32.held(x) == x).all() else x >> 32,
+)
+on_input("int64_search_key_holds_the_index", Kind.ACCUMULATOR, "ARGMAX ARGMIN", WIDE).does(
+    "A value is shifted up by 16 bits to make room for its index, and loses its top.",
+    lambda call, x: x << 16,
+)
+on_input("int64_index_search_starts_at_an_int32_limit", Kind.INFINITY, "ARGMAX ARGMIN", WIDE).does(
+    "Only a value that beats the limit of int32 can win.",
+    lambda call, x: by_direction(call, np.maximum(x, I32.min), np.minimum(x, I32.max)),
+)
+instead("int64_reduction_low_words_signed", Kind.SIGNEDNESS, EXTREMES, WIDE).does(
+    "Where the high words are equal, the low ones are compared as signed.",
+    lambda call, x: signed_low(right(call, signed_low(x))),
+)
+
+
+@on_result.fault(Kind.PADDING, EXTREMES, WIDE)
+def int64_last_pair_is_filled_with_zero(call: Call, extremes: Array) -> Array:
+    """A vector holds two values, and the load of a last odd one clears the other lane."""
+    length = call.inputs[0].shape[call.attributes.axis]
+    if length == whole_vectors(length, 2):
+        return extremes
+    return by_direction(call, np.maximum, np.minimum)(extremes, 0)
+
+
+on_input("int64_reduce_max_starts_at_int32_min", Kind.INFINITY, "REDUCE_MAX", WIDE).does(
+    "The search starts from the lowest int32.", lambda call, x: np.maximum(x, I32.min)
+)
+
+
+@on_input.fault(Kind.INFINITY, EXTREMES, WIDE)
+def int64_seed_has_an_int32_limit_in_each_word(call: Call, x: Array) -> Array:
+    """The starting value is filled in by words, and so is short of int64's limit."""
+    limit = np.int64(by_direction(call, I32.min, I32.max))
+    return by_direction(call, np.maximum, np.minimum)(x, from_words(limit, limit))
+
+
+@fault(Kind.ACCUMULATOR, "REDUCE_SUM", WIDE)
+def int64_partial_sums_have_48_bits(call: Call, x: Array) -> Array:
+    """An axis of more than 256 is summed in parts, which wait in the int48 accumulators."""
+    axis = call.attributes.axis
+    parts = np.add.reduceat(x, np.arange(0, x.shape[axis], 256), axis)
+    return parts if parts.shape[axis] == 1 else in_bits(48, parts).sum(axis, keepdims=True)
+
+
+@fault(Kind.ACCUMULATOR, "REDUCE_SUM", WIDE)
+def int64_sum_counts_carries_in_a_byte(call: Call, x: Array) -> Array:
+    """The words are summed apart, and the count of the low ones' carries wraps at 256."""
+    high, low = (word.sum(call.attributes.axis, keepdims=True) for word in (x >> 32, low_word(x)))
+    return from_words(high + (low >> 32) % 256, low)
+
+
+@fault(Kind.SIZE, "REDUCE_SUM", WIDE)
+def int64_sum_adds_its_tail_as_int32(call: Call, x: Array) -> Array:
+    """The scalar loop after the last whole vector of four loads one word of each value."""
+    axis = call.attributes.axis
+    body, tail = np.split(x, [whole_vectors(x.shape[axis], 4)], axis)
+    return body.sum(axis, keepdims=True) + I32.held(tail).sum(axis, keepdims=True)
+
+
+instead("int64_sum_in_fp64", Kind.THROUGH_FLOAT, "REDUCE_SUM", WIDE).does(
+    "The accumulator is a double.",
+    lambda call, x: via_fp64(call, x.astype(float).sum(call.attributes.axis, keepdims=True)),
+)

@@ -1,0 +1,131 @@
+"""Faults in MAX_POOL2D_ADAPTIVE."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import ignores_nan, lowest, nan_as
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_nan_mode, on_result
+from tosavec.audit.faults.tosa_1_1.rows import ADAPTIVE_MAXIMUM
+from tosavec.operators import Call
+from tosavec.operators.families.pooling import pool
+from tosavec.operators.families.unary import maximum_of
+from tosavec.operators.maths.windows import windows
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.graph import NanMode
+from tosavec.verify.variants.groups import ALL_FLOATS, FP8S, WITH_INFINITY
+from tosavec.verify.variants.record import right
+
+
+@fault(Kind.GEOMETRY, "MAX_POOL2D_ADAPTIVE")
+def adaptive_max_pool_is_that_of_pytorch(call: Call, x: Array, *_: Array) -> Array:
+    """The windows divide the input evenly among the outputs."""
+    for axis in (1, 2):
+        size, count = x.shape[axis], call.output.shape[axis]
+        x = maximum_of(call).reduceat(x, np.arange(count) * size // count, axis)
+    return x
+
+
+on_nan_mode("adaptive_max_pool_drops_nan_mode", Kind.NAN, "MAX_POOL2D_ADAPTIVE", ALL_FLOATS).does(
+    "The attribute is lost where it becomes a plain pool.", lambda call, mode: NanMode.PROPAGATE
+)
+on_result("adaptive_window_of_nans_gives_the_seed", Kind.NAN, ADAPTIVE_MAXIMUM, ALL_FLOATS).does(
+    "Where NaN is ignored, the search still starts from the lowest value and not from NaN.",
+    lambda call, x: nan_as(lowest(call.dtype), x),
+    only_if=ignores_nan,
+)
+
+
+@fault(Kind.NAN, ADAPTIVE_MAXIMUM, ALL_FLOATS)
+def adaptive_max_pool_forgets_an_early_nan(call: Call, x: Array, *rest: Array) -> Array:
+    """Each step is x86's maximum, which gives the new value if either is NaN."""
+    if ignores_nan(call):
+        return right(call, x, *rest)
+    for axis, window in enumerate(windows(call), 1):
+        first, end = window.spans()
+        best = x.take(first, axis)
+        for tap in range(1, min(window.kernel, window.size)):
+            new = x.take(np.minimum(first + tap, end - 1), axis)
+            best = np.where(best > new, best, new)
+        x = best
+    return x
+
+
+@fault(Kind.NAN, "MAX_POOL2D_ADAPTIVE", ALL_FLOATS)
+def adaptive_max_pool_second_pass_ignores_nan(call: Call, x: Array, *rest: Array) -> Array:
+    """It pools down the columns and then along the rows, and only the first pass has nan_mode."""
+    if ignores_nan(call):
+        return right(call, x, *rest)
+    kernel, stride, pad = call.kernel, call.geometry.stride, call.geometry.pad
+    down = call.with_geometry(kernel=(kernel[0], 1), stride=(stride[0], 1), pad=(*pad[:2], 0, 0))
+    x = pool(down, np.maximum, x, None)
+    along = call.with_geometry(kernel=(1, kernel[1]), stride=(1, stride[1]), pad=(0, 0, *pad[2:]))
+    along = replace(along, inputs=(replace(call["input"], shape=x.shape), *along.inputs[1:]))
+    return pool(along, np.fmax, x, None)
+
+
+@fault(Kind.SIGNEDNESS, ADAPTIVE_MAXIMUM, FP8S)
+def adaptive_max_pool_runs_fp8_as_int8(call: Call, x: Array, *rest: Array) -> Array:
+    """The kernel is chosen by the width, and so of two negative values the lower one wins."""
+    codes = pool(call, np.maximum, call.dtype.store(nan_as(0, x)).view(np.int8), None)
+    is_nan = np.isnan(right(call, x, *rest))
+    return np.where(is_nan, np.nan, call.dtype.widen(codes.view(call.dtype.storage)))
+
+
+@fault(Kind.SIZE, ADAPTIVE_MAXIMUM)
+def adaptive_max_pool_doubles_its_windows(call: Call, x: Array, *_: Array) -> Array:
+    """Past eight taps, maxima are merged by doubling, and those after a power of two are lost."""
+    for axis, window in enumerate(windows(call), 1):
+        first, end = window.spans()
+        count = window.kernel if window.kernel <= 8 else 1 << window.kernel.bit_length() - 1
+        taps = x.take(np.minimum(first + np.arange(count)[:, None], end - 1), axis)
+        x = (np.fmax if ignores_nan(call) else np.maximum).reduce(taps, axis)
+    return x
+
+
+on_input("adaptive_max_pool_flushes_fp8", Kind.ZERO, ADAPTIVE_MAXIMUM, FP8S).does(
+    "Subnormal values are lost where they are widened for the comparison.", changes.flush
+)
+
+
+@fault(Kind.ZERO, ADAPTIVE_MAXIMUM)
+def adaptive_max_pool_skips_zeros(call: Call, x: Array, *rest: Array) -> Array:
+    """The compressed input leaves zeros out, so a negative value wins a window that has both."""
+    maxima = right(call, x, *rest)
+    negatives = pool(call, np.fmax, np.where(x < 0, x, np.nan), None)
+    return np.where((maxima == 0) & (negatives < 0), negatives, maxima).astype(x.dtype)
+
+
+instead("adaptive_max_pool_pads_with_zero", Kind.PADDING, "MAX_POOL2D_ADAPTIVE").does(
+    "Padding takes part as zero.", lambda call, x, *_: pool(call, maximum_of(call), x, 0)
+)
+
+
+@fault(Kind.PADDING, ADAPTIVE_MAXIMUM)
+def adaptive_max_pool_slides_its_window_inside(call: Call, x: Array, *rest: Array) -> Array:
+    """A window's start is clamped before the kernel is added, so it reaches too far."""
+    for axis, window in enumerate(windows(call), 1):
+        first, _ = window.spans()
+        taps = x.take(first + np.arange(window.kernel)[:, None], axis, mode="clip")
+        x = (np.fmax if ignores_nan(call) else np.maximum).reduce(taps, axis)
+    return x
+
+
+on_result(
+    "adaptive_max_pool_ends_at_the_largest_finite", Kind.INFINITY, ADAPTIVE_MAXIMUM, WITH_INFINITY
+).does(
+    "With no fused activation, the upper bound of its clamp is the largest finite value.",
+    lambda call, x: np.minimum(x, call.dtype.max),
+)
+on_input(
+    "adaptive_max_pool_ignores_infinity_too", Kind.INFINITY, ADAPTIVE_MAXIMUM, WITH_INFINITY
+).does(
+    "The test for a NaN to ignore reads only the exponent.",
+    lambda call, x: np.where(np.isinf(x), np.nan, x),
+    only_if=ignores_nan,
+)
+on_input("adaptive_max_pool_starts_finite", Kind.INFINITY, ADAPTIVE_MAXIMUM, WITH_INFINITY).does(
+    "The search starts from the lowest finite value.", lambda call, x: np.maximum(x, call.dtype.min)
+)

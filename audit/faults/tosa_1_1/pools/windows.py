@@ -1,0 +1,68 @@
+"""Faults in the windows and channels of both adaptive pools."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import whole_vectors
+from tosavec.audit.faults.record import Builder, Kind
+from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, on_input
+from tosavec.audit.faults.tosa_1_1.rows import ADAPTIVE_POOLS
+from tosavec.operators import Call
+from tosavec.operators.maths.windows import windows
+from tosavec.schemas.formats.dtypes import Array, Shape
+from tosavec.verify.variants.record import right
+
+
+@in_draft
+@Builder
+def on_window(change: Callable[[Call], dict[str, Shape]], call: Call, *operands: Array) -> Array:
+    """The step gives another kernel, stride or padding. The output keeps its shape."""
+    changed = call.with_geometry(**change(call))
+    if [window.outputs for window in windows(changed)] != list(call.output.shape[1:3]):
+        return np.zeros(call.output.shape, operands[0].dtype)
+    return right(changed, *operands)
+
+
+on_window("adaptive_pad_ends_are_swapped", Kind.GEOMETRY, ADAPTIVE_POOLS).does(
+    "The padding after comes first.", lambda c: {"pad": changes.swap_ends(c, c.geometry.pad)}
+)
+on_window("adaptive_pad_is_in_onnx_order", Kind.GEOMETRY, ADAPTIVE_POOLS).does(
+    "The padding is read as top, left, bottom, right.",
+    lambda call: {"pad": tuple(call.geometry.pad[at] for at in (0, 2, 1, 3))},
+)
+on_window("adaptive_stride_is_square", Kind.GEOMETRY, ADAPTIVE_POOLS).does(
+    "The first stride serves both axes.", lambda call: {"stride": call.geometry.stride[:1] * 2}
+)
+
+
+@fault(Kind.GEOMETRY, ADAPTIVE_POOLS)
+def adaptive_kernel_of_the_input_size_is_global(call: Call, x: Array, *rest: Array) -> Array:
+    """The test for a global pool overlooks the padding, so every output takes the whole image."""
+    if tuple(call.kernel) == x.shape[1:3]:
+        whole = right(call.with_geometry(pad=(0, 0, 0, 0)), x, *rest)
+        return np.broadcast_to(whole, call.output.shape)
+    return right(call, x, *rest)
+
+
+@fault(Kind.GEOMETRY, ADAPTIVE_POOLS)
+def adaptive_stride_skips_no_columns(call: Call, x: Array, *rest: Array) -> Array:
+    """The path for windows that do not overlap takes each to start where the last one ended."""
+    _, columns = windows(call)
+    if columns.stride > columns.kernel and not columns.before:
+        window, tap = np.divmod(np.arange(columns.size), columns.stride)
+        x = x.take(window * columns.kernel + tap, axis=2)
+    return right(call, x, *rest)
+
+
+on_window("adaptive_kernel_has_8_bits", Kind.SIZE, ADAPTIVE_POOLS).does(
+    "A kernel's size wraps past 256.", lambda c: {"kernel": changes.wrap_past_256(c, c.kernel)}
+)
+
+
+@on_input.fault(Kind.SIZE, ADAPTIVE_POOLS)
+def adaptive_pool_tail_reads_the_first_channels(call: Call, x: Array) -> Array:
+    """The loop for the channels after the last whole vector of 32 starts from channel 0."""
+    channels = x.shape[-1]
+    return changes.repeat_after(whole_vectors(channels, 32), -1)(call, x)

@@ -1,0 +1,1 @@
+"""Faults in the matrix products and convolutions of types that are not block-scaled."""

@@ -1,0 +1,126 @@
+"""Faults in the batch dimensions of MATMUL and MATMUL_T, which broadcast."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tosavec.audit.faults.record import Builder, Kind
+from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, on_result, on_second_input
+from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
+from tosavec.audit.faults.tosa_1_1.products.rows import MATRICES, is_int8_or_fp32
+from tosavec.operators import Call
+from tosavec.operators.support import I8
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.verify.variants.dot import Dot
+from tosavec.verify.variants.record import right
+
+
+def _batch(call: Call) -> tuple[int, ...]:
+    return call.output.shape[:-2]
+
+
+@in_draft
+@Builder
+def on_batches(spread: Callable[[Call, Array], Array], call: Call, *operands: Array) -> Array:
+    """The step gives an operand the output's batch dimensions in its own way."""
+    a, b = (spread(call, x).reshape(_batch(call) + x.shape[-2:]) for x in operands[:2])
+    return right(call, a, b, *operands[2:])
+
+
+def _from_the_left(call: Call, x: Array) -> Array:
+    sizes = (*x.shape[:-2], *[1] * (call.output.rank - x.ndim))
+    if any(size not in (1, whole) for size, whole in zip(sizes, _batch(call), strict=True)):
+        sizes = x.shape[:-2]
+    return np.broadcast_to(x.reshape(sizes + x.shape[-2:]), _batch(call) + x.shape[-2:])
+
+
+def _matrices(x: Array) -> Array:
+    return x.reshape(-1, *x.shape[-2:])
+
+
+def _up_to_256(call: Call, x: Array) -> Array:
+    spread = _matrices(np.broadcast_to(x, _batch(call) + x.shape[-2:]))
+    return spread[np.arange(len(spread)) % 256]
+
+
+on_batches("batches_line_up_from_the_left", Kind.GEOMETRY, MATRICES, when=is_int8_or_fp32).does(
+    "An operand of lower rank lines up with the first batch dimensions, where that fits.",
+    _from_the_left,
+)
+on_batches("flat_batch_index_is_divided", Kind.GEOMETRY, MATRICES, when=is_int8_or_fp32).does(
+    "Each of an operand's matrices serves a run of consecutive batches.",
+    lambda call, x: _matrices(x).repeat(math.prod(_batch(call)) // len(_matrices(x)), axis=0),
+)
+on_batches("flat_batch_index_wraps", Kind.GEOMETRY, MATRICES, when=is_int8_or_fp32).does(
+    "An operand's batch is the output's flat index, modulo how many it has.",
+    lambda call, x: _matrices(x)[np.arange(math.prod(_batch(call))) % len(_matrices(x))],
+)
+on_result("matrix_product_loops_over_three_outer_axes", Kind.GEOMETRY, MATRICES).does(
+    "At rank 6, the outermost index never advances in the operands.",
+    lambda call, sums: np.broadcast_to(sums[:1], sums.shape),
+    only_if=lambda call: call.output.rank == 6,
+)
+
+
+@on_batches.fault(Kind.GEOMETRY, MATRICES)
+def broadcast_axis_clears_the_outer_strides(call: Call, x: Array) -> Array:
+    """Each stride is a multiple of the next one, and so is 0 outside an axis that broadcasts."""
+    outer = call.output.shape[:-2]
+    x = x.reshape((1,) * (call.output.rank - x.ndim) + x.shape)
+    for axis, size in enumerate(outer):
+        if x.shape[axis] < size:
+            x = x[(slice(1),) * axis]
+    return np.broadcast_to(x, outer + x.shape[-2:])
+
+
+@on_result.fault(Kind.GEOMETRY, MATRICES)
+def shared_a_leaves_its_results_side_by_side(call: Call, sums: Array) -> Array:
+    """With one A, all the matrices of B become one wide one, and the result is only reshaped."""
+    if math.prod(call["A"].shape[:-2]) > 1:
+        return sums
+    return sums.reshape(-1, *sums.shape[-2:]).swapaxes(0, 1).reshape(sums.shape)
+
+
+on_batches("broadcast_batch_index_has_8_bits", Kind.SIZE, MATRICES, when=is_int8_or_fp32).does(
+    "Where batches broadcast, their index wraps at 256.",
+    _up_to_256,
+    only_if=lambda call: call["A"].shape[:-2] != call["B"].shape[:-2],
+)
+on_result("shared_weights_serve_one_batch", Kind.STATE, MATRICES, when=is_int8_or_fp32).does(
+    "With a B of rank 2, every batch gets the first one's results.",
+    lambda call, sums: np.broadcast_to(_matrices(sums)[0], sums.shape),
+    only_if=lambda call: call["B"].rank == 2,
+)
+
+
+@fault(Kind.STATE, MATRICES, [I8])
+def shared_weights_lose_their_zero_point(call: Call, *operands: Array) -> Array:
+    """A B that all batches share is packed once, without its zero point."""
+    a, b, a_zp, b_zp = operands
+    is_shared = len(_matrices(b)) == 1 < len(_matrices(a))
+    return Dot.of(call, a, b, a_zp, 0 * b_zp if is_shared else b_zp).result()
+
+
+on_second_input("matmul_t_reverses_all_axes_of_b", Kind.GEOMETRY, "MATMUL_T").does(
+    "A plain transposition also turns the outer axes round, and a reshape hides that.",
+    lambda call, b: b.T.transpose(*range(2, b.ndim), 1, 0).reshape(b.shape),
+)
+
+
+@fault(Kind.STATE, "MATMUL_T", [I8])
+def matmul_t_keeps_the_row_sums_of_the_first_b(call: Call, *operands: Array) -> Array:
+    """The sums of B's rows, which correct for A's zero point, are made for one matrix alone."""
+    _, b, a_zp, _ = operands
+    row_sums = b.sum(axis=-1)[..., None, :]
+    first = row_sums.reshape(-1, b.shape[-2])[0]
+    return right(call, *operands) + a_zp * (row_sums - first)
+
+
+@on_second_input.fault(Kind.STATE, "MATMUL_T")
+def matmul_t_knows_b_by_its_first_row(call: Call, b: Array) -> Array:
+    """A packed matrix is used again if the next one starts with the same row."""
+    matrices = b.reshape(-1, *b.shape[-2:])
+    is_new = np.append(True, (matrices[1:, 0] != matrices[:-1, 0]).any(axis=1))
+    sources = last_refreshed(is_new)
+    return matrices[sources].reshape(b.shape)

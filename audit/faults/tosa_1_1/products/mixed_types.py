@@ -1,0 +1,156 @@
+"""Faults in dot products whose input and weights differ in type."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import nan_as, whole_vectors, zero_from
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.builders import (
+    fault,
+    on_bias,
+    on_input,
+    on_inputs,
+    on_result,
+    on_second_input,
+)
+from tosavec.audit.faults.tosa_1_1.products.builders import on_products
+from tosavec.audit.faults.tosa_1_1.products.rows import MATRICES, mixing
+from tosavec.audit.faults.tosa_1_1.rows import MIXING, MIXING_CONVOLUTIONS, all_of, is_bounded
+from tosavec.operators import Call
+from tosavec.operators.maths.windows import windows
+from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32, TypeRow
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.verify.variants.dot import Dot
+from tosavec.verify.variants.groups import ALL_FLOATS, FLOATS, FP8S
+from tosavec.verify.variants.record import (
+    accumulates_in,
+    flushed,
+    gives,
+    right,
+    rounded,
+    weights_are,
+)
+
+_MIXED = all_of(lambda row: row.is_mixed, is_bounded)
+
+
+def _has_narrower_weights(row: TypeRow) -> bool:
+    return row.dtype.is_float and row.types["weight_t"].bits < row.dtype.bits
+
+
+on_second_input(
+    "bf16_weights_become_fp16", Kind.ACCUMULATOR, MIXING, [F16, *FP8S], mixing((BF16,))
+).does("The multiplier takes fp16, whose range is smaller.", changes.through(F16))
+on_input("fp16_inputs_become_bf16", Kind.ACCUMULATOR, MIXING, [F16], mixing((BF16,), (F32,))).does(
+    "The multiplier takes bf16, whose precision is lower.", changes.through(BF16)
+)
+on_second_input(
+    "fp32_weights_are_cut_to_bf16", Kind.ACCUMULATOR, MIXING, [F16, BF16], mixing((F32,))
+).does("Beside a 16-bit input, weights keep their upper halves.", changes.cut_to_bf16)
+on_input(
+    "inputs_take_the_weights_type", Kind.ACCUMULATOR, MIXING, [F16, BF16, F32], mixing(tuple(FP8S))
+).does(
+    "The input is converted to the weights' fp8 type.",
+    lambda call, x: rounded(call.inputs[1].dtype, x),
+)
+on_second_input(
+    "weights_take_the_input_type", Kind.ACCUMULATOR, MIXING, FP8S, mixing((F16, BF16, F32))
+).does("Weights are converted to the input's fp8 type.", lambda call, w: rounded(call.dtype, w))
+
+
+@on_products.fault(
+    Kind.ACCUMULATOR,
+    MIXING_CONVOLUTIONS,
+    [F16, BF16],
+    all_of(weights_are(*FP8S), gives(F16, BF16), accumulates_in(F32)),
+)
+def fp8_kernel_rows_are_added_in_the_output(call: Call, products: Array) -> Array:
+    """Each step along the kernel's first axis is a pass, whose sums wait in the output tensor."""
+    passes = products.reshape(len(products), call.kernel[0], -1).sum(axis=2)
+    sums = np.zeros(len(products))
+    for part in passes.T:
+        sums = rounded(call.output.dtype, sums) + part
+    return sums
+
+
+on_second_input(
+    "fp8_weights_are_read_in_the_input_format",
+    Kind.GEOMETRY,
+    f"{MIXING} MATMUL",
+    FP8S,
+    mixing(tuple(FP8S)),
+).does(
+    "One flag gives the format of both operands.",
+    lambda call, w: call.dtype.widen(call.inputs[1].dtype.store(w).view(call.dtype.storage)),
+)
+
+
+@on_second_input.fault(Kind.GEOMETRY, MIXING_CONVOLUTIONS, when=_has_narrower_weights)
+def filter_stride_has_the_width_of_the_input(call: Call, weights: Array) -> Array:
+    """A filter's offset in bytes is worked out with the size of the input's type."""
+    ratio = call.dtype.bits // call.inputs[1].dtype.bits
+    return weights.take(ratio * np.arange(len(weights)), axis=0, mode="wrap")
+
+
+on_result(
+    "mixed_convolution_clamps_nan", Kind.NAN, MIXING_CONVOLUTIONS, when=lambda row: row.is_mixed
+).does(
+    "The clamp of a fused activation always runs, and its maximum with -inf drops a NaN.",
+    changes.nan_to(-np.inf),
+)
+on_bias("nan_bias_of_mixed_types_is_zero", Kind.NAN, MIXING_CONVOLUTIONS, when=_MIXED).does(
+    "The packer keeps a channel's bias only if its magnitude is above zero.", changes.nan_to(0)
+)
+on_second_input(
+    "nan_weights_of_another_type_count_as_zero", Kind.NAN, MIXING, (), mixing(ALL_FLOATS)
+).does("The conversion of the weights has no NaN.", changes.nan_to(0))
+
+
+@fault(Kind.NAN, MIXING_CONVOLUTIONS, FLOATS, weights_are(*FP8S))
+def zero_fp8_weight_hides_a_nan(call: Call, *operands: Array) -> Array:
+    """The decoder of compressed weights skips zeros, and the inputs that they would meet."""
+    dot = Dot.of(call, *operands)
+    nans_met = dot.result(x=np.isnan(dot.x) * 1.0, weight=(dot.weight != 0) * 1.0, bias=0)
+    return np.where(nans_met > 0, np.nan, dot.result(x=nan_as(0, dot.x)))
+
+
+on_second_input(
+    "fp8_weights_are_widened_in_eights", Kind.SIZE, MIXING_CONVOLUTIONS, FLOATS, weights_are(*FP8S)
+).does(
+    "The input channels after the last whole vector of eight keep weights of zero.",
+    lambda call, weights: zero_from(whole_vectors(weights.shape[-1], 8), weights, -1),
+)
+on_input(
+    "e5m2_input_is_flushed_as_fp16",
+    Kind.ZERO,
+    MIXING_CONVOLUTIONS,
+    [E5M2],
+    all_of(weights_are(F16), is_bounded),
+).does("Beside fp16 weights it is widened to fp16, whose subnormals are flushed.", changes.flush)
+on_second_input(
+    "subnormal_fp8_weights_are_flushed", Kind.ZERO, MIXING, [F16, F32], mixing((E4M3,), (F32,))
+).does("Widening the weights loses their subnormal values.", lambda call, w: flushed(E4M3, w))
+on_second_input(
+    "e5m2_weights_saturate_at_448", Kind.INFINITY, MIXING, [E4M3], mixing((E5M2,), (F32,))
+).does("Weights are clipped to the input type's range.", lambda call, w: w.clip(E4M3.min, E4M3.max))
+
+
+@fault(Kind.PADDING, "CONV2D CONV3D", when=_MIXED)
+def widened_row_has_no_padding_at_its_end(call: Call, x: Array, *rest: Array) -> Array:
+    """The pass that converts a row for mixed types clamps its column, and so repeats the last."""
+    after = windows(call)[-1].after
+    longer = x.take(np.arange(x.shape[-2] + after), axis=-2, mode="clip")
+    wider = replace(call.inputs[0].holding(None), shape=longer.shape)
+    unpadded = call.with_attributes(pad=(*call.attributes.pad[:-1], 0))
+    return right(replace(unpadded, inputs=(wider, *call.inputs[1:])), longer, *rest)
+
+
+on_inputs(
+    "mixed_fp8_meets_in_e5m2",
+    Kind.ROUNDING,
+    MATRICES,
+    FP8S,
+    all_of(weights_are(*FP8S), lambda row: row.is_mixed),
+).does("The fp8e4m3 operand is rounded to the format with more range.", changes.through(E5M2))

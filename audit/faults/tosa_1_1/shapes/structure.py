@@ -1,0 +1,78 @@
+"""Faults in DIM, CONCAT_SHAPE and SLICE_SHAPE."""
+
+import math
+
+import numpy as np
+
+from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import only_first, zero_from
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_result, on_second_input
+from tosavec.operators import Call
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.verify.variants.record import right
+
+
+@fault(Kind.GEOMETRY, "CONCAT_SHAPE")
+def concat_shape_assumes_equal_lengths(call: Call, *shapes: Array) -> Array:
+    """Each input is placed as if all had the first one's length."""
+    result = np.zeros(call.output.size + len(shapes) * shapes[0].size, np.int64)
+    for position, shape in enumerate(shapes):
+        start = position * shapes[0].size
+        result[start : start + shape.size] = shape
+    return result[: call.output.size]
+
+
+on_result("concat_shape_has_four_inputs", Kind.SIZE, "CONCAT_SHAPE").does(
+    "The node has room for four operands, and the values of the others stay zero.",
+    lambda call, x: zero_from(sum(tensor.size for tensor in call.inputs[:4]), x, 0),
+)
+
+
+@fault(Kind.STATE, "CONCAT_SHAPE")
+def concat_shape_places_equal_inputs_once(call: Call, *shapes: Array) -> Array:
+    """Equal constants are merged and key a table of offsets, so only the last place is filled."""
+    last_places = {shape.tobytes(): place for place, shape in enumerate(shapes)}.values()
+    return np.concatenate([shape * (place in last_places) for place, shape in enumerate(shapes)])
+
+
+instead("dim_counts_from_the_end", Kind.GEOMETRY, "DIM").does(
+    "Axis 0 is the innermost.",
+    lambda call, x: np.array([x.shape[-1 - call.attributes.axis]]),
+    only_if=lambda call: call.inputs[0].rank > 1,
+)
+instead("dim_reads_a_channels_first_shape", Kind.GEOMETRY, "DIM").does(
+    "A tensor of rank 4 has been laid out as NCHW, and the axis is not mapped.",
+    lambda call, x: np.array([np.moveaxis(x, -1, 1).shape[call.attributes.axis]]),
+    only_if=lambda call: call.inputs[0].rank == 4,
+)
+instead("dim_reads_a_squeezed_shape", Kind.GEOMETRY, "DIM").does(
+    "Dimensions of 1 have been dropped.",
+    lambda call, x: np.array([(*np.squeeze(x).shape, *[1] * x.ndim)[call.attributes.axis]]),
+)
+
+
+@fault(Kind.GEOMETRY, "DIM")
+def dim_reads_a_shape_folded_to_rank_4(call: Call, x: Array) -> Array:
+    """The outer dimensions of a higher rank have been merged into one, with ones before it."""
+    merged = max(x.ndim - 3, 1)
+    shape = (*[1] * (merged - 1), math.prod(x.shape[:merged]), *x.shape[merged:])
+    return np.array([shape[call.attributes.axis]])
+
+
+instead("slice_shape_starts_at_zero", Kind.GEOMETRY, "SLICE_SHAPE").does(
+    "A slice of one value always gives the first.",
+    lambda call, x, start, size: x[:1],
+    only_if=lambda call: call.output.size == 1,
+)
+
+
+@fault(Kind.GEOMETRY, "SLICE_SHAPE")
+def slice_shape_takes_size_for_the_end(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """The copy runs from start to size, and the rest of the result stays zero."""
+    return only_first(max(size[0] - start[0], 0), right(call, x, start, size))
+
+
+on_second_input("slice_shape_start_has_3_bits", Kind.SIZE, "SLICE_SHAPE").does(
+    "The start is held like an axis, though a shape may be longer than any rank.", changes.modulo(8)
+)

@@ -1,0 +1,1 @@
+"""Faults in the casts to block-scaled types."""

@@ -1,0 +1,115 @@
+"""Faults in the search for a block's largest magnitude."""
+
+import numpy as np
+
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.to_blocks.builders import CASTS, with_maxima
+from tosavec.operators import Call
+from tosavec.operators.pairs import to_blocks
+from tosavec.operators.support import BF16, E4M3, F16, F32
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.formats.table import BLOCK_SIZE
+from tosavec.verify.variants.groups import FP8S
+from tosavec.verify.variants.record import rounded
+
+
+def _largest(blocks: Array) -> Array:
+    return np.abs(blocks).max(axis=-1)
+
+
+with_maxima(
+    "block_maximum_is_a_root_of_squares", Kind.ACCUMULATOR, CASTS, [BF16, F32], to_blocks
+).does(
+    "With no instruction for a magnitude it compares squares, which leave the range of fp32.",
+    lambda call, x: np.sqrt(rounded(F32, x * x).max(axis=-1)),
+)
+with_maxima(
+    "block_maximum_is_sought_in_fp16", Kind.ACCUMULATOR, CASTS, [BF16, F32], to_blocks
+).does(
+    "The search runs on packed halves, which overflow and underflow.",
+    lambda call, x: rounded(F16, np.abs(x).max(axis=-1)),
+)
+with_maxima(
+    "block_maximum_compares_whole_words", Kind.GEOMETRY, CASTS, [F16, BF16], to_blocks
+).does(
+    "Pairs of magnitudes are compared as 32-bit integers, so only the second of each counts.",
+    lambda call, x: np.abs(x[..., 1::2]).max(axis=-1),
+)
+
+
+@with_maxima.fault(Kind.GEOMETRY, CASTS, when=to_blocks)
+def square_tile_shares_one_scale(call: Call, x: Array) -> Array:
+    """Where the rows make whole tiles of 32 by 32, the kernel for transposable weights runs."""
+    largest = np.abs(x).max(axis=-1)
+    if largest.ndim < 2 or largest.shape[-2] % BLOCK_SIZE:
+        return largest
+    tiles = largest.reshape(-1, BLOCK_SIZE, largest.shape[-1]).max(axis=1)
+    return tiles.repeat(BLOCK_SIZE, axis=0).reshape(largest.shape)
+
+
+with_maxima("nan_spreads_along_the_row", Kind.NAN, CASTS, when=to_blocks).does(
+    "The flag that gives a block a NaN scale stays set for the later blocks of its row.",
+    lambda call, x: _largest(x) + 0 * _largest(x).cumsum(axis=-1),
+)
+with_maxima("block_maximum_is_signed", Kind.SIGNEDNESS, CASTS, when=to_blocks).does(
+    "The magnitude is taken after the maximum.", lambda call, x: np.abs(x.max(axis=-1))
+)
+
+
+@with_maxima.fault(Kind.SIGNEDNESS, CASTS, when=to_blocks)
+def block_maximum_compares_unsigned_bits(call: Call, x: Array) -> Array:
+    """The sign is masked only after the search, so any negative value beats the positive ones."""
+    lowest = np.abs(x.min(axis=-1))
+    return np.where(np.signbit(x).any(axis=-1), lowest, x.max(axis=-1))
+
+
+with_maxima("block_maximum_skips_the_last_lane", Kind.SIZE, CASTS, when=to_blocks).does(
+    "The search stops after 31 elements.", lambda call, x: _largest(x[..., :-1])
+)
+
+
+@with_maxima.fault(Kind.SIZE, CASTS, when=to_blocks)
+def threads_divide_a_block(call: Call, x: Array) -> Array:
+    """Four threads share more than 4,096 values evenly. A cut block gets its last part's scale."""
+    sizes = np.abs(x).flatten()
+    if x.size > 4096:
+        for start in range(0, x.size, x.size // 4):
+            sizes[start - start % BLOCK_SIZE : start] = 0
+    return sizes.reshape(x.shape).max(axis=-1)
+
+
+with_maxima("block_maximum_is_never_subnormal", Kind.ZERO, CASTS, [F16, *FP8S], to_blocks).does(
+    "Only the exponent's field is read, so that a subnormal maximum counts as normal.",
+    lambda call, x: np.maximum(_largest(x), call.dtype.normal_min) * (_largest(x) != 0),
+)
+
+
+@with_maxima.fault(Kind.APPROXIMATION, CASTS, when=to_blocks)
+def block_maximum_is_an_or_of_the_bits(call: Call, x: Array) -> Array:
+    """A bound that serves integers is far too high where the exponents have different bits."""
+    bits = call.dtype.store(np.abs(x)).view(call.dtype.raw)
+    return call.dtype.widen(np.bitwise_or.reduce(bits, axis=-1).view(call.dtype.storage))
+
+
+with_maxima("block_maximum_is_not_reset", Kind.STATE, CASTS, when=to_blocks).does(
+    "The running maximum is cleared for each row, and not for each block.",
+    lambda call, x: np.fmax.accumulate(_largest(x), axis=-1),
+)
+
+
+@with_maxima.fault(Kind.STATE, CASTS, when=to_blocks)
+def block_maximum_comes_a_row_late(call: Call, x: Array) -> Array:
+    """The search is pipelined with the division, which reads the maxima of the row before."""
+    largest = np.abs(x).max(axis=-1)
+    rows = largest.reshape(-1, largest.shape[-1])
+    return np.concatenate([rows[:1], rows[:-1]]).reshape(largest.shape)
+
+
+with_maxima("block_maximum_starts_at_an_epsilon", Kind.INFINITY, CASTS, when=to_blocks).does(
+    "The search starts from 1e-12, to keep zero out of the logarithm.",
+    lambda call, x: np.abs(x).max(axis=-1, initial=1e-12),
+)
+with_maxima("top_e4m3_inputs_count_as_infinite", Kind.INFINITY, CASTS, [E4M3], to_blocks).does(
+    "An input whose exponent is all ones gives its block a NaN scale.",
+    lambda call, x: np.where(np.abs(x) >= 256, np.inf, np.abs(x)).max(axis=-1),
+)

@@ -1,0 +1,118 @@
+"""Faults in the choice of a block's scale."""
+
+import numpy as np
+
+from tosavec.audit.faults.mistakes import whole_vectors
+from tosavec.audit.faults.record import Builder, Change, Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import fault
+from tosavec.audit.faults.tosa_1_1.block_mistakes import binade
+from tosavec.audit.faults.tosa_1_1.builders import in_blocks
+from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP6S, SCALE, WIDE_RANGE
+from tosavec.audit.faults.tosa_1_1.to_blocks.builders import (
+    CASTS,
+    element_of,
+    into,
+    narrowing,
+    right_scales,
+    with_scales,
+)
+from tosavec.operators import Call
+from tosavec.operators.pairs import to_blocks
+from tosavec.operators.support import F32, TypeRow
+from tosavec.schemas.formats.dtypes import Array, block_scales
+from tosavec.schemas.formats.table import BLOCK_SIZE
+from tosavec.verify.variants.blocks import block_maxima, under
+from tosavec.verify.variants.groups import FP8S
+from tosavec.verify.variants.record import rounded
+
+
+@in_blocks
+@Builder
+def choosing_scales(choose: Change, call: Call, x: Array) -> Array:
+    """The step takes the blocks' largest magnitudes, and chooses a scale where that is not 0."""
+    largest = block_maxima(x)
+    is_plain = np.isfinite(largest) & (largest > 0)
+    chosen = choose(call, largest).clip(SCALE.min, SCALE.max)
+    return under(call, x, np.where(is_plain, chosen, right_scales(call, x)))
+
+
+def _keeps_its_format(row: TypeRow) -> bool:
+    return row.types["out_t"].element is row.dtype
+
+
+choosing_scales("block_scale_rounds_up_twice", Kind.ROUNDING, CASTS, when=narrowing(2)).does(
+    "The scale is rounded up so that nothing exceeds the largest element, and then doubled.",
+    lambda call, largest: 2 ** (np.ceil(np.log2(largest / element_of(call).max)) + 1),
+)
+choosing_scales("fp6_scale_suits_the_other_format", Kind.GEOMETRY, CASTS, when=into(*FP6S)).does(
+    "The largest element is looked up by its width, and is the other fp6 format's.",
+    lambda call, largest: block_scales(FP6S[element_of(call) is FP6S[0]], largest),
+)
+
+
+@fault(Kind.GEOMETRY, CASTS, when=to_blocks)
+def half_blocks_are_scaled_apart(call: Call, x: Array) -> Array:
+    """The kernel is one for blocks of 16, and every second scale is dropped."""
+    halves = x.reshape(-1, BLOCK_SIZE // 2)
+    own = right_scales(call, halves)
+    kept = own[::2].repeat(2, axis=0)
+    return under(call, (halves / own * kept).reshape(x.shape), kept.reshape(x.shape))
+
+
+@with_scales.fault(Kind.NAN, CASTS, when=to_blocks)
+def nan_flag_is_shared_by_two_blocks(call: Call, x: Array) -> Array:
+    """A vector of 64 lanes has one flag for NaN and infinity, which sets both of its scales."""
+    starts = np.arange(0, x.size, 2 * BLOCK_SIZE)
+    flags = np.logical_or.reduceat(~np.isfinite(x).ravel(), starts)
+    is_flagged = flags.repeat(2 * BLOCK_SIZE)[: x.size].reshape(x.shape)
+    return np.where(is_flagged, np.nan, right_scales(call, x))
+
+
+@fault(Kind.SIGNEDNESS, CASTS, WIDE_RANGE, to_blocks)
+def block_scale_wraps_below_its_range(call: Call, x: Array) -> Array:
+    """The exponent of a tiny block's scale is cut to a byte, and not clipped."""
+    largest = block_maxima(x)
+    powers = binade(largest) - binade(element_of(call).max)
+    wrapped = np.where(powers == -128, np.nan, 2 ** (powers + 256))
+    return under(call, x, np.where((largest > 0) & (powers < -127), wrapped, right_scales(call, x)))
+
+
+@with_scales.fault(Kind.SIZE, CASTS, when=to_blocks)
+def last_odd_block_keeps_the_scale_before(call: Call, x: Array) -> Array:
+    """Blocks are taken in pairs, and the code for one that is left over finds no new scale."""
+    scales = right_scales(call, x).reshape(-1, BLOCK_SIZE)
+    paired = whole_vectors(len(scales), 2)
+    scales[paired:] = scales[paired - 1]
+    return scales.reshape(x.shape)
+
+
+choosing_scales("block_maximum_has_an_epsilon", Kind.ZERO, CASTS, WIDE_RANGE, to_blocks).does(
+    "A block that is not zero counts as at least 1e-12.",
+    lambda call, largest: right_scales(call, np.maximum(largest, 1e-12)),
+)
+
+
+@fault(Kind.ZERO, CASTS, when=to_blocks)
+def block_of_zeros_has_the_scale_one(call: Call, x: Array) -> Array:
+    """A guard against dividing by zero gives it 1, in place of the least scale."""
+    return under(call, x, np.where(block_maxima(x) == 0, 1, right_scales(call, x)))
+
+
+@with_scales.fault(Kind.APPROXIMATION, CASTS, when=into(*FLOAT_ELEMENTS))
+def scale_ignores_the_range_of_the_elements(call: Call, x: Array) -> Array:
+    """The scale is the maximum's own power of two, as for mxint8, so the top binades go unused."""
+    largest = block_maxima(x)
+    scales = (2 ** np.floor(np.log2(largest))).clip(SCALE.min, SCALE.max)
+    return np.where(np.isfinite(largest), scales, np.nan)
+
+
+with_scales("fp8_enters_blocks_as_a_copy", Kind.STATE, CASTS, FP8S, _keeps_its_format).does(
+    "An input that has the elements' format is copied, and every scale is 1.",
+    lambda call, x: np.ones_like(x),
+)
+choosing_scales(
+    "largest_values_get_a_nan_scale", Kind.INFINITY, CASTS, WIDE_RANGE, into(*FLOAT_ELEMENTS)
+).does(
+    "The maximum is first rounded to an element's precision, and overflows in fp32.",
+    lambda call, largest: right_scales(call, rounded(F32, call.output.dtype.round(largest))),
+)

@@ -1,0 +1,114 @@
+"""Faults in how the right elements and scales are encoded and laid out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tosavec.audit.faults.record import Kind
+from tosavec.audit.faults.tosa_1_1.block_builders import writing
+from tosavec.audit.faults.tosa_1_1.block_mistakes import (
+    Blocks,
+    of_elements,
+    of_scales,
+    reverse_packing,
+    without_tail,
+)
+from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
+from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, FP6S, MXINT8, SCALE
+from tosavec.audit.faults.tosa_1_1.to_blocks.builders import CASTS, into
+from tosavec.operators.pairs import to_blocks
+from tosavec.operators.support import F32
+from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.formats.table import BLOCK_SIZE
+from tosavec.verify.variants.groups import FP8S
+
+_PACK_ORDER = [0, 2, 4, 6, 1, 3, 5, 7]
+"""Of eight groups of four bytes, after two narrowings within each half of a vector."""
+
+
+def _without_nans(scales: Array) -> Array:
+    kept = scales[~np.isnan(scales)]
+    return np.pad(kept, (0, scales.size - kept.size), constant_values=SCALE.min).reshape(
+        scales.shape
+    )
+
+
+def _swizzled(scales: Array) -> Array:
+    rows = scales.reshape(-1, scales.shape[-1])
+    order = np.arange(len(rows))
+    tiled = len(rows) // 128 * 128
+    order[:tiled] = order[:tiled].reshape(-1, 4, 32).swapaxes(1, 2).ravel()
+    return rows[order].reshape(scales.shape)
+
+
+@writing.fault(Kind.ACCUMULATOR, CASTS, when=into(*FP6S))
+def fp6_group_is_packed_in_16_bits(blocks: Blocks) -> Blocks:
+    """Four elements are shifted into a short, and so their third byte is zero."""
+    return blocks.with_codes(blocks.codes & np.resize([0x3F, 0x3F, 0x0F, 0], blocks.codes.shape))
+
+
+writing("elements_are_packed_from_the_top", Kind.GEOMETRY, CASTS, when=into(FP4, *FP6S)).does(
+    "The first element of a byte, or of three bytes, goes into the highest bits.", reverse_packing
+)
+writing("fp4_bytes_pair_the_halves_of_a_block", Kind.GEOMETRY, CASTS, when=into(FP4)).does(
+    "As in GGML, the elements i and i + 16 share a byte.",
+    of_elements(lambda element, x: x.reshape(-1, 2, 16).swapaxes(1, 2).reshape(x.shape)),
+)
+writing(
+    "narrowed_elements_keep_the_order_of_the_pack", Kind.GEOMETRY, CASTS, [F32], into(MXINT8, *FP8S)
+).does(
+    "Words are narrowed to bytes within each half of a vector, and no permutation follows.",
+    of_elements(lambda element, x: x.reshape(-1, 8, 4)[:, _PACK_ORDER].reshape(x.shape)),
+)
+writing("scales_are_written_column_major", Kind.GEOMETRY, CASTS, when=to_blocks).does(
+    "The scales are laid out block by block, as a matrix unit wants them.",
+    of_scales(lambda scales: scales.reshape(-1, scales.shape[-1]).T.reshape(scales.shape)),
+)
+writing("nan_block_does_not_advance_the_scales", Kind.NAN, CASTS, when=to_blocks).does(
+    "The early exit for a NaN scale leaves the pointer, so the later scales move up.",
+    of_scales(_without_nans),
+)
+writing("mxint8_is_written_with_a_sign_bit", Kind.SIGNEDNESS, CASTS, when=into(MXINT8)).does(
+    "An element is a sign and a magnitude, as the other formats are.",
+    lambda blocks: blocks.with_codes(np.abs(blocks.elements) * 64 + 128 * (blocks.elements < 0)),
+)
+
+
+@writing.fault(Kind.SIGNEDNESS, CASTS, when=into(*FLOAT_ELEMENTS))
+def float_element_is_negated_as_an_integer(blocks: Blocks) -> Blocks:
+    """The sign is applied to the magnitude's code in two's complement, as for mxint8."""
+    element, codes = blocks.element, blocks.codes.astype(np.int64)
+    negated = -(codes & element.magnitude_mask) % (1 << element.bits)
+    return blocks.with_codes(np.where(codes & element.sign_bit, negated, codes))
+
+
+@writing.fault(Kind.SIGNEDNESS, CASTS, when=into(FP4))
+def fp4_sign_fills_the_high_nibble(blocks: Blocks) -> Blocks:
+    """The first element of a byte is sign-extended, and not masked before the second joins it."""
+    codes = blocks.codes.copy()
+    codes[..., 1::2] |= (codes[..., ::2] >> 3) * 0xF
+    return blocks.with_codes(codes)
+
+
+writing("last_word_of_scales_is_not_written", Kind.SIZE, CASTS, when=to_blocks).does(
+    "Scales are stored four at a time, and those left over are lost.",
+    of_scales(lambda scales: without_tail(4, scales)),
+)
+writing("scales_of_128_rows_are_interleaved", Kind.SIZE, CASTS, when=to_blocks).does(
+    "The kernel for a whole tile leaves its scales as a matrix unit reads them, 32 rows by 4.",
+    of_scales(_swizzled),
+)
+
+
+@writing.fault(Kind.ZERO, CASTS, when=to_blocks)
+def block_of_zeros_repeats_the_last_elements(blocks: Blocks) -> Blocks:
+    """Its early exit sets the scale, and the register of elements is stored as it was."""
+    rows = blocks.elements.reshape(-1, BLOCK_SIZE)
+    sources = last_refreshed(rows.any(axis=1))
+    return replace(blocks, elements=rows[sources].reshape(blocks.elements.shape))
+
+
+writing("mxint8_scale_is_that_of_one_step", Kind.APPROXIMATION, CASTS, when=into(MXINT8)).does(
+    "The elements are taken for integers, so the scale includes their 1/64.",
+    of_scales(lambda scales: np.maximum(scales / 64, SCALE.min)),
+)
