@@ -77,7 +77,9 @@ def _stored_with_scales(dtype: DType, values: Sequence[object], read: Reader) ->
     """Each value is an element times a scale, such as "1.5*0.25"."""
     pairs = [str(value).split(_TIMES) for value in values]
     if any(len(pair) != 2 for pair in pairs):
-        raise BadInput(f"write every value as element{_TIMES}scale, or none")
+        raise BadInput(
+            "write every value as two numbers, element*scale, as in 1.5*0x1p-127; or none"
+        )
     elements = stored_values(dtype.element, [element for element, _ in pairs], read)
     given = np.array([read(DType.FP8UE8M0, scale) for _, scale in pairs])
     scales = DType.FP8UE8M0.held(given)

@@ -133,7 +133,8 @@ def _labels(binades: Sequence[Binade]) -> list[tuple[int, str, int]]:
     for position in range(middle % step, len(binades), step):
         binade = binades[position]
         text = binade.high if binade.low.startswith("-") else binade.low
-        short = text if len(text) < 7 else f"{float(text):.2g}"
+        factors = text.split("*")  # a block-scaled value is an element times a scale
+        short = text if len(text) < 7 else f"{math.prod(map(float, factors)):.2g}"
         labels.append((position, short, (position - middle) // step))
     return labels
 

@@ -95,6 +95,8 @@ class Selection:
         extensions = _chosen(
             extension, (*extensions_of(DRAFT_SPEC), "all", "none"), "extension", "tosa-ext-"
         )
+        if any(name.startswith("tosa-ext-mx") for name in extensions):  # each needs this one too
+            extensions = tuple(sorted({*extensions, "tosa-ext-mx-common"}))
         allowed = tuple(name for name in extensions if name != "none")
         return cls(
             () if "all" in profiles else tuple(sorted({PROFILE_NAMES[name] for name in profiles})),
@@ -119,10 +121,9 @@ class Selection:
 
     @property
     def names_of_1_1(self) -> list[str]:
-        """Those of the operators, types and extensions that it names, and only TOSA 1.1 has."""
-        types = [row.label for row in FORMATS if row.since >= TOSA_1_1]
-        later = (*wire.OPS_1_1.split(), *types, *EXTENSIONS_1_1)
-        return [name for name in (*self.op, *self.dtype, *(self.extension or ())) if name in later]
+        """Those of the operators, types, extensions and tests that it names, and only 1.1 has."""
+        tests = [k for k in self.k if k.lower().endswith(f"_v{TOSA_1_1.major}.{TOSA_1_1.minor}")]
+        return only_in_1_1((*self.op, *self.dtype, *(self.extension or ()))) + tests
 
     @property
     def allows_dynamic(self) -> bool:
@@ -202,16 +203,33 @@ class Selection:
         )
         names = list(names)
         hint = suggest(self.k[0].strip("*"), names) if self.k else ""
-        if self.k and (parts := [n for n in names if self.k[0].lower().strip("*") in n.lower()]):
+        if self.names_of_1_1 and not self.spec.has(TOSA_1_1):
+            hint = f"; {needs_the_draft(self.names_of_1_1[0])}"
+        elif self.k and (parts := [n for n in names if self.k[0].lower().strip("*") in n.lower()]):
             hint = f"; -k matches whole names, such as {parts[0]}"
-        elif self.names_of_1_1 and not self.spec.has(TOSA_1_1):
-            hint = f"; {self.names_of_1_1[0]} needs --tosa-version {DRAFT_SPEC.version}"
         elif self.op and self.kind == "graph" and not hint:
             hint = "; --op selects a graph test only if it names all of its operators"
         elif self.extension is not None and not hint:
             hint = "; tests that need an extension are selected only with --extension"
         within = " within the limits" if self.limits else ""
         return BadInput(f"no test{within} matches {flags or 'the selection'}{hint}")
+
+
+def only_in_1_1(names: Iterable[str]) -> list[str]:
+    """Those of the operators, types and extensions that TOSA 1.0 lacks."""
+    types = [row.label for row in FORMATS if row.since >= TOSA_1_1]
+    later = (*wire.OPS_1_1.split(), *types, *EXTENSIONS_1_1)
+    return [name for name in names if name in later]
+
+
+def needs_the_draft(name: str) -> str:
+    return f"{name} needs --tosa-version {DRAFT_SPEC.version}"
+
+
+def check_version(spec: Spec, names: Iterable[str]) -> None:
+    """Raises BadInput if that version lacks one of these operators, types or extensions."""
+    if not spec.has(TOSA_1_1) and (later := only_in_1_1(names)):
+        raise BadInput(needs_the_draft(later[0]))
 
 
 def _chosen(given: Names, choices: Sequence[str], kind: str, prefix: str = "") -> tuple[str, ...]:

@@ -25,6 +25,7 @@ from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.graph import Attributes, Tensor
 from tosavec.schemas.profiles import TIERS
 from tosavec.schemas.results.sweep import DEFAULT_CHUNK, Subject
+from tosavec.schemas.selection import check_version
 from tosavec.schemas.spec import DEFAULT_SPEC, Spec, spec_named
 from tosavec.schemas.suite.testcase import Recipe, Test
 from tosavec.verify.tolerances import builtin_tolerance
@@ -169,6 +170,7 @@ def subjects(
     spec: Spec = DEFAULT_SPEC,
 ) -> list[Subject]:
     """One for each type row that these operators have among these types. Raises BadInput."""
+    check_version(spec, [*ops, *dtypes, *output_dtypes])
     operators = [operators_for(spec)[op] for op in ops]
     known = [name for operator in operators for name in _settings(operator)]
     if attributes and not known:
@@ -218,5 +220,7 @@ def _types(
     narrowed = [pair for pair in chosen if not output_dtypes or pair[1] in output_dtypes]
     if not narrowed:
         have = ", ".join(dict.fromkeys(dtype for _, dtype in chosen))
-        raise BadInput(f"{operator.name} gives no {', '.join(output_dtypes)}; choose from {have}")
+        raise BadInput(
+            f"{operator.name} has no sweep to {', '.join(output_dtypes)}; choose from {have}"
+        )
     return narrowed

@@ -15,9 +15,11 @@ from tosavec.generator.limits.adapt import built_for
 from tosavec.generator.limits.fit import FITTED, misfit, with_constants
 from tosavec.generator.negative import Negative, error_rules, graph_negatives, negatives
 from tosavec.operators import Call, Operator
+from tosavec.operators.pairs import joined_types
+from tosavec.operators.rules import WHOLE_BLOCKS
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.device import Device
-from tosavec.schemas.formats.dtypes import Shape
+from tosavec.schemas.formats.dtypes import DType, Shape
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.spec import LEVEL_8K
 
@@ -30,18 +32,25 @@ _OTHER_DIMS = (2, 3)
 def negative_cases(
     origin: Origin, depth: str, rows: Sequence[TypeRow], dims: Dims = None
 ) -> Iterator[Candidate]:
-    """Each TOSA profile's plainest row breaks every rule; other rows break only those left."""
+    """Each TOSA profile's plainest row breaks every rule; other rows break only those left.
+
+    Each block-scaled type breaks the rule of whole blocks.
+    """
     operator = origin.operator
     if depth == "none" or not error_rules(operator):
         return
     wanted, found, profiles = {rule.name for rule in error_rules(operator)}, set[str](), set[str]()
-    last_words = []
+    formats, last_words = set[DType](), []
     if dims and _base_sizes(operator, dims) != _base_sizes(operator, None):
         last_words = [f"dims{dims[0]}to{dims[1]}"]
     if origin.device:
         last_words.append(FITTED)
     for row in sorted(rows, key=lambda row: len(row.support.extensions)):
         is_new = not profiles.issuperset(row.support.profiles)
+        if own_formats := {t.element for t in joined_types(row).values() if t.is_block_scaled}:
+            if not own_formats <= formats:  # a device may have only this one
+                found.discard(WHOLE_BLOCKS.name)
+            formats |= own_formats
         if not (is_new or wanted - found):
             continue
         positions = depth == "positions" and not found

@@ -1,7 +1,7 @@
 """What the cases of a profile share, however they are made."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from msgspec import structs
@@ -23,6 +23,7 @@ from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.graph.file import check_size
 from tosavec.schemas.profiles import TYPE_NAMES
+from tosavec.schemas.selection import check_version
 from tosavec.schemas.spec import DEFAULT_SPEC, LEVEL_8K, TOSA_1_1, Spec
 from tosavec.schemas.suite.compliance import Tolerance
 from tosavec.schemas.suite.testcase import Recipe
@@ -111,6 +112,7 @@ def types_of(operator: Operator) -> list[DType]:
 def chosen_rows(operator: Operator, dtypes: Sequence[str]) -> list[TypeRow]:
     """The rows of those types, or with none named, all."""
     wanted = [DType(choose(name, TYPE_NAMES, "type")) for name in dtypes]
+    check_version(replace(DEFAULT_SPEC, version=operator.version), wanted)
     have = types_of(operator)
     if lacking := [dtype for dtype in wanted if dtype not in have]:
         raise BadInput(f"{operator.name} has no {lacking[0]} input; it has {', '.join(have)}")

@@ -43,7 +43,10 @@ class Leaf:
 
     def placed(self, sketch: Sketch, dtype: DType, shape: Shape) -> Tensor:
         if not self.tensor:
-            like = Tensor("", self.dtype or dtype, shape if self.shape is None else self.shape)
+            dtype = self.dtype or dtype
+            if dtype.is_block_scaled and shape == DEFAULT_SHAPE:
+                shape = (*shape[:-1], 2 * BLOCK_SIZE)
+            like = Tensor("", dtype, shape if self.shape is None else self.shape)
             check_size("input", like.shape)
             if self.value is not None:
                 given = tensor_of("", like.dtype, self.value)

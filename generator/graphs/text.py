@@ -24,6 +24,7 @@ from tosavec.operators.record import OperatorKind
 from tosavec.schemas.errors import BadInput, blaming, choose, suggest
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import NanMode, ResizeMode, RoundingMode, Tensor
+from tosavec.schemas.selection import check_version
 from tosavec.schemas.spec import DEFAULT_SPEC, Spec
 from tosavec.schemas.suite.testcase import Test
 
@@ -167,6 +168,7 @@ class _Reader:
 
     def call(self, name: str, operands: list[Any], keywords: dict[str, Any]) -> Any:
         operators = _callable(self.sketch.spec)
+        check_version(self.sketch.spec, [name.upper()])
         name = choose(name, [*operators, *_LEAVES, NOTHING], "operator")
         with blaming(name):
             if name in _LEAVES:

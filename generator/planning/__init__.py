@@ -30,8 +30,8 @@ from tosavec.schemas.ops_info import Group
 from tosavec.schemas.ops_info.findings import Findings, Place
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
 from tosavec.schemas.profiles import DEFAULT_TIER, TIERS
-from tosavec.schemas.selection import GRAPH, Selection
-from tosavec.schemas.spec import DEFAULT_SPEC, Spec
+from tosavec.schemas.selection import GRAPH, Selection, check_version, only_in_1_1
+from tosavec.schemas.spec import DEFAULT_SPEC, TOSA_1_1, Spec
 from tosavec.schemas.suite.manifest import Provenance
 
 _GRAPH = "graph_"
@@ -61,6 +61,7 @@ def plan(
     """
     selection = replace(selection, tier=selection.tier or DEFAULT_TIER)
     spec = replace(spec, version=selection.spec.version) if selection.tosa_version else spec
+    check_version(spec, selection.names_of_1_1)
     findings = Findings()
     profiles = read_profiles(ops_info, spec, findings)
     wanted = _that_may_match(profiles, selection)
@@ -77,6 +78,11 @@ def plan(
     findings.raise_mistakes()
     for key in unused_limits(selection.limits) if selection.limits else ():
         Place(findings, "").skip("limits that apply to none of the device's ops", key)
+    device_types = selection.limits.dtypes if selection.limits and not spec.has(TOSA_1_1) else ()
+    for name in only_in_1_1(device_types):
+        Place(findings, "").skip(
+            "types of the device that only --tosa-version 1.1.0-draft tests", name
+        )
     chosen = list(_selected(parts, selection))
     if not chosen:
         if selection.k and args is None and not any(part.cases for part in parts):
@@ -119,6 +125,7 @@ def iter_cases(
     A user's profile is planned whole, so that all its mistakes come before any case.
     """
     selection = replace(selection, tier=selection.tier or DEFAULT_TIER)
+    check_version(selection.spec, selection.names_of_1_1)
     if not ops_info and not selection.shard:
         spec = replace(DEFAULT_SPEC, version=selection.spec.version)
         wanted = _that_may_match(read_profiles(None, spec, Findings()), selection)

@@ -228,7 +228,8 @@ def _conform_blocks(given: Any, tensor: Tensor) -> Array:
         return _joined(list(map(conform, given, tensor.parts)), tensor)
     array = np.asarray(given)
     if array.dtype != tensor.dtype.storage:
-        raise BadInput(f"holds {array.dtype.name} data, but {tensor} needs (elements, scales)")
+        needs = f"an array of {tensor.dtype.storage}, or a tuple of its elements and its scales"
+        raise BadInput(f"holds {array.dtype} data, but {tensor} needs {needs}")
     _check_shape(array.shape, tensor)
     parts = tensor.holding(array).parts
     stored = _joined([conform(part.data, part) for part in parts], tensor)

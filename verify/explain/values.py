@@ -7,6 +7,7 @@ import numpy as np
 
 from tosavec.operators.families.conversion import as_read
 from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.formats.table import BLOCK_SIZE
 
 SHOWN = 8
 """How many values are shown of a long list, unless the caller asks for more."""
@@ -32,6 +33,13 @@ class Values:
 
     def text(self, most: int = SHOWN, blamed: Sequence[int] = ()) -> str:
         """Up to `most` values are all shown. Of more, `blamed` ones are shown with their index."""
+        text = self._values(most, blamed)
+        if not self.dtype.is_block_scaled or self.stored.size % BLOCK_SIZE:
+            return text
+        scales = self.stored.reshape(-1)["scale"][::BLOCK_SIZE].copy()
+        return f"{text} under the scales {Values(DType.FP8UE8M0, scales).text()}"
+
+    def _values(self, most: int, blamed: Sequence[int]) -> str:
         size = self.stored.size
         if size > min(most, _MOST_UNUSUAL) and (text := self._nearly_all_alike()):
             return text
@@ -44,7 +52,9 @@ class Values:
 
     def _nearly_all_alike(self) -> str:
         """The usual value and every other one. Empty if those are too many to list."""
-        bits = self.stored.reshape(-1).view(self.dtype.raw)
+        is_scaled = self.dtype.is_block_scaled  # then equal values may differ in their bits
+        bits = self.numbers().view(np.uint64) if is_scaled else self.stored.view(self.dtype.raw)
+        bits = bits.reshape(-1)
         few = min(_MOST_UNUSUAL, bits.size // 4)
         usual = int(np.argsort(bits[: 2 * few + 1])[few])  # what most of them hold is their median
         differs = bits != bits[usual]

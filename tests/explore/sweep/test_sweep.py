@@ -159,7 +159,7 @@ def test_the_page_plots_each_binade_and_keeps_text_as_text(sweep, tmp_path):
         ("--op add --dtype fp32", "choose from fp16, bf16"),
         ("--op epx --dtype fp32", "did you mean EXP"),
         ("--op exp --dtype fp16,int8", "--dtype int8 gives no sweep"),
-        ("--op cast --dtype fp16 --to bf16", "CAST gives no bf16"),
+        ("--op cast --dtype fp16 --to bf16", "CAST has no sweep to bf16"),
         ("--op clamp --dtype int8", "min_val: CLAMP needs this"),
         ("--op clamp --dtype int8 --attribute min_val=2 --attribute max_val=1", "at least min_val"),
         ("--op exp --dtype fp16 --attribute round=true", "has no attributes"),

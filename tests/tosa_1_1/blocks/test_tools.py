@@ -71,9 +71,10 @@ def test_a_failure_shrinks_to_blocks_and_an_entry_that_fails(tmp_path, op, dtype
     assert "1 test: 1 fail" in tosavec("run", *entry, "--fault", fault, "-j", 1, code=1)
 
 
-def test_a_sweep_meets_every_element_with_every_scale():
+def test_a_sweep_meets_every_element_with_every_scale(tmp_path):
     words = "sweep", *VERSION, "--op", "cast", "--dtype", "bs32_fp6e2m3", "--to", "fp32", "-j", 1
-    assert f"0 wrong of {64 * 256:,} checked" in tosavec(*words)
+    assert f"0 wrong of {64 * 256:,} checked" in tosavec(*words, "--html", tmp_path / "s.html")
+    assert "bs32_fp6e2m3" in (tmp_path / "s.html").read_text()
     output = tosavec(*words, "--fault", "least_scale_is_read_as_zero", code=1)
     assert "input -7.5 * 5.877472e-39 to 7.5 * 5.877472e-39: 16 wrong" in output
 
@@ -109,3 +110,31 @@ def test_a_lowering_without_these_types_says_so(backend, module):
     pytest.importorskip(module)
     words = "-k", smoke_test("reverse").name, "--op", "reverse", "--backend", backend, "-j", 1
     assert "block-scaled types are not lowered" in tosavec("run", *VERSION, *words, code=1)
+
+
+def test_a_device_of_one_element_type_must_refuse_half_a_block():
+    chosen = cases(extension="mx-fp4e2m1", op="cast,matmul_t", test_type="negative")
+    assert {case.op for case in chosen if "PartialBlock" in case.name} == {"CAST", "MATMUL_T"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "list --extension mx-common,int16 --op cast",
+        "list -k cast_3x5x64_f32_outbs32f4e2m1_scale_steps_v1.1",
+        f"list --op cast --target-dtype {FP4}",
+        f"sweep --op cast --dtype {FP4}",
+    ],
+)
+def test_a_missing_version_is_named(words):
+    assert "needs --tosa-version 1.1.0-draft" in tosavec(*words.split(), code=2)
+
+
+def test_another_name_for_a_type_leads_to_ours():
+    assert f"did you mean {FP4}?" in tosavec("list", *VERSION, "--dtype", "mxfp4", code=2)
+
+
+def test_a_failure_of_a_product_shows_its_factors_scales():
+    name = cases(op="matmul_t", k="*_2x14x160_bs32f4e2m1_wbs32f4e2m1_outf32_*")[0].name
+    output = tosavec("run", *VERSION, "-k", name, "--fault", "weights_have_one_scale_a_row", code=1)
+    assert "under the scales [" in output
