@@ -17,6 +17,7 @@ from tosavec.schemas.formats.dtypes import DType, elements_and_scales
 from tosavec.schemas.graph.file import encode_graph
 
 FP4 = "bs32_fp4e2m1"
+WIDE_PRODUCT = "matmul_t_2x14x160_bs32f4e2m1_wbs32f4e2m1_outf32_1x259x160_uneven_blocks_const1_v1.1"
 
 
 def smoke_test(op, dtype=FP4, **selection):
@@ -43,7 +44,7 @@ def test_a_case_may_choose_its_scales(tmp_path):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        (["1*2"] + [1] * 31, "every value as element"),
+        (["1*2"] + [1] * 31, "every value as two numbers"),
         (["1*3"] * 32, "power of two"),
         (["1*2"] * 31 + ["1*4"], "one scale"),
         (["8*2"] * 32, "beyond the range of fp4e2m1"),
@@ -65,7 +66,7 @@ def test_a_mistake_in_the_scales_of_a_case_is_named(tmp_path, values, message):
     ],
 )
 def test_a_failure_shrinks_to_blocks_and_an_entry_that_fails(tmp_path, op, dtype, fault, smallest):
-    name = smoke_test(op, dtype, k="*wbs32f4e2m1_outf32*" if op == "matmul_t" else "*").name
+    name = WIDE_PRODUCT if op == "matmul_t" else smoke_test(op, dtype).name
     assert smallest in tosavec("shrink", name, "--fault", fault, "--out", tmp_path / "s")
     entry = ("--ops-info", tmp_path / "s/ops_info.json", *VERSION)
     assert "1 test: 1 fail" in tosavec("run", *entry, "--fault", fault, "-j", 1, code=1)
@@ -135,6 +136,6 @@ def test_another_name_for_a_type_leads_to_ours():
 
 
 def test_a_failure_of_a_product_shows_its_factors_scales():
-    name = cases(op="matmul_t", k="*_2x14x160_bs32f4e2m1_wbs32f4e2m1_outf32_*")[0].name
-    output = tosavec("run", *VERSION, "-k", name, "--fault", "weights_have_one_scale_a_row", code=1)
+    fault = "--fault", "weights_have_one_scale_a_row"
+    output = tosavec("run", *VERSION, "-k", WIDE_PRODUCT, *fault, code=1)
     assert "under the scales [" in output
