@@ -189,6 +189,7 @@ def nan_blocks(f: Filling) -> list[Array]:
     """A few whole numbers to a sum, under unlike scales; a NaN scale or element in some sums."""
     x, weight, *biases = f.make("non_finite")
     is_kept = f.draw.integers(x.shape, 1, max(1, f.call.dot_length // 6)) == 1
+    x.reshape(-1, x.shape[-1])[20:23, 1] = np.nan  # whatever the stride, some window has one
     is_kept[..., -1] |= f.draw.integers(x.shape[:-1], 0, 1) == 1  # the tail decides too
     if not f.operands[0].dtype.is_block_scaled:
         x = x * _ABOVE_THE_FLOOR

@@ -48,7 +48,9 @@ def _any_encodings(f: Filling, tensor: Tensor) -> Array:
         elements.flat[-1] = element.store(element.max)  # a lost tail would look like a zero
         return elements
     grid = grid_of(tensor)
-    kinds = for_each_element(f.draw.integers(grid, 0, 15), tensor.shape)
+    kinds = f.draw.integers(grid, 0, 15)
+    kinds.flat[-1] = 15  # the last block is an ordinary one, so that a lost tail shows
+    kinds = for_each_element(kinds, tensor.shape)
     is_zero = (kinds == 0) | ((kinds > 3) & ~np.isfinite(element.widen(elements)))
     elements = np.where(is_zero, element.store(0), elements)
     scale_bytes = f.draw.integers(grid, 0, 254)
@@ -58,8 +60,9 @@ def _any_encodings(f: Filling, tensor: Tensor) -> Array:
         aimed = (f.draw.integers(grid, low, high) + BIAS).clip(0, 254)
         scale_bytes = np.where(f.draw.integers(grid, 0, 7) > 0, aimed, scale_bytes)
     # Blocks at random places, so that no stride or slice leaves them all out.
-    edges = f.draw.permutation(scale_bytes.size)[: (scale_bytes.size + 1) // 3]
+    edges = f.draw.permutation(scale_bytes.size - 1)[: (scale_bytes.size + 1) // 3]
     scale_bytes.flat[edges] = np.resize(_EDGE_SCALES, edges.shape)
+    scale_bytes.flat[-1] = BIAS
     # The lowest value there is, which in mxint8 is the only one beyond fp32's range.
     elements[..., 5::BLOCK_SIZE][scale_bytes == NAN_SCALE - 1] = element.store(element.min)
     return with_scale_bytes(tensor, elements, scale_bytes)

@@ -68,7 +68,7 @@ def test_the_reference_passes_and_no_spoiled_output_does():
 def test_the_bytes_are_the_same_on_every_platform_and_numpy():
     """A new digest is right only where the profiles changed: a released recipe never does."""
     digest = hashlib.sha256(b"".join(map(files_of, sample())))
-    assert digest.hexdigest()[:16] == "cb5ff797ccaea293"
+    assert digest.hexdigest()[:16] == "7bfbacccc9ea745d"
 
 
 def test_a_lazy_test_gets_the_data_of_the_eager_one():
