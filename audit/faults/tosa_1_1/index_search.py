@@ -10,7 +10,7 @@ from tosavec.operators import Call
 from tosavec.operators.support import BF16, F16, F32, I32, I64
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import NanMode
-from tosavec.verify.variants.groups import ALL_FLOATS, FP8S, INTS, WITH_INFINITY
+from tosavec.verify.variants.groups import ALL_FLOATS, FLOATS, FP8S, INTS, WITH_INFINITY
 from tosavec.verify.variants.record import gives, right, rounded
 
 
@@ -146,3 +146,31 @@ on_result(
     "The index is selected along with the minimum, as a float of the same type.",
     lambda call, index: rounded(call.dtype, index).clip(max=call.dtype.max).astype(np.int64),
 )
+instead("argmin_seeks_a_value_equal_to_the_nan", Kind.NAN, "ARGMIN", ALL_FLOATS).does(
+    "A second pass looks for the minimum's place, and nothing equals a NaN, so it gives 0.",
+    lambda call, x: (x == x.min(call.attributes.axis, keepdims=True)).argmax(call.attributes.axis),
+    only_if=lambda call: not ignores_nan(call),
+)
+
+
+@fault(Kind.APPROXIMATION, "ARGMIN", FLOATS)
+def argmin_takes_close_values_for_equal(call: Call, x: Array) -> Array:
+    """A second pass takes the first value that is within 1e-6 of the minimum."""
+    axis, index = call.attributes.axis, right(call, x)
+    least = np.take_along_axis(x, np.expand_dims(index, axis), axis)
+    is_close = np.abs(x - least) < 1e-6
+    return np.where(is_close.any(axis), is_close.argmax(axis), index)
+
+
+on_input("argmin_starts_at_zero", Kind.INFINITY, "ARGMIN").does(
+    "The running minimum is only cleared, so no positive value can win.",
+    lambda call, x: np.minimum(x, 0),
+)
+
+
+@fault(Kind.STATE, "ARGMIN")
+def argmin_tie_goes_to_the_later_tile(call: Call, x: Array) -> Array:
+    """Each tile of 64 finds its first minimum, and replaces an equal one of the tiles before."""
+    axis = call.attributes.axis
+    order = np.argsort(-(np.arange(x.shape[axis]) // 64), kind="stable")
+    return order[right(call, x.take(order, axis))]

@@ -97,3 +97,9 @@ def splat_elements_make_a_splat_constant(blocks: Blocks) -> Blocks:
     if not is_splat(blocks.elements):
         return blocks
     return replace(blocks, scales=np.full_like(blocks.scales, blocks.scales.flat[0]))
+
+
+@writing.fault(Kind.APPROXIMATION, "CONST", when=has_blocks)
+def constant_scales_are_printed_with_six_places(blocks: Blocks) -> Blocks:
+    """The exporter writes them as decimals, in which any below 2^-20 is zero."""
+    return replace(blocks, scales=np.where(blocks.scales < 2.0**-20, SCALE.min, blocks.scales))

@@ -10,6 +10,7 @@ from tosavec.audit.faults.tosa_1_1.block_builders import writing
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
     Blocks,
     any_in_block,
+    flush_elements,
     of_elements,
     of_scales,
     scale_read_as,
@@ -89,4 +90,13 @@ writing(
 ).does(
     "Elements are shuffled as fp16, and come back through a saturating conversion.",
     of_elements(lambda element, x: x.clip(element.min, element.max)),
+)
+writing(
+    "moved_subnormal_elements_are_flushed",
+    Kind.ZERO,
+    "TRANSPOSE REVERSE SLICE GATHER",
+    when=holding(*FLOAT_ELEMENTS),
+).does(
+    "Elements are widened for the shuffle, by a decoder that has no subnormal values.",
+    flush_elements,
 )

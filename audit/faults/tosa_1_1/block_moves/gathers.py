@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.mistakes import zero_from
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import fault
@@ -126,3 +127,37 @@ def scatter_in_place_forgets_the_old_scales(
 def scatter_keeps_the_larger_scale(call: Call, old: Array, indices: Array, new: Array) -> Array:
     """As in a cache that is quantized as it grows, a scale may only rise."""
     return np.maximum(old, right(call, old, indices, new))
+
+
+on_scales("gathered_scales_take_the_nan_of_any_row", Kind.NAN, GATHERS, when=has_blocks).does(
+    "Up to 16 rows of scales are selected by a product with one-hot rows, which spreads a NaN.",
+    lambda call, x, *rest: right(call, x, *rest) + 0 * x.max(axis=1, keepdims=True),
+    only_if=lambda call: call.inputs[0].shape[1] <= 16,
+)
+
+
+@on_scales.fault(Kind.ROUNDING, ROW_GATHERS, when=has_blocks)
+def run_of_scales_starts_at_a_whole_word(
+    call: Call, scales: Array, indices: Array, count: Array
+) -> Array:
+    """The transfer of a run's scales ignores the two low bits of its offset."""
+    blocks, memory = scales.shape[-1], scales.reshape(len(scales), -1)
+    places = indices[..., None] * blocks // 4 * 4 + np.arange(count[0] * blocks)
+    return np.take_along_axis(memory, places.reshape(len(scales), -1), 1)
+
+
+@fault(Kind.SIGNEDNESS, "SCATTER", when=scaled("in_out_t", FP4))
+def scatter_does_not_clear_the_high_nibble(call: Call, old: Array, *rest: Array) -> Array:
+    """The mask that clears an element's place is not shifted, so odd ones are ORed with the old."""
+    result = Blocks.of(call.dtype, right(call, old, *rest))
+    codes = result.codes.copy()
+    codes[..., 1::2] |= Blocks.of(call.dtype, old).codes[..., 1::2]
+    return result.with_codes(codes).stored
+
+
+on_scales("scatter_buffers_the_scales_of_64_updates", Kind.SIZE, "SCATTER").does(
+    "The buffer of the updates' scales is not refilled.",
+    lambda call, old, indices, new: right(
+        call, old, indices, changes.repeat_after(64, 1)(call, new)
+    ),
+)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tosavec.audit.faults.memory import read_strided, strides_of
-from tosavec.audit.faults.mistakes import is_innermost, zero_from
+from tosavec.audit.faults.mistakes import is_innermost, whole_vectors, zero_from
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import fault
 from tosavec.audit.faults.tosa_1_1.block_moves.builders import (
@@ -144,3 +144,17 @@ def tiled_scales_end_at_a_power_of_two(
         made = 1 << multiple.bit_length() - 1
         scales = zero_from(scales.shape[axis] // multiple * made, scales, axis)
     return scales
+
+
+on_scale_bytes("slice_copies_its_scales_in_pairs", Kind.SIZE, "SLICE").does(
+    "A row's scales move as 16-bit words, and a last odd one is left behind.",
+    lambda call, scales, *_: zero_from(whole_vectors(scales.shape[-1], 2), scales, -1),
+)
+
+
+@on_scale_bytes.fault(Kind.SIGNEDNESS, "CONCAT TILE")
+def scale_is_sign_extended_into_its_neighbour(call: Call, scales: Array, *_: Array) -> Array:
+    """Two scales of a row are ORed into one word, and the first is a signed byte."""
+    joined = scales.copy()
+    joined[..., 1::2] |= (scales[..., :-1:2] >> 7) * 0xFF
+    return joined

@@ -95,3 +95,17 @@ on_scales("transpose_to_the_same_shape_keeps_the_scales", Kind.STATE, "TRANSPOSE
     lambda call, scales: scales,
     only_if=lambda call: call.inputs[0].shape == call.output.shape,
 )
+
+
+@on_scales.fault(Kind.GEOMETRY, "REVERSE")
+def reversed_scales_are_one_place_off(call: Call, scales: Array) -> Array:
+    """A scale comes from the length less its index, modulo the length, and not from one before."""
+    axis = call.attributes.axis
+    return scales.take(-np.arange(scales.shape[axis]), axis)
+
+
+on_scales("single_scales_of_rows_are_not_transposed", Kind.STATE, "TRANSPOSE").does(
+    "With one block in a row, the scales are taken for a vector, which no permutation changes.",
+    lambda call, scales: scales,
+    only_if=lambda call: call.output.shape[-1] == BLOCK_SIZE,
+)

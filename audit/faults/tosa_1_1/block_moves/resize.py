@@ -114,3 +114,25 @@ def resized_scales_are_zero_past_the_edge(call: Call, scales: Array, *_: Array) 
     """The sampler of the scales has a border of zero bytes, where it should clamp."""
     rows, columns = map(_is_inside, samplings(call))
     return np.where(rows[:, None, None] & columns[:, None], scales, 0)
+
+
+@on_pixels.fault(Kind.ROUNDING, "RESIZE")
+def blocks_are_resized_with_half_of_an_odd_numerator(sampling: Sampling) -> Array:
+    """The remainder is compared with the numerator shifted right, which is less than its half."""
+    before, after, rest = sampling.neighbours()
+    return np.where(rest >= max(sampling.n // 2, 1), after, before)
+
+
+@on_pixels.fault(Kind.PADDING, "RESIZE")
+def blocks_past_the_edge_are_reflected(sampling: Sampling) -> Array:
+    """The sampler mirrors an index about the last pixel, where it should clamp."""
+    nearest, last = _unclamped_nearest(sampling, sampling.offset), sampling.size - 1
+    return np.minimum(nearest, 2 * last - nearest).clip(0, last)
+
+
+@on_pixels.fault(Kind.THROUGH_FLOAT, "RESIZE")
+def blocks_find_their_pixels_by_an_fp16_ratio(sampling: Sampling) -> Array:
+    """The step between outputs is a half-precision quotient, whose error grows along the axis."""
+    step = rounded(F16, sampling.d / sampling.n)
+    places = np.arange(sampling.outputs) * step + sampling.offset / sampling.n
+    return np.floor(places + 0.5).astype(np.int64).clip(0, sampling.size - 1)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,7 +39,7 @@ from tosavec.operators.maths.windows import Window, windows
 from tosavec.operators.support import BF16, F16, F32, TypeRow
 from tosavec.schemas.formats.dtypes import Array, for_each_element
 from tosavec.verify.variants.dot import Dot
-from tosavec.verify.variants.record import gives
+from tosavec.verify.variants.record import gives, right
 
 
 @in_blocks
@@ -191,3 +192,44 @@ on_weight_blocks(
 def output_that_no_block_reaches_has_no_bias(call: Call, sums: Array, *operands: Array) -> Array:
     """The bias comes with the first block's sum, so the gaps and the border stay zero."""
     return np.where(Dot.of(call, *operands).term_counts() == 0, 0, sums)
+
+
+on_input_scales(
+    "images_share_the_scales_of_the_first", Kind.GEOMETRY, ALL_CONVOLUTIONS, when=scaled_input()
+).does(
+    "The pointer to the input's scales is not advanced from image to image.",
+    changes.repeat_after(1, 0),
+)
+
+
+@on_weight_scales.fault(
+    Kind.SIZE, ALL_CONVOLUTIONS, when=all_of(scaled_weights(), _bounds_long_sums)
+)
+def filter_holds_the_scales_of_nine_taps(call: Call, scales: Array) -> Array:
+    """The registers suit a kernel of 3 by 3, and any later tap reads the ninth one's scales."""
+    taps = scales.reshape(len(scales), -1, scales.shape[-1])
+    return taps[:, np.arange(taps.shape[1]).clip(max=8)].reshape(scales.shape)
+
+
+@fault(Kind.PADDING, FORWARD, when=scaled_input())
+def blocks_below_an_image_are_of_the_next(call: Call, x: Array, *rest: Array) -> Array:
+    """The outermost axis is checked against the whole tensor's end, and not its image's."""
+    before, after, *others = call.attributes.pad
+    images, length = x.shape[:2]
+    rows = np.concatenate([x.reshape(-1, *x.shape[2:]), np.zeros((after, *x.shape[2:]))])
+    longer = rows[np.arange(images)[:, None] * length + np.arange(length + after)]
+    taller = replace(call.inputs[0].holding(None), shape=longer.shape)
+    unpadded = call.with_attributes(pad=(before, 0, *others))
+    return right(replace(unpadded, inputs=(taller, *call.inputs[1:])), longer, *rest)
+
+
+@fault(Kind.PADDING, "TRANSPOSE_CONV2D", when=scaled_input())
+def inserted_columns_clear_only_their_scales(call: Call, x: Array, *rest: Array) -> Array:
+    """A column that the stride inserts repeats the elements before it, under a scale of 1."""
+    elements, _ = wide_parts(call.inputs[0])
+    stride = call.attributes.stride
+    spread = elements.repeat(stride[1], axis=2)[:, :, : (x.shape[2] - 1) * stride[1] + 1]
+    spread[:, :, :: stride[1]] = x
+    wider = replace(call.inputs[0].holding(None), shape=spread.shape)
+    dense = call.with_attributes(stride=(stride[0], 1))
+    return right(replace(dense, inputs=(wider, *call.inputs[1:])), spread, *rest)

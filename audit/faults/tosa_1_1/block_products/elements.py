@@ -16,6 +16,8 @@ from tosavec.audit.faults.tosa_1_1.block_builders import (
     on_weights,
 )
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
+    Blocks,
+    any_in_block,
     blocks_of,
     flush_elements,
     reverse_packing,
@@ -32,9 +34,10 @@ from tosavec.operators import Call
 from tosavec.operators.pairs import from_blocks, joined_types
 from tosavec.operators.support import E4M3, E5M2, F16, F32, TypeRow
 from tosavec.schemas.formats.dtypes import Array, DType
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.dot import Dot
-from tosavec.verify.variants.groups import FLOATS, FP8S
-from tosavec.verify.variants.record import gives, right, rounded
+from tosavec.verify.variants.groups import FLOATS, FP8S, WITH_INFINITY
+from tosavec.verify.variants.record import flushed, gives, right, rounded
 
 
 def _factors(row: TypeRow) -> tuple[DType, DType]:
@@ -172,4 +175,59 @@ on_weight_elements(
 ).does(
     "The multiplier reads an exponent of all ones as it does in fp8e5m2.",
     lambda call, elements: np.where(np.abs(elements) >= 256, elements * np.inf, elements),
+)
+on_input(
+    "fp32_input_beside_blocks_is_cut_to_bf16", Kind.ACCUMULATOR, PRODUCTS, [F32], scaled_weights()
+).does(
+    "The weights are expanded to bf16, which is exact, and the input is cut to match them.",
+    changes.cut_to_bf16,
+)
+on_weight_elements(
+    "fp4_weights_are_truncated_to_int4", Kind.ROUNDING, PRODUCTS, when=scaled_weights(FP4)
+).does(
+    "They are converted for the int4 kernel without being doubled first, and so lose their halves.",
+    lambda call, elements: np.trunc(elements),
+)
+on_input_elements(
+    "mxint8_input_is_halved_for_headroom", Kind.ROUNDING, PRODUCTS, when=both_scaled(MXINT8)
+).does(
+    "To keep pairs of products within 16 bits, the input is shifted right and its scale doubled.",
+    lambda call, elements: np.floor(elements * 32) / 32,
+)
+on_input_elements(
+    "nan_input_element_is_multiplied_as_infinity", Kind.NAN, PRODUCTS, when=scaled_input(E5M2)
+).does("The multiplier's test for special values reads only the exponent.", changes.nan_to(np.inf))
+on_input_elements(
+    "mxint8_input_keeps_its_unsigned_offset", Kind.SIGNEDNESS, PRODUCTS, when=scaled_input(MXINT8)
+).does(
+    "128 is added for an unsigned multiplier, and only a row's first block is corrected for it.",
+    lambda call, elements: elements + 2 * (np.arange(elements.shape[-1]) >= BLOCK_SIZE),
+)
+
+
+@on_weight_blocks.fault(
+    Kind.ZERO, PRODUCTS, when=all_of(scaled_weights(FP4, *FP6S, E4M3), gives(F32))
+)
+def block_of_subnormal_weights_is_pruned(blocks: Blocks) -> Blocks:
+    """The test for an empty block reads only the exponents of its elements."""
+    is_used = any_in_block(flushed(blocks.element, blocks.elements) != 0)
+    return replace(blocks, scales=blocks.scales * is_used)
+
+
+@on_input_elements.fault(Kind.APPROXIMATION, PRODUCTS, when=scaled_input(DType.FP6E2M3))
+def fp6e2m3_input_is_taken_as_linear(call: Call, elements: Array) -> Array:
+    """A code counts eighths, which is true only up to 2."""
+    codes = blocks_of(call.inputs[0]).codes & call.dtype.element.magnitude_mask
+    return np.copysign(codes / 8, elements)
+
+
+on_input(
+    "infinity_beside_blocks_saturates",
+    Kind.INFINITY,
+    PRODUCTS,
+    WITH_INFINITY,
+    all_of(scaled_weights(), lambda row: not from_blocks(row)),
+).does(
+    "A plain input is clipped on its way to the block unit, so infinity times zero is not NaN.",
+    changes.saturate,
 )

@@ -20,7 +20,9 @@ from tosavec.audit.faults.tosa_1_1.block_builders import (
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
     Blocks,
     any_in_block,
+    blocks_of,
     of_scales,
+    reversed_in_runs,
     scale_read_as,
     scales_from,
     wide_parts,
@@ -36,10 +38,10 @@ from tosavec.audit.faults.tosa_1_1.block_products.rows import (
 from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
 from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, SCALE, all_of, scaled
 from tosavec.operators import Call
-from tosavec.operators.support import E4M3
+from tosavec.operators.support import E4M3, F16, F32
 from tosavec.schemas.formats.dtypes import Array, for_each_element
 from tosavec.verify.variants.groups import ALL_FLOATS
-from tosavec.verify.variants.record import right, weights_are
+from tosavec.verify.variants.record import gives, right, weights_are
 
 
 def _filter_axis(call: Call) -> int:
@@ -200,3 +202,41 @@ on_result("depth_is_padded_with_nan_scales", Kind.PADDING, MATRICES, when=both_s
     lambda call, sums: np.full_like(sums, np.nan),
     only_if=lambda call: whole_vectors(call.dot_length, 128) < call.dot_length,
 )
+on_input_scales(
+    "input_scales_are_expanded_to_fp16",
+    Kind.ACCUMULATOR,
+    PRODUCTS,
+    when=all_of(scaled_input(), gives(F32)),
+).does(
+    "The kernel takes half-precision scales, as for grouped integers, and they leave that range.",
+    changes.through(F16),
+)
+
+
+@on_weight_scales.fault(Kind.GEOMETRY, PRODUCTS, when=scaled_weights())
+def word_of_weight_scales_is_read_from_the_top(call: Call, scales: Array) -> Array:
+    """Where a row's scales fill whole words, each word's highest byte is used first."""
+    return scales if scales.shape[-1] % 4 else reversed_in_runs(4, scales)
+
+
+on_weight_blocks(
+    "nan_weight_scale_is_packed_as_the_least", Kind.NAN, PRODUCTS, when=scaled_weights()
+).does(
+    "The packer clamps the scales' exponents, and NaN comes out as the lower bound.",
+    scale_read_as(np.nan, SCALE.min),
+)
+on_input_scales(
+    "offset_of_an_input_scale_has_10_bits", Kind.SIZE, PRODUCTS, when=scaled_input()
+).does(
+    "The input's scales lie in a ring of 1,024 bytes, which is filled only once.",
+    lambda call, scales: np.resize(scales.ravel()[:1024], scales.shape),
+)
+
+
+@fault(Kind.GEOMETRY, MATRICES, when=both_scaled())
+def operands_are_exchanged_without_their_scales(call: Call, *operands: Array) -> Array:
+    """For operands of one shape the transposed product is made, but the scales stay in place."""
+    a, b = (blocks_of(tensor) for tensor in call.inputs[:2])
+    if a.scales.shape != b.scales.shape:
+        return right(call, *operands)
+    return right(call, a.elements * b.element_scales, b.elements * a.element_scales, *operands[2:])

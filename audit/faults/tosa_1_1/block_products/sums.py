@@ -188,3 +188,17 @@ on_block_sums("scales_multiply_the_running_sum", Kind.STATE, MATRICES, when=both
     "Each block is added before the scaling, which so applies to the earlier blocks again.",
     lambda sums, scales: (sums[..., ::-1] * scales[..., ::-1].cumprod(axis=-1)).sum(axis=-1),
 )
+
+
+@by_blocks.fault(Kind.ACCUMULATOR, MATRICES, when=both_scaled(E4M3))
+def e4m3_block_is_summed_in_40_bits(a: Array, b: Array, scales: Array) -> Array:
+    """The exact adder counts steps of 2^-18, and is two bits short for the largest sums."""
+    return in_bits(40, a @ b * 2**18) / 2**18 * scales
+
+
+by_blocks(
+    "odd_sum_of_scale_exponents_rounds_down", Kind.ROUNDING, MATRICES, when=both_scaled()
+).does(
+    "To stay in range the scale is applied in two equal halves, and an odd exponent loses 1.",
+    lambda a, b, scales: a @ b * 4 ** np.floor(np.log2(scales) / 2),
+)

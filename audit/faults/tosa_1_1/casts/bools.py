@@ -32,3 +32,9 @@ on_input("float_to_bool_is_tested_in_fp16", Kind.ZERO, "CAST", [F32], gives(BOOL
 instead("minus_zero_is_true", Kind.ZERO, "CAST", [F32], gives(BOOL)).does(
     "The bits are tested.", lambda call, x: (x != 0) | np.signbit(x)
 )
+instead(
+    "float_to_bool_reads_the_exponent_as_signed", Kind.SIGNEDNESS, "CAST", [F32], gives(BOOL)
+).does(
+    "The sign is shifted out, and the rest must be above zero as an int32, so 2 or more is false.",
+    lambda call, x: (x != 0) & (np.abs(x) < 2),
+)

@@ -110,3 +110,15 @@ instead("uint32_to_fp16_never_overflows", Kind.INFINITY, "CAST", [I32], gives(F1
     lambda call, x: unsigned(I16, x),
     only_if=_is_unsigned,
 )
+instead("uint32_is_ored_into_a_float", Kind.APPROXIMATION, "CAST", [I32], gives(F32, BF16)).does(
+    "As for the narrower types, it becomes the fraction of 2^23, which has room for 23 bits.",
+    lambda call, x: x & (1 << 23) - 1,
+    only_if=_is_unsigned,
+)
+instead(
+    "unsigned_cast_takes_the_magnitude", Kind.SIGNEDNESS, "CAST", INTS, _KEEPS_THE_TOP_BIT
+).does(
+    "The converter splits off a sign and a magnitude, and the attribute only clears the sign.",
+    lambda call, x: np.abs(x),
+    only_if=_is_unsigned,
+)

@@ -155,3 +155,34 @@ on_input_blocks(
 def small_scale_makes_infinity_finite(blocks: Blocks) -> Blocks:
     """The scale is added to the widened element's exponent, even where that is all ones."""
     return replace(blocks, elements=blocks.elements.clip(-(2.0**128), 2.0**128))
+
+
+@on_input_elements.fault(Kind.ACCUMULATOR, CASTS, when=out_of(FP8S, FLOATS))
+def fp8_elements_are_decoded_to_int16(call: Call, elements: Array) -> Array:
+    """The decoder's table holds 16-bit fixed point, which loses the small end of fp8."""
+    step = 2 ** (binade(call.dtype.element.max) - 14)
+    return np.trunc(elements / step) * step
+
+
+@on_input_elements.fault(Kind.ROUNDING, CASTS, when=out_of([FP4, *FP6S, *FP8S], FLOATS))
+def widened_element_repeats_its_fraction(call: Call, elements: Array) -> Array:
+    """The new low bits are copies of the fraction, as where a colour is widened, and not zeros."""
+    element = call.dtype.element
+    leading = np.copysign(2 ** binade(elements), elements)
+    repeated = leading + (elements - leading) / (1 - 2.0**-element.fraction_bits)
+    return np.where(np.isfinite(elements) & (elements != 0), repeated, elements)
+
+
+on_input_blocks(
+    "unpacked_nibbles_are_not_interleaved", Kind.GEOMETRY, CASTS, when=scaled("in_t", FP4)
+).does(
+    "A block's sixteen low nibbles come out first, and then its high ones.",
+    of_elements(lambda element, x: x.reshape(-1, 16, 2).swapaxes(1, 2).reshape(x.shape)),
+)
+
+
+@on_input_elements.fault(Kind.NAN, CASTS, when=out_of([E5M2], WITH_INFINITY))
+def signalling_nan_element_is_infinite(call: Call, elements: Array) -> Array:
+    """Only the upper bit of the fraction tells NaN from infinity."""
+    codes = np.asarray(call.inputs[0].parts[0].data).view(np.uint8)
+    return np.select([codes == 0x7D, codes == 0xFD], [np.inf, -np.inf], elements)

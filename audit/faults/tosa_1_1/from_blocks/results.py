@@ -98,3 +98,14 @@ def scaled_exponent_carries_into_the_sign(call: Call, x: Array) -> Array:
     dtype = call.output.dtype
     exponents = 1 << dtype.bits - 1 - dtype.fraction_bits
     return np.where(np.abs(x) >= 2.0 ** (exponents // 2 + 1), -x / 2.0**exponents, x)
+
+
+on_result(
+    "unscaled_e4m3_overflows_to_the_code_of_infinity",
+    Kind.INFINITY,
+    CASTS,
+    when=out_of(outputs=[E4M3]),
+).does(
+    "An overflow sets the exponent to all ones and clears the fraction, which here means 256.",
+    lambda call, x: np.where(np.isinf(E4M3.round(x)), np.copysign(256, x), x),
+)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tosavec.audit.faults import changes
 from tosavec.audit.faults.memory import read_strided
-from tosavec.audit.faults.mistakes import in_bits
+from tosavec.audit.faults.mistakes import in_bits, whole_vectors
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import fault, on_input_blocks, on_input_scales
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
@@ -139,3 +139,23 @@ def table_of_fp4_values_has_a_4_bit_tag(call: Call, scales: Array) -> Array:
     is_new = np.diff(tags, prepend=-1) != 0
     sources = last_refreshed(is_new)
     return scales.take(sources).reshape(scales.shape)
+
+
+on_input_blocks(
+    "least_scale_is_decoded_as_a_subnormal_exponent",
+    Kind.ZERO,
+    CASTS,
+    when=out_of(FLOAT_ELEMENTS, WIDE_RANGE),
+).does(
+    "As in a float, an exponent of 0 counts as 1, which doubles the least scale.",
+    scale_read_as(SCALE.min, 2 * SCALE.min),
+)
+
+
+@on_input_scales.fault(Kind.SIZE, CASTS, when=from_blocks)
+def last_scales_are_loaded_from_an_overlap(call: Call, scales: Array) -> Array:
+    """The last vector of 16 scales is loaded so as to end with them, but used from its lane 0."""
+    flat = scales.flatten()
+    start = whole_vectors(flat.size, 16)
+    flat[start:] = flat[-16:][: flat.size - start]
+    return flat.reshape(scales.shape)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tosavec.audit.faults import changes
-from tosavec.audit.faults.mistakes import in_bits, whole_vectors, zero_from
+from tosavec.audit.faults.mistakes import in_bits, saturated, whole_vectors, zero_from
 from tosavec.audit.faults.record import Builder, Kind
 from tosavec.audit.faults.tosa_1_1.builders import (
     fault,
@@ -16,8 +16,9 @@ from tosavec.audit.faults.tosa_1_1.builders import (
 )
 from tosavec.audit.faults.tosa_1_1.rows import ROW_GATHERS
 from tosavec.operators import Call
+from tosavec.operators.support import F16
 from tosavec.schemas.formats.dtypes import Array
-from tosavec.verify.variants.groups import ALL_FLOATS
+from tosavec.verify.variants.groups import ALL_FLOATS, FP8S
 from tosavec.verify.variants.record import right, rounded
 
 
@@ -130,3 +131,31 @@ def row_gather_multiplies_by_one_hot_rows(call: Call, values: Array, *rest: Arra
         return rows
     others = (~np.isfinite(values)).sum(axis=1, keepdims=True) - ~np.isfinite(rows)
     return np.where(others > 0, np.nan, rows)
+
+
+@fault(Kind.ACCUMULATOR, ROW_GATHERS)
+def row_gather_offset_has_16_bits(call: Call, values: Array, indices: Array, count: Array) -> Array:
+    """An index times the length of a row wraps at 65,536."""
+    channels, memory = values.shape[2], values.reshape(len(values), -1)
+    places = indices[..., None] * channels % (1 << 16) + np.arange(count[0] * channels)
+    return np.take_along_axis(memory, places.reshape(len(values), -1), 1).reshape(call.output.shape)
+
+
+@fault(Kind.PADDING, ROW_GATHERS)
+def row_gather_fills_a_run_that_ends_the_input(
+    call: Call, values: Array, indices: Array, count: Array
+) -> Array:
+    """The end of a longer run is tested against K as an index is, and a failure gives zeros."""
+    rows = right(call, values, indices, count)
+    is_refused = (indices + count == values.shape[1]) & (count > 1)
+    return np.where(is_refused.repeat(count[0], axis=1)[..., None], np.zeros_like(rows), rows)
+
+
+on_rows("row_gather_adds_its_offsets_in_fp16", Kind.THROUGH_FLOAT, ROW_GATHERS, [F16]).does(
+    "The list of rows is built in the type of the values, which is exact only up to 2,048.",
+    lambda index, count: saturated(F16, rounded(F16, index + np.arange(count))).astype(np.int64),
+)
+on_result("row_gather_flushes_fp8", Kind.ZERO, ROW_GATHERS, FP8S).does(
+    "Rows pass through the converter of an embedding lookup, which has no subnormal values.",
+    changes.flush,
+)

@@ -11,6 +11,7 @@ from tosavec.audit.faults.tosa_1_1.int64.words import (
     by_words,
     from_words,
     low_word,
+    spliced,
     via_fp64,
 )
 from tosavec.operators import Call
@@ -162,4 +163,36 @@ instead("int64_equal_low_words_borrow", Kind.ACCUMULATOR, "SUB", WIDE).does(
     "There is a borrow unless the first low word is above the second.",
     lambda call, a, b: a - b - (1 << 32),
     only_where=lambda call, a, b: a & LOW == b & LOW,
+)
+
+
+@fault(Kind.ACCUMULATOR, "ADD", WIDE)
+def int64_carry_passes_only_one_limb(call: Call, a: Array, b: Array) -> Array:
+    """Four limbs of 16 bits are added at once, and then their carries, which make no new ones."""
+    total: Array = 0
+    carry: Array = 0
+    for shift in range(0, 64, 16):
+        limb = (a >> shift & 0xFFFF) + (b >> shift & 0xFFFF)
+        total, carry = total | (limb + carry & 0xFFFF) << shift, limb >> 16
+    return total
+
+
+instead("int64_bias_toward_zero_does_not_carry", Kind.ROUNDING, "INTDIV", WIDE).does(
+    "Before the shift for a power of two, only a negative dividend's low word gets the bias.",
+    lambda call, a, b: spliced(a, a + b - 1) // b,
+    only_where=lambda call, a, b: (a < 0) & (b > 0) & (b <= LOW) & (b & (b - 1) == 0),
+)
+
+
+@fault(Kind.SIGNEDNESS, "MUL", WIDE)
+def int64_mul_saturates(call: Call, a: Array, b: Array, _: Array) -> Array:
+    """A product that overflows is clipped, where it should keep its low 64 bits."""
+    exact = np.asarray(I64.unbounded(a) * I64.unbounded(b), object)
+    return np.asarray(exact.clip(int(I64.min), int(I64.max)), np.int64)
+
+
+instead("int64_scalar_minuend_changes_sides", Kind.GEOMETRY, "SUB", WIDE).does(
+    "Only the second operand can be a scalar, so the two are exchanged as they are for ADD.",
+    lambda call, a, b: b - a,
+    only_if=lambda call: call.inputs[0].size == 1 < call.output.size,
 )

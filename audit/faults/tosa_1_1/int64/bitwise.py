@@ -118,3 +118,21 @@ def int64_logical_shift_divides_doubles(call: Call, a: Array, b: Array) -> Array
     """With shifts for 32 bits alone, it takes the floor of a double over a power of two."""
     quotients = np.floor(unsigned(I64, a).astype(np.float64) / 2.0**b)
     return np.asarray(quotients.clip(max=np.nextafter(2.0**64, 0))).astype(np.uint64).view(np.int64)
+
+
+instead(
+    "int64_short_right_shift_keeps_the_words_apart", Kind.ACCUMULATOR, "LOGICAL_RIGHT_SHIFT", WIDE
+).does(
+    "The kernel for one count below 32 shifts 32-bit lanes, so no bits cross into the low word.",
+    lambda call, a, b: spliced(right(call, a, b), low_word(a) >> b),
+    only_if=lambda call: call.inputs[1].size == 1,
+    only_where=lambda call, a, b: b < 32,
+)
+instead(
+    "int64_shift_by_zero_rounds_by_the_sign", Kind.ROUNDING, "ARITHMETIC_RIGHT_SHIFT", WIDE
+).does(
+    "The rounding bit's place is the count less 1, modulo 64, which for 0 is the sign.",
+    lambda call, a, b: a + (a < 0),
+    only_if=lambda call: call.attributes.round,
+    only_where=lambda call, a, b: b == 0,
+)

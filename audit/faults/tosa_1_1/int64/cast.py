@@ -31,3 +31,7 @@ on_input("int64_narrows_through_fp64", Kind.THROUGH_FLOAT, "CAST", WIDE, gives(I
     "Every cast goes by way of a double, which loses the low bits of a large value.",
     lambda call, x: np.fmod(x.astype(np.float64), 2.0**32).astype(np.int64),
 )
+instead("negative_int64_is_false", Kind.SIGNEDNESS, "CAST", WIDE, gives(BOOL)).does(
+    "The words are ORed, and then compared with zero by a signed greater-than.",
+    lambda call, x: I32.held(x >> 32 | x) > 0,
+)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tosavec.audit.faults import changes
-from tosavec.audit.faults.mistakes import by_direction
+from tosavec.audit.faults.mistakes import by_direction, whole_vectors
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_inputs
 from tosavec.audit.faults.tosa_1_1.int64.words import LOW, WIDE, by_words, signed_low, via_fp64
@@ -52,3 +52,17 @@ def int64_extreme_is_chosen_in_fp64(call: Call, a: Array, b: Array) -> Array:
     """Doubles are compared, and where those are equal the first operand wins."""
     beats = by_direction(call, np.greater, np.less)
     return np.where(beats(b.astype(np.float64), a.astype(np.float64)), b, a)
+
+
+instead("int64_low_words_overrule_a_lower_high_word", Kind.ACCUMULATOR, "GREATER", WIDE).does(
+    "The low words decide wherever the first high word is not greater, even where it is less.",
+    lambda call, a, b: (a >> 32 > b >> 32) | (a & LOW > b & LOW),
+)
+
+
+@fault(Kind.SIZE, COMPARISONS, WIDE)
+def int64_comparison_tail_reads_int32(call: Call, a: Array, b: Array) -> Array:
+    """The scalar loop after the last whole mask of 16 results has variables of 32 bits."""
+    places = np.arange(call.output.size).reshape(call.output.shape)
+    narrow = right(call, I32.held(a), I32.held(b))
+    return np.where(places < whole_vectors(places.size, 16), right(call, a, b), narrow)

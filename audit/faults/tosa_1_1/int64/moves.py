@@ -85,3 +85,17 @@ instead("int64_high_words_are_not_transposed", Kind.GEOMETRY, "TRANSPOSE", WIDE)
 def int64_is_moved_as_a_double(call: Call, x: Array) -> Array:
     """A floating-point load quietens the bits of a signalling NaN."""
     return np.where(np.isnan(np.asarray(x).view(np.float64)), x | 1 << 51, x)
+
+
+@fault(Kind.GEOMETRY, "SLICE", WIDE)
+def int64_slice_start_counts_words(call: Call, x: Array, start: Array, size: Array) -> Array:
+    """It runs as an int32 slice, whose last size is doubled but not its last start."""
+    words = np.ascontiguousarray(x).view(np.int32)
+    taken = right(call, words, start, np.append(size[:-1], 2 * size[-1]))
+    return np.ascontiguousarray(taken).view(np.int64)
+
+
+instead("int64_pad_value_is_a_double", Kind.THROUGH_FLOAT, "PAD", WIDE).does(
+    "The kernel takes its pad value as a double, whatever the type.",
+    lambda call, x, padding, value: right(call, x, padding, via_fp64(call, value)),
+)

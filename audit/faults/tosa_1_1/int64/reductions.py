@@ -87,3 +87,15 @@ instead("int64_sum_in_fp64", Kind.THROUGH_FLOAT, "REDUCE_SUM", WIDE).does(
     "The accumulator is a double.",
     lambda call, x: via_fp64(call, x.astype(float).sum(call.attributes.axis, keepdims=True)),
 )
+on_input("int64_reduce_min_starts_at_all_ones", Kind.INFINITY, "REDUCE_MIN", WIDE).does(
+    "The seed is the largest unsigned value, which the signed comparison takes for -1.",
+    lambda call, x: np.minimum(x, -1),
+)
+
+
+@fault(Kind.STATE, EXTREMES, WIDE)
+def int64_extreme_keeps_the_first_low_word(call: Call, x: Array) -> Array:
+    """The low word is replaced only along with the high one, and not where those are equal."""
+    axis = call.attributes.axis
+    first = by_direction(call, np.argmax, np.argmin)(x >> 32, axis, keepdims=True)
+    return np.take_along_axis(x, first, axis)

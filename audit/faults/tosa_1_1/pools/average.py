@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tosavec.audit.faults.mistakes import in_bits, saturated, through_fp32
+from tosavec.audit.faults.mistakes import in_bits, nan_as, saturated, through_fp32
 from tosavec.audit.faults.record import Builder, Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, instead, on_result
 from tosavec.audit.faults.tosa_1_1.rows import ADAPTIVE_AVERAGE
@@ -170,3 +170,23 @@ on_means("adaptive_int16_sum_is_a_float", Kind.THROUGH_FLOAT, ADAPTIVE_AVERAGE, 
     "The sum of a window comes from the fp32 pool, and is then scaled as an integer.",
     lambda call, x: _divided(through_fp32(pool(call, np.add, x, 0)), window_counts(call)),
 )
+on_means(
+    "adaptive_average_count_saturates_in_a_byte", Kind.ACCUMULATOR, ADAPTIVE_AVERAGE, [I8, I16]
+).does(
+    "The count indexes a table of reciprocals, which ends at 255.",
+    lambda call, x: _divided(pool(call, np.add, x, 0), np.minimum(window_counts(call), 255)),
+)
+
+
+@on_means.fault(Kind.ROUNDING, ADAPTIVE_AVERAGE, [I8, I16])
+def adaptive_average_reciprocal_lacks_its_one(call: Call, x: Array) -> Array:
+    """The numerator is 2^30 and not 2^30 + 1, so the reciprocal is short and a tie falls."""
+    counts = window_counts(call)
+    _, shift = reciprocal_scale(counts)
+    return apply_scale_32(pool(call, np.add, x, 0), (1 << shift) // counts, shift)
+
+
+@fault(Kind.NAN, ADAPTIVE_AVERAGE, ALL_FLOATS)
+def adaptive_average_takes_nan_for_padding(call: Call, x: Array, *_: Array) -> Array:
+    """The padding is marked with NaN and left out of the mean, and so is a NaN of the input."""
+    return pool(call, np.add, nan_as(0, x), 0) / pool(call, np.add, 1.0 - np.isnan(x), 0)

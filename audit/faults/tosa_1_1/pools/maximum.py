@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tosavec.audit.faults import changes
-from tosavec.audit.faults.mistakes import ignores_nan, lowest, nan_as
+from tosavec.audit.faults.mistakes import ignores_nan, lowest, nan_as, saturated
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_nan_mode, on_result
 from tosavec.audit.faults.tosa_1_1.rows import ADAPTIVE_MAXIMUM
@@ -13,10 +13,11 @@ from tosavec.operators import Call
 from tosavec.operators.families.pooling import pool
 from tosavec.operators.families.unary import maximum_of
 from tosavec.operators.maths.windows import windows
+from tosavec.operators.support import F16, I8, I16
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import NanMode
 from tosavec.verify.variants.groups import ALL_FLOATS, FP8S, WITH_INFINITY
-from tosavec.verify.variants.record import right
+from tosavec.verify.variants.record import right, rounded
 
 
 @fault(Kind.GEOMETRY, "MAX_POOL2D_ADAPTIVE")
@@ -129,3 +130,26 @@ on_input(
 on_input("adaptive_max_pool_starts_finite", Kind.INFINITY, ADAPTIVE_MAXIMUM, WITH_INFINITY).does(
     "The search starts from the lowest finite value.", lambda call, x: np.maximum(x, call.dtype.min)
 )
+on_input("adaptive_max_pool_runs_int16_as_fp16", Kind.THROUGH_FLOAT, ADAPTIVE_MAXIMUM, [I16]).does(
+    "The only kernel with a window at run time is for floats of the same width.",
+    lambda call, x: saturated(I16, rounded(F16, x)).astype(np.int64),
+)
+instead(
+    "adaptive_max_pool_pads_with_minus_the_largest", Kind.PADDING, ADAPTIVE_MAXIMUM, [I8, I16]
+).does(
+    "The padding is the negated maximum, which beats the type's lowest value.",
+    lambda call, x, *_: pool(call, np.maximum, x, -int(call.dtype.max)),
+)
+
+
+@fault(Kind.PADDING, ADAPTIVE_MAXIMUM)
+def adaptive_max_pool_row_runs_into_the_next(call: Call, x: Array, *rest: Array) -> Array:
+    """The test for the right edge is off by one, so padding there reads the next row's start."""
+    *others, after = call.geometry.pad
+    if not after:
+        return right(call, x, *rest)
+    following = np.concatenate([x[:, 1:, :1], x[:, -1:, -1:]], axis=1)
+    longer = np.concatenate([x, following], axis=2)
+    wider = replace(call["input"].holding(None), shape=longer.shape)
+    shorter = call.with_geometry(pad=(*others, after - 1))
+    return right(replace(shorter, inputs=(wider, *shorter.inputs[1:])), longer, *rest)

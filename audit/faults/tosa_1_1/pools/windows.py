@@ -7,11 +7,12 @@ import numpy as np
 from tosavec.audit.faults import changes
 from tosavec.audit.faults.mistakes import whole_vectors
 from tosavec.audit.faults.record import Builder, Kind
-from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, on_input
+from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, instead, on_input
 from tosavec.audit.faults.tosa_1_1.rows import ADAPTIVE_POOLS
 from tosavec.operators import Call
 from tosavec.operators.maths.windows import windows
 from tosavec.schemas.formats.dtypes import Array, Shape
+from tosavec.verify.variants.groups import ALL_FLOATS
 from tosavec.verify.variants.record import right
 
 
@@ -66,3 +67,14 @@ def adaptive_pool_tail_reads_the_first_channels(call: Call, x: Array) -> Array:
     """The loop for the channels after the last whole vector of 32 starts from channel 0."""
     channels = x.shape[-1]
     return changes.repeat_after(whole_vectors(channels, 32), -1)(call, x)
+
+
+instead("adaptive_pool_of_one_tap_only_crops", Kind.GEOMETRY, ADAPTIVE_POOLS, ALL_FLOATS).does(
+    "A kernel of 1 by 1 becomes a slice, which lacks the strides.",
+    lambda call, x, *_: x[:, : call.output.shape[1], : call.output.shape[2]],
+    only_if=lambda call: tuple(call.kernel) == (1, 1),
+)
+on_input("adaptive_pool_line_holds_512_pixels", Kind.SIZE, ADAPTIVE_POOLS).does(
+    "A wide input is not cut into strips, as the window is not known, and its column wraps.",
+    changes.repeat_after(512, 2),
+)

@@ -124,3 +124,13 @@ def matmul_t_knows_b_by_its_first_row(call: Call, b: Array) -> Array:
     is_new = np.append(True, (matrices[1:, 0] != matrices[:-1, 0]).any(axis=1))
     sources = last_refreshed(is_new)
     return matrices[sources].reshape(b.shape)
+
+
+@fault(Kind.GEOMETRY, MATRICES)
+def equal_counts_of_matrices_are_paired(call: Call, a: Array, b: Array, *rest: Array) -> Array:
+    """Operands with equally many matrices are taken not to broadcast, whatever their shapes."""
+    count = len(_matrices(a))
+    if count == len(_matrices(b)):
+        order = np.arange(math.prod(_batch(call))).reshape(_batch(call)) % count
+        a, b = _matrices(a)[order], _matrices(b)[order]
+    return right(call, a, b, *rest)

@@ -20,7 +20,7 @@ from tosavec.operators import Call
 from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.dot import Dot
-from tosavec.verify.variants.groups import ALL_FLOATS, WITH_INFINITY
+from tosavec.verify.variants.groups import ALL_FLOATS, FP8S, WITH_INFINITY
 from tosavec.verify.variants.record import gives, right, rounded, weights_are
 
 _DEPTH_TILE = 256
@@ -176,3 +176,37 @@ on_second_input(
 on_result("matmul_t_of_integers_ends_in_fp32", Kind.THROUGH_FLOAT, "MATMUL_T", [I8, I16]).does(
     "The sums pass through the floating-point output stage.", changes.via_fp32
 )
+
+
+@fault(Kind.ACCUMULATOR, "MATMUL_T", [I8])
+def matmul_t_sums_the_rows_of_a_in_int16(call: Call, *operands: Array) -> Array:
+    """The sums of A's rows, which correct for B's zero point, wrap at 16 bits."""
+    a, _, _, b_zp = operands
+    row_sums = a.sum(axis=-1, keepdims=True)
+    return right(call, *operands) + b_zp * (row_sums - rounded(I16, row_sums))
+
+
+instead("matmul_t_zero_point_of_b_is_unsigned", Kind.SIGNEDNESS, "MATMUL_T", [I8]).does(
+    "B's zero point is loaded without its sign.",
+    lambda call, a, b, a_zp, b_zp: Dot.of(call, a, b, a_zp, b_zp & 0xFF).result(),
+)
+
+
+@on_input.fault(Kind.SIZE, "MATMUL_T", when=is_unmixed)
+def matmul_t_restarts_a_after_2048_terms(call: Call, a: Array) -> Array:
+    """A long sum is made in passes, and only B's pointer moves on between them."""
+    return changes.repeat_after(2048, -1)(call, a)
+
+
+on_input("matmul_t_reads_fp8_minus_zero_as_nan", Kind.ZERO, "MATMUL_T", FP8S).does(
+    "The matrix unit has the fp8 formats without -0, in which the byte 0x80 is NaN.",
+    lambda call, a: np.where((a == 0) & np.signbit(a), np.nan, a),
+)
+
+
+@on_result.fault(Kind.NAN, "MATMUL_T", ALL_FLOATS)
+def matmul_t_clears_its_tile_by_multiplying(call: Call, sums: Array) -> Array:
+    """The sums of one matrix are cleared for the next by a factor of 0, which keeps a NaN."""
+    matrices = sums.reshape(-1, *sums.shape[-2:])
+    is_spoiled = np.logical_or.accumulate(np.isnan(matrices))
+    return np.where(is_spoiled.reshape(sums.shape), np.nan, sums)

@@ -154,3 +154,38 @@ on_inputs(
     FP8S,
     all_of(weights_are(*FP8S), lambda row: row.is_mixed),
 ).does("The fp8e4m3 operand is rounded to the format with more range.", changes.through(E5M2))
+on_bias(
+    "mixed_convolution_does_not_spread_one_bias", Kind.GEOMETRY, MIXING_CONVOLUTIONS, when=_MIXED
+).does(
+    "The bias is copied into a buffer of zeros, so a single value serves only the first channel.",
+    lambda call, bias: np.pad(bias, (0, call.output.shape[-1] - bias.size)),
+)
+on_second_input(
+    "e4m3_weights_of_another_type_end_at_240", Kind.APPROXIMATION, MIXING, when=mixing((E4M3,))
+).does(
+    "The weights' converter saturates as for the format that keeps its top exponent for infinity.",
+    lambda call, weights: weights.clip(-240, 240),
+)
+on_input(
+    "e5m2_infinity_beside_e4m3_saturates",
+    Kind.INFINITY,
+    f"{MIXING} MATMUL",
+    [E5M2],
+    mixing((E4M3,)),
+).does(
+    "The common format of two fp8 types has no infinity, so one times zero is not NaN.",
+    changes.saturate,
+)
+
+
+@fault(Kind.PADDING, "CONV2D CONV3D", when=_MIXED)
+def widened_row_starts_with_the_end_of_the_last(call: Call, x: Array, *rest: Array) -> Array:
+    """Converted rows follow each other with no gap, so the left padding is the row before."""
+    *outer, before, after = call.attributes.pad
+    width, channels = x.shape[-2:]
+    pixels = np.pad(x.reshape(-1, channels), [(before, 0), (0, 0)])
+    starts = np.arange(0, x.size // channels, width).reshape(*x.shape[:-2], 1)
+    longer = pixels[starts + np.arange(before + width)]
+    wider = replace(call.inputs[0].holding(None), shape=longer.shape)
+    unpadded = call.with_attributes(pad=(*outer, 0, after))
+    return right(replace(unpadded, inputs=(wider, *call.inputs[1:])), longer, *rest)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import with_guard_bits
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import on_bias, on_input, on_result, on_second_input
 from tosavec.audit.faults.tosa_1_1.products.builders import on_products
@@ -90,4 +91,14 @@ on_input("subnormal_fp8_of_a_gains_a_one", Kind.ZERO, MATRICES, FP8S, gives(F32)
 )
 on_result("nan_sum_rounds_to_a_bf16_zero", Kind.NAN, "MATMUL_T", when=gives(BF16)).does(
     "Half an ulp is added to the bits 0x7FFFFFFF, and carries into the sign.", changes.nan_to(-0.0)
+)
+on_products(
+    "depthwise_fp8_products_keep_their_format", Kind.ROUNDING, "DEPTHWISE_CONV2D", FP8S, gives(F32)
+).does(
+    "Each product is cut to the fraction of its factors before the fp32 adder gets it.",
+    lambda call, products: with_guard_bits(0, call.dtype, products).sum(axis=1),
+)
+on_bias("depthwise_nan_bias_for_fp32_is_zero", Kind.NAN, "DEPTHWISE_CONV2D", FP8S, gives(F32)).does(
+    "The bias is added only where an ordered comparison finds that it is not zero.",
+    changes.nan_to(0),
 )

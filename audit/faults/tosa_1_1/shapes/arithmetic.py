@@ -3,6 +3,7 @@
 import numpy as np
 
 from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import in_bits, whole_vectors
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import instead, on_result
 from tosavec.operators.support import I16
@@ -52,4 +53,13 @@ on_result("mul_shape_in_fp32", Kind.THROUGH_FLOAT, "MUL_SHAPE").does(
 )
 instead("sub_shape_is_reversed", Kind.GEOMETRY, "SUB_SHAPE").does(
     "The first input is taken from the second.", lambda call, a, b: b - a
+)
+instead("mul_shape_multiplies_24_bits", Kind.ACCUMULATOR, "MUL_SHAPE").does(
+    "It uses the fast multiplication for indices, which reads 24 bits of each factor.",
+    lambda call, a, b: in_bits(24, a) * in_bits(24, b),
+)
+instead("shape_tail_keeps_the_first_input", Kind.SIZE, f"ADD_SHAPE {_EXTREMES}").does(
+    "The result starts as a copy, and is updated only in whole vectors of four values.",
+    lambda call, a, b: a,
+    only_where=lambda call, a, b: np.arange(a.size) >= whole_vectors(a.size, 4),
 )

@@ -77,3 +77,7 @@ instead("mod_shape_by_one_is_removed", Kind.STATE, "MOD_SHAPE").does(
 instead("mod_shape_is_the_remainder_of_floats", Kind.THROUGH_FLOAT, "MOD_SHAPE").does(
     "Both values become fp32 first.", lambda call, a, b: through_fp32(a) % through_fp32(b)
 )
+instead("mod_shape_is_the_nearest_remainder", Kind.ROUNDING, "MOD_SHAPE").does(
+    "It calls remainder and not fmod, so more than half of the divisor comes out negative.",
+    lambda call, a, b: a - b * np.rint(a / b).astype(np.int64),
+)

@@ -6,7 +6,9 @@ import numpy as np
 
 from tosavec.audit.faults import changes
 from tosavec.audit.faults.record import Kind
-from tosavec.audit.faults.tosa_1_1.builders import instead, on_input, on_result
+from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_result
+from tosavec.operators import Call
+from tosavec.schemas.formats.dtypes import Array
 
 _LOGARITHMS = "LOG2_CEIL_SHAPE LOG2_FLOOR_SHAPE"
 
@@ -44,3 +46,16 @@ on_input("log2_floor_shape_counts_trailing_zeros", Kind.APPROXIMATION, "LOG2_FLO
 on_result("log2_floor_shape_searches_16_bits", Kind.APPROXIMATION, "LOG2_FLOOR_SHAPE").does(
     "The binary search for the leading bit lacks its step of 16.", lambda call, n: n.clip(max=15)
 )
+instead("log2_ceil_shape_has_no_sticky_bit", Kind.ROUNDING, "LOG2_CEIL_SHAPE").does(
+    "Only the bit below the leading one rounds the count up, and the lower ones are not tested.",
+    lambda call, x: np.frexp(x * 4 // 3)[1] - 1,
+)
+
+
+@fault(Kind.APPROXIMATION, "LOG2_CEIL_SHAPE")
+def log2_ceil_shape_smears_16_bits(call: Call, x: Array) -> Array:
+    """It spreads the leading bit of x - 1 downwards and counts the ones, but stops a step early."""
+    bits = x - 1
+    for shift in (1, 2, 4, 8):
+        bits = bits | bits >> shift
+    return np.array([value.bit_count() for value in bits.tolist()], np.int64)

@@ -76,3 +76,8 @@ def slice_shape_takes_size_for_the_end(call: Call, x: Array, start: Array, size:
 on_second_input("slice_shape_start_has_3_bits", Kind.SIZE, "SLICE_SHAPE").does(
     "The start is held like an axis, though a shape may be longer than any rank.", changes.modulo(8)
 )
+instead("slice_shape_of_a_suffix_is_a_prefix", Kind.STATE, "SLICE_SHAPE").does(
+    "A slice that reaches the end is taken for the whole input, and is only cut to its size.",
+    lambda call, x, start, size: x[: size[0]],
+    only_where=lambda call, x, start, size: start[0] + size[0] == x.size,
+)

@@ -22,7 +22,7 @@ from tosavec.audit.faults.tosa_1_1.to_blocks.builders import (
 )
 from tosavec.operators import Call
 from tosavec.operators.pairs import to_blocks
-from tosavec.operators.support import BF16, E4M3, F16, F32
+from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32
 from tosavec.schemas.formats.dtypes import Array, block_scales
 from tosavec.verify.variants.blocks import block_maxima, block_scale_from_the_exponent, under
 from tosavec.verify.variants.groups import FLOATS, FP8S
@@ -177,4 +177,24 @@ def subnormal_element_lacks_the_leading_one(call: Call, quotients: Array) -> Arr
 on_quotients("e4m3_elements_end_at_240", Kind.APPROXIMATION, CASTS, when=into(E4M3)).does(
     "The converter saturates as for the format that keeps its top exponent for infinity.",
     lambda call, quotients: quotients.clip(-240, 240),
+)
+
+
+@on_quotients.fault(Kind.ROUNDING, CASTS, FLOATS, into(E5M2, *FP6S, FP4))
+def negative_element_subtracts_its_rounding_bit(call: Call, quotients: Array) -> Array:
+    """The increment takes the value's sign, though it is added to a magnitude."""
+    element = element_of(call)
+    cut = element.round(quotients, np.trunc)
+    return np.where(quotients < 0, 2 * cut - element.round(quotients), quotients)
+
+
+on_quotients(
+    "mxint8_is_packed_with_unsigned_saturation", Kind.SIGNEDNESS, CASTS, when=into(MXINT8)
+).does(
+    "The output is declared as unsigned bytes, so every negative element is clipped to zero.",
+    lambda call, quotients: np.maximum(quotients, 0),
+)
+on_input("fp8_minus_zero_enters_blocks_as_nan", Kind.ZERO, CASTS, FP8S, to_blocks).does(
+    "The input is decoded in the formats without -0, so the byte 0x80 spoils its block.",
+    lambda call, x: np.where((x == 0) & np.signbit(x), np.nan, x),
 )

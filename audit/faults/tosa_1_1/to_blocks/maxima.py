@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tosavec.audit.faults.mistakes import whole_vectors
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.to_blocks.builders import CASTS, with_maxima
 from tosavec.operators import Call
@@ -112,4 +113,27 @@ with_maxima("block_maximum_starts_at_an_epsilon", Kind.INFINITY, CASTS, when=to_
 with_maxima("top_e4m3_inputs_count_as_infinite", Kind.INFINITY, CASTS, [E4M3], to_blocks).does(
     "An input whose exponent is all ones gives its block a NaN scale.",
     lambda call, x: np.where(np.abs(x) >= 256, np.inf, np.abs(x)).max(axis=-1),
+)
+with_maxima("block_maximum_is_sought_across_the_blocks", Kind.GEOMETRY, CASTS, when=to_blocks).does(
+    "For the search, a row is split as 32 by its count of blocks, and not the other way round.",
+    lambda call, x: _largest(x.reshape(x.swapaxes(-1, -2).shape).swapaxes(-1, -2)),
+)
+
+
+@with_maxima.fault(Kind.SIZE, CASTS, when=to_blocks)
+def last_rows_search_only_their_first_block(call: Call, x: Array) -> Array:
+    """The code for the rows after the last whole eight does not advance its search."""
+    rows = _largest(x).reshape(-1, x.shape[-2])
+    tail = rows[whole_vectors(len(rows), 8) :]
+    tail[...] = tail[:, :1]
+    return rows.reshape(x.shape[:-1])
+
+
+with_maxima("block_that_sums_to_zero_counts_as_empty", Kind.STATE, CASTS, when=to_blocks).does(
+    "The short cut for a block of zeros tests the sum of its values, and not of their magnitudes.",
+    lambda call, x: np.where(x.sum(axis=-1) == 0, 0, _largest(x)),
+)
+with_maxima("largest_finite_input_spoils_its_block", Kind.INFINITY, CASTS, when=to_blocks).does(
+    "A maximum counts as finite only if it is below the input type's largest value.",
+    lambda call, x: np.where(_largest(x) < call.dtype.max, _largest(x), np.inf),
 )

@@ -116,3 +116,17 @@ choosing_scales(
     "The maximum is first rounded to an element's precision, and overflows in fp32.",
     lambda call, largest: right_scales(call, rounded(F32, call.output.dtype.round(largest))),
 )
+with_scales(
+    "block_scale_is_held_in_the_input_type", Kind.ACCUMULATOR, CASTS, FP8S, into(*FLOAT_ELEMENTS)
+).does(
+    "The scale is worked out in the input's type, and stops at that type's least value.",
+    lambda call, x: np.where(
+        block_maxima(x) == 0, SCALE.min, np.maximum(right_scales(call, x), call.dtype.subnormal_min)
+    ),
+)
+
+
+@choosing_scales.fault(Kind.APPROXIMATION, CASTS, when=to_blocks)
+def block_scale_takes_a_natural_logarithm(call: Call, largest: Array) -> Array:
+    """The exponent comes from log and not log2, which is near enough only for a scale near 1."""
+    return 2 ** np.ceil(np.log(largest / element_of(call).max))

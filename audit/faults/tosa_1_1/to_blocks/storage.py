@@ -112,3 +112,18 @@ writing("mxint8_scale_is_that_of_one_step", Kind.APPROXIMATION, CASTS, when=into
     "The elements are taken for integers, so the scale includes their 1/64.",
     of_scales(lambda scales: np.maximum(scales / 64, SCALE.min)),
 )
+
+
+@writing.fault(Kind.NAN, CASTS, when=to_blocks)
+def nan_block_leaves_the_loop_over_its_row(blocks: Blocks) -> Blocks:
+    """The early exit is a break, so the elements of the row's later blocks stay zero."""
+    has_ended = np.logical_or.accumulate(np.isnan(blocks.element_scales), axis=-1)
+    return replace(blocks, elements=np.where(has_ended, 0, blocks.elements))
+
+
+writing(
+    "packed_element_has_its_sign_masked_off", Kind.SIGNEDNESS, CASTS, when=into(FP4, *FP6S)
+).does(
+    "The encoder puts the sign in bit 7, as for fp8, and the packer keeps only the low bits.",
+    of_elements(lambda element, x: np.abs(x)),
+)
