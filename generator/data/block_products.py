@@ -18,7 +18,7 @@ from tosavec.schemas.graph import Tensor
 from tosavec.verify.tolerances import DotData
 
 _KINDS = _MIXED, _ONE_TERM, _FULL, _FEW_TERMS, _LOPSIDED = range(5)
-"""The kinds of row in a factor. One wrong term of few shows in spite of a loose bound."""
+"""The kinds of row in the first factor. One wrong term of few shows in spite of a loose bound."""
 
 # Powers of two, taken in turn. Together they reach both ends of the scales' range.
 _ROW_SHIFTS = (0, 0, 54, 0, -54, 0, 0, -54, 20)
@@ -26,8 +26,6 @@ _FILTER_SHIFTS = (0, 0, 0, 20, -20, 54, -54)
 _CANCELLING_SHIFTS = (0, 70, -70, 40, -40)
 _NEGLIGIBLE = (0, 0, 0, -32, 0, 0, -80, 0, 0, 0, -33, 0, 0, 0, -31, 0, 0)
 _SHIFTS_IN_FP16 = (0, 0, 0, -2, -5, 0, -11)
-_SOME_FAR_LARGER = (0, 0, 0, 0, 0, 8)
-"""So that the scale of a wrong block takes a sum beyond even a loose bound."""
 _LARGE_BIAS = 1032 - 2.0**-10
 """Its low bits are all set, so that cutting them off loses the most."""
 _ABOVE_THE_FLOOR = 8
@@ -74,11 +72,7 @@ def uneven_blocks(f: Filling) -> list[Array]:
     x = _any_values(f, first) * _not_zero(f, kinds[..., :1]) + 0.0
     lopsided = _lopsided(first, _by_row(f, (11, 7, 13, 10)))
     x = np.select([kinds == _FULL, kinds == _LOPSIDED], [_largest(f, first), lopsided], x)
-    kinds = _by_filter(f, (_MIXED, _MIXED, _FULL, _MIXED, _LOPSIDED))
-    signs, lopsided = _by_filter(f, (1, 1, 1, -1)), _lopsided(second, np.array(4))
-    special = [signs * _largest(f, second), lopsided]
-    weight = np.select([kinds == _FULL, kinds == _LOPSIDED], special, _any_values(f, second))
-    values = [_encoded(f, first, x), _encoded(f, second, weight)]
+    values = [_encoded(f, first, x), _encoded(f, second, _uneven_weights(f))]
     for bias in biases:  # a bias hides a small sum, and a sum the last bits of a small bias
         small = bias.dtype.widen(uniform(f, bias))
         place = np.arange(bias.size) % 4
@@ -86,6 +80,14 @@ def uneven_blocks(f: Filling) -> list[Array]:
     if _has_own_bounds(f.call):
         _spread_scales(f, values)
     return values
+
+
+def _uneven_weights(f: Filling) -> Array:
+    """Of every six filters, one is full, one lopsided, and one holds only 1, 0 and -1."""
+    tensor, place = f.operands[1], _by_filter(f, range(6))
+    full = _by_filter(f, (1, 1, 1, -1, -1)) * _largest(f, tensor)
+    special = [full, _lopsided(tensor, np.array(4)), f.draw.picks(tensor.shape, (1.0, 0.0, -1.0))]
+    return np.select([place == 2, place == 4, place == 5], special, _any_values(f, tensor))
 
 
 def _any_values(f: Filling, tensor: Tensor) -> Array:
@@ -123,15 +125,18 @@ def _has_own_bounds(call: Call) -> bool:
 
 
 def _encoded(f: Filling, tensor: Tensor, x: Array) -> Array:
-    """Each block's scale decides which of the elements' binades it uses: with a 4, the highest."""
+    """A block's scale decides which of the elements' binades it uses.
+
+    One whose largest value is 4 gets the highest, and one whose largest is 1 the subnormals.
+    """
     if not tensor.dtype.is_block_scaled:
         return x
     element, grid, (low, high) = tensor.dtype.element, grid_of(tensor), _power_range(f, tensor)
-    is_full = np.abs(x).reshape(*grid, BLOCK_SIZE).max(axis=-1) == 4
+    largest = np.abs(x).reshape(*grid, BLOCK_SIZE).max(axis=-1)
     powers = f.draw.integers(grid, low, high)
     rows = powers.reshape(-1, grid[-1])
     rows[1::4, 0] = rows[:-1:4, 0]  # some rows start like the row before, and then differ
-    powers = np.where(is_full, low, powers)
+    powers = np.select([largest == 4, largest == 1], [low, high], powers)
     elements = np.ldexp(x, -for_each_element(powers, tensor.shape))
     return with_scale_bytes(tensor, elements.clip(element.min, element.max), powers + BIAS)
 
@@ -189,7 +194,8 @@ def nan_blocks(f: Filling) -> list[Array]:
     """A few whole numbers to a sum, under unlike scales; a NaN scale or element in some sums."""
     x, weight, *biases = f.make("non_finite")
     is_kept = f.draw.integers(x.shape, 1, max(1, f.call.dot_length // 6)) == 1
-    x.reshape(-1, x.shape[-1])[20:23, 1] = np.nan  # whatever the stride, some window has one
+    rows = x.reshape(-1, x.shape[-1])  # in odd and even rows, so that no stride misses them all
+    rows[20:50:9, 1], rows[60:90:9, 2] = np.nan, np.inf
     is_kept[..., -1] |= f.draw.integers(x.shape[:-1], 0, 1) == 1  # the tail decides too
     if not f.operands[0].dtype.is_block_scaled:
         x = x * _ABOVE_THE_FLOOR
@@ -218,6 +224,6 @@ def _under_any_scales(f: Filling, tensor: Tensor, x: Array) -> Array:
     stays = is_finite | (is_second & element.has_nan)
     is_nan_block = ~stays.reshape(*grid, BLOCK_SIZE).all(axis=-1)
     elements = np.ldexp(np.where(stays, x, 0), -for_each_element(powers, x.shape))
-    if tensor is f.operands[1] and _has_wide_range(f.call):
-        powers = powers + f.draw.picks(grid, _SOME_FAR_LARGER)
+    if tensor is f.operands[1]:  # so that a wrong block's scale takes a sum beyond a loose bound
+        powers = powers + f.draw.picks(grid, (0, 0, 0, 0, 0, 8 if _has_wide_range(f.call) else 3))
     return with_scale_bytes(tensor, elements, np.where(is_nan_block, NAN_SCALE, powers + BIAS))

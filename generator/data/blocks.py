@@ -161,5 +161,8 @@ def block_binades(f: Filling) -> list[Array]:
         lanes = np.arange(tensor.size).reshape(tensor.shape) % BLOCK_SIZE
         fall = np.select([slopes > 0, slopes < 0], [lanes, BLOCK_SIZE - 1 - lanes])
         shares = np.ldexp(shares, -(fall // 3))
+        if tensor.size % 2 == 0:  # in a level block, each pair of values cancels
+            pairs = shares.reshape(-1, 2)[:, :1] * (1, -1)
+            shares = np.where(slopes == 0, pairs.reshape(tensor.shape), shares)
         values.append(shares * for_each_element(sizes, tensor.shape))
     return values

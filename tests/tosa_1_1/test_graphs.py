@@ -54,7 +54,7 @@ def test_a_mistake_with_shapes_is_named(line, cause):
 
 
 def test_the_released_version_has_no_such_operators():
-    with pytest.raises(BadInput, match="unknown operator 'dim'"):
+    with pytest.raises(BadInput, match="DIM needs --tosa-version"):
         sketch("reshape(x, shape=dim(x, axis=0))", spec=DEFAULT_SPEC)
 
 

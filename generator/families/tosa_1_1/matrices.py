@@ -24,7 +24,7 @@ def _batches(n: int) -> dict[str, tuple[Shape, Shape]]:
         "a_one": ((1,), (n,)),
         "b_one": ((n,), (1,)),
         "deep": ((2, n, 1, 3), (2, n, 1, 3)),
-        "crossed": ((2, 1, n), (1, 3, n)),
+        "crossed": ((3, 1, n), (1, 3, n)),
         "a_deeper": ((n, n), (n,)),
         "b_deeper": ((n, 1), (n, n, 2)),
         "a_deep": ((2, n, 1, 2), ()),

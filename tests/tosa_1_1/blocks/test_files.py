@@ -124,7 +124,7 @@ def test_an_array_may_be_a_pair_of_codes_of_packed_bytes_or_of_fp32_numbers():
 
 
 def test_values_without_their_scales_are_refused():
-    with pytest.raises(BadInput, match=r"needs \(elements, scales\)"):
+    with pytest.raises(BadInput, match=r"its elements and its scales"):
         conform(np.float32(SMALL.values), X)
 
 
