@@ -26,6 +26,7 @@ _FILTER_SHIFTS = (0, 0, 0, 20, -20, 54, -54)
 _CANCELLING_SHIFTS = (0, 70, -70, 40, -40)
 _NEGLIGIBLE = (0, 0, 0, -32, 0, 0, -80, 0, 0, 0, -33, 0, 0, 0, -31, 0, 0)
 _SHIFTS_IN_FP16 = (0, 0, 0, -2, -5, 0, -11)
+_CHANNEL_OF_INFINITY = 2
 _LARGE_BIAS = 1032 - 2.0**-10
 """Its low bits are all set, so that cutting them off loses the most."""
 _ABOVE_THE_FLOOR = 8
@@ -195,7 +196,7 @@ def nan_blocks(f: Filling) -> list[Array]:
     x, weight, *biases = f.make("non_finite")
     is_kept = f.draw.integers(x.shape, 1, max(1, f.call.dot_length // 6)) == 1
     rows = x.reshape(-1, x.shape[-1])  # in odd and even rows, so that no stride misses them all
-    rows[20:50:9, 1], rows[60:90:9, 2] = np.nan, np.inf
+    rows[20:50:9, 1], rows[60:90:9, _CHANNEL_OF_INFINITY] = np.nan, np.inf
     is_kept[..., -1] |= f.draw.integers(x.shape[:-1], 0, 1) == 1  # the tail decides too
     if not f.operands[0].dtype.is_block_scaled:
         x = x * _ABOVE_THE_FLOOR
@@ -213,7 +214,10 @@ def _planted_weights(f: Filling, weight: Array) -> Array:
     lanes, chosen = np.zeros((count, length)), np.arange(1, count, 2)
     places = np.resize((length - 1, f.draw.number(0, length - 1), 0), chosen.shape)
     lanes[chosen, places] = np.resize((np.nan, np.inf, np.nan, np.nan, -np.inf), chosen.shape)
-    return np.where(np.isfinite(weight), weight, 1) + from_lanes(lanes, tensor, axes)
+    weight = np.where(np.isfinite(weight), weight, 1)
+    meets_infinity = np.arange(tensor.shape[-1]) == _CHANNEL_OF_INFINITY
+    weight[meets_infinity & (_by_filter(f, range(4)) == 0)] = 0  # their product is NaN
+    return weight + from_lanes(lanes, tensor, axes)
 
 
 def _under_any_scales(f: Filling, tensor: Tensor, x: Array) -> Array:
