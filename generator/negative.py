@@ -19,7 +19,7 @@ from tosavec.operators import Call, IllegalGraph, Operator
 from tosavec.operators.execution.evaluator import evaluate
 from tosavec.operators.lenient import accepts, readings
 from tosavec.operators.record import OperatorKind, Rule
-from tosavec.operators.rules import first_broken, rules_of, type_row
+from tosavec.operators.rules import WHOLE_BLOCKS, first_broken, rules_of, type_row
 from tosavec.operators.support import BOTH, Support, types_of_profiles
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.graph import Graph
@@ -79,6 +79,8 @@ def _search(base: Call, positions: bool, known: Collection[str]) -> list[Negativ
         most = _FEWER_POSITIONS.get(rule.name, _MOST_POSITIONS) if positions else 1
         if counts[rule.name] >= most or not _keeps_to_the_profile(base, call):
             continue
+        if call.has_blocks and rule is not WHOLE_BLOCKS and WHOLE_BLOCKS.broken(call):
+            continue  # whatever reads the graph may refuse that first
         key = rule.name, name
         if not accepts(call, rule.name):
             refitted.add(key)

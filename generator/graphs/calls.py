@@ -23,6 +23,8 @@ from tosavec.schemas.graph import Attributes, Tensor
 from tosavec.schemas.graph.file import check_size
 
 DEFAULT_SHAPE = (3, 5, 19)
+_SCALE_RANGE = ("0x1p-20", "0x1p20")
+"""Of scales that are drawn apart from their elements, so that no scaled value overflows fp32."""
 
 
 @dataclass
@@ -53,7 +55,8 @@ class Leaf:
                 if given.size > like.size or (given.rank > 1 and given.shape != like.shape):
                     raise BadInput(f"its values do not fit the shape {list(like.shape)}")
                 like = resized(given, like.shape)
-            self.tensor = sketch.leaf(like, self.is_constant, self.span)
+            span = self.span or (_SCALE_RANGE if dtype is DType.FP8UE8M0 else ())
+            self.tensor = sketch.leaf(like, self.is_constant, span)
         return self.tensor
 
 
