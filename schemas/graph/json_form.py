@@ -8,6 +8,8 @@ from tosavec.schemas.graph.flatbuffer import Fields
 
 _TAGS = {f"{op.replace('_', '')}ATTRIBUTE": tag for tag, op in enumerate(wire.ENUMS["Op"])}
 _TYPES = {"string": str, "bool": bool, "int32": int, "uint32": int, "uint64": int}
+_BLOCK_SIZES = {"UNKNOWN": 0, "BLOCK_SIZE_1": 1, "BLOCK_SIZE_32": 32, "BLOCK_SHAPE_32": 32}
+"""We hold these enumerations as the numbers that they stand for, and flatc writes their names."""
 
 
 def fields_from_json(document: Any) -> Fields:
@@ -42,6 +44,8 @@ def _value(kind: str, value: Any, path: str) -> Any:
         return _table(kind, value, path)
     if kind in wire.ENUMS:
         return _expect(value, str, path).upper()
+    if kind == "uint32" and isinstance(value, str):
+        return _expect(_BLOCK_SIZES.get(value.upper()), int, path)
     if kind == "tag":
         return _TAGS.get(_expect(value, str, path).upper(), 0)
     if kind == "bytes":

@@ -226,3 +226,19 @@ def test_many_tensors_of_a_legal_size_are_refused_together():
 def test_a_constant_s_spare_bytes_are_ignored(read):
     graph = read(document(type="INT8", shape=[1], data=bytes(range(5, 105))))
     assert graph.main.tensors["x"].data.tolist() == [5]
+
+
+@pytest.mark.parametrize(
+    ("fields", "dtype"),
+    [
+        ({"type": "FP32", "scale_type": "UNKNOWN", "block_shape": "UNKNOWN"}, "fp32"),
+        (
+            {"type": "MXINT8", "scale_type": "FP8UE8M0", "block_shape": "BLOCK_SHAPE_32"},
+            "bs32_mxint8",
+        ),
+    ],
+)
+def test_the_json_form_gives_a_block_s_shape_by_name(tmp_path, fields, dtype):
+    path = tmp_path / "test.json"
+    path.write_text(json.dumps(document(version=(1, 1), shape=[32], **fields)))
+    assert read_graph(path).main.tensors["x"].dtype == dtype
