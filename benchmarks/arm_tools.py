@@ -12,12 +12,12 @@ from tosavec.schemas.formats.npy import scale_file
 from tosavec.schemas.suite.descriptor import Descriptor, read_descriptor
 
 
-def arm_generates(folder: Path, version: str, *flags: str) -> float:
+def arm_generates(folder: Path, version: str) -> float:
     """The CPU time that it takes to make the suite, which it leaves in `conformance`."""
     path = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     words = f"--tosa-version {version} --profile all --extension all --output-type binary -j 2"
     generator = BIN / "tosa_verif_conformance_generator"
-    return cost(generator, *words.split(), *flags, cwd=fresh(folder), env=path).cpu
+    return cost(generator, *words.split(), cwd=fresh(folder), env=path).cpu
 
 
 def _graded_files(descriptor: Descriptor) -> Iterator[tuple[str, list[Path]]]:

@@ -58,9 +58,10 @@ def draft_sample(out: Path) -> Table:
     sample, report = _copied(tests, out / "sample-1.1"), out / "sample-1.1.json"
     with suppress(Failed):  # the report has the statuses
         tosavec("run", sample, "--backend", "refmodel", "--results", results, "--json", report)
-    for status, count in Counter(result.status for result in read_run(report).tests).items():
+    graded = read_run(report).tests
+    for status, count in Counter(result.status for result in graded).items():
         yield f"Graded as {status}", str(count)
-    passed = {result.name for result in read_run(report).tests if result.status is Status.PASS}
+    passed = {result.name for result in graded if result.status is Status.PASS}
     positive = [test for test in tests if test.name in passed and not test.facts.negative]
     lenient = Counter[str]()
     for stored in positive:

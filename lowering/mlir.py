@@ -44,9 +44,13 @@ def _string(text: str | bytes) -> str:
     return f'"{"".join(plain)}"'
 
 
-def _tensor_type(dtype: DType, shape: Sequence[int]) -> str:
+def _tensor_of(element: str, shape: Sequence[int]) -> str:
     sizes = "".join("?x" if size < 0 else f"{size}x" for size in shape)
-    return f"tensor<{sizes}{dtype.mlir}>"
+    return f"tensor<{sizes}{element}>"
+
+
+def _tensor_type(dtype: DType, shape: Sequence[int]) -> str:
+    return _tensor_of(dtype.mlir, shape)
 
 
 def _type(tensor: Tensor) -> str:
@@ -82,8 +86,7 @@ def _dense_of_own_type(tensor: Tensor) -> str:
         tensor, scales = tensor.parts
         listed = ", ".join(map(_scale, np.asarray(scales.data, np.float64).flat))
         spelled = f"{spelled.removesuffix('>')}, {{{listed}}}>"
-    sizes = "".join(f"{size}x" for size in tensor.shape)
-    return f"dense<tensor<{sizes}{spelled}> : {_nested(tensor.dtype, tensor.data)}>"
+    return f"dense<{_tensor_of(spelled, tensor.shape)} : {_nested(tensor.dtype, tensor.data)}>"
 
 
 def _scale(value: float) -> str:

@@ -215,11 +215,13 @@ class Selection:
         return BadInput(f"no test{within} matches {flags or 'the selection'}{hint}")
 
 
+_TYPES_OF_1_1 = [row.label for row in FORMATS if row.since >= TOSA_1_1]
+_NAMES_OF_1_1 = frozenset((*wire.OPS_1_1.split(), *_TYPES_OF_1_1, *EXTENSIONS_1_1))
+
+
 def only_in_1_1(names: Iterable[str]) -> list[str]:
     """Those of the operators, types and extensions that TOSA 1.0 lacks."""
-    types = [row.label for row in FORMATS if row.since >= TOSA_1_1]
-    later = (*wire.OPS_1_1.split(), *types, *EXTENSIONS_1_1)
-    return [name for name in names if name in later]
+    return [name for name in names if name in _NAMES_OF_1_1]
 
 
 def needs_the_draft(name: str) -> str:

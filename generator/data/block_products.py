@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tosavec.generator.data.blocks import BIAS, NAN_SCALE, grid_of, with_scale_bytes
+from tosavec.generator.data.blocks import BIAS, NAN_SCALE, any_shares, grid_of, with_scale_bytes
 from tosavec.generator.data.filling import Filling, from_lanes, lane_shape, recipe
 from tosavec.generator.data.values import uniform
 from tosavec.generator.numbers import exponents
@@ -93,7 +93,7 @@ def _uneven_weights(f: Filling) -> Array:
 
 def _any_values(f: Filling, tensor: Tensor) -> Array:
     """Of magnitudes up to 4."""
-    values = f.draw.integers(tensor.shape, -(1 << 12), 1 << 12) * 2.0**-10
+    values = 4 * any_shares(f, tensor)
     return np.ldexp(values, -f.draw.picks(tensor.shape, (0, 0, 1, 3)))
 
 
@@ -185,7 +185,7 @@ def extreme_scales(f: Filling) -> list[Array]:
         is_least = np.arange(grid_of(tensor)[-1]) % 2 == position
         largest = NAN_SCALE - 2 - exponents(element)[-1]
         scale_bytes = np.broadcast_to(np.where(is_least, 0, largest), grid_of(tensor))
-        shares = f.draw.integers(tensor.shape, -(1 << 12), 1 << 12) * 2.0**-12
+        shares = any_shares(f, tensor)
         values.append(with_scale_bytes(tensor, shares * element.max, scale_bytes))
     return [*values, *(uniform(f, bias) for bias in f.operands[2:])]
 

@@ -29,6 +29,11 @@ def grid_of(tensor: Tensor) -> Shape:
     return tensor.parts[1].shape
 
 
+def any_shares(f: Filling, tensor: Tensor) -> Array:
+    """From -1 to 1, in steps finer than any element's."""
+    return f.draw.integers(tensor.shape, -(1 << 12), 1 << 12) * 2.0**-12
+
+
 def _reads_encodings(operator: Operator, dtype: DType) -> bool:
     """RESIZE may choose new scales, so its data must have those that CAST gives."""
     only_moves = operator.moves_data or operator.kind is OperatorKind.SHAPE
@@ -155,7 +160,7 @@ def block_binades(f: Filling) -> list[Array]:
         reach = exponents(DType.FP32 if tensor.dtype.is_block_scaled else tensor.dtype)
         powers = f.draw.integers(grid_of(tensor), reach[0], reach[-1] - 1)
         sizes = np.ldexp(f.draw.picks(powers.shape, (0, 1, 1, 1, 1, 1)), powers, dtype=np.float64)
-        shares = f.draw.integers(tensor.shape, -(1 << 12), 1 << 12) * 2.0**-12
+        shares = any_shares(f, tensor)
         # A part of a block that falls or rises along it has another maximum than the whole.
         slopes = for_each_element(f.draw.picks(powers.shape, (0, 1, 1, 1, -1)), tensor.shape)
         lanes = np.arange(tensor.size).reshape(tensor.shape) % BLOCK_SIZE

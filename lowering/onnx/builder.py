@@ -14,6 +14,7 @@ from tosavec.lowering.onnx.symbol import Operand, Symbol
 from tosavec.lowering.tracing.target import Body, Branch, Lowering
 from tosavec.operators import Call
 from tosavec.operators.maths.windows import windows
+from tosavec.operators.support import FP8S
 from tosavec.schemas.errors import Unsupported
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.graph import Tensor
@@ -21,7 +22,7 @@ from tosavec.schemas.graph import Tensor
 OPSET = 22
 IR_VERSION = 10
 
-_FP8 = [DType.FP8E4M3.storage, DType.FP8E5M2.storage]
+_FP8 = [dtype.storage for dtype in FP8S]
 _WIDER = {DType.INT16.storage: DType.FP32.storage, **dict.fromkeys(_FP8, DType.FP16.storage)}
 """A type that holds every value of another."""
 
