@@ -48,13 +48,13 @@ def distinct_sets(choices: Iterable[Sequence[Oracle]]) -> list[list[Expectation]
     sets: list[list[Expectation]] = []
     for oracles in choices:
         parts = parts_of(oracles, [oracle.reference for oracle in oracles])
-        new = [_expectation(oracle) for oracle, _ in parts]
+        new = [expectation_of(oracle) for oracle, _ in parts]
         if not any(all(map(Expectation.same_as, new, known)) for known in sets):
             sets.append(new)
     return sets
 
 
-def _expectation(oracle: Oracle) -> Expectation:
+def expectation_of(oracle: Oracle) -> Expectation:
     dtype, shape = oracle.tensor.dtype, oracle.tensor.shape
     low, high = np.empty(shape, dtype.storage), np.empty(shape, dtype.storage)
     flags = np.empty(shape, np.int8)
