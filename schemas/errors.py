@@ -30,11 +30,13 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest choices, or all of a few."""
     by_key = {choice.lower(): choice for choice in choices}
     near = difflib.get_close_matches(name.lower(), by_key, n=3, cutoff=0.6)
-    if not near and name.lower().startswith("mxfp"):  # the OCP's names for block-scaled types
-        near = [key for key in by_key if key.startswith(f"bs32_{name.lower()[2:]}")]
     if near:
-        return "; did you mean " + " or ".join(by_key[key] for key in near) + "?"
+        return did_you_mean(by_key[key] for key in near)
     return "; choose from " + ", ".join(by_key.values()) if 0 < len(by_key) <= 16 else ""
+
+
+def did_you_mean(names: Iterable[str]) -> str:
+    return f"; did you mean {' or '.join(names)}?"
 
 
 def choose(name: str, choices: Iterable[str], kind: str) -> str:

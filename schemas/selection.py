@@ -9,7 +9,8 @@ from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from tosavec.schemas.device import Device
-from tosavec.schemas.errors import BadInput, choose, suggest
+from tosavec.schemas.errors import BadInput, choose, did_you_mean, suggest
+from tosavec.schemas.formats.names import BARE_ELEMENTS, IN_BLOCKS, type_named
 from tosavec.schemas.formats.table import FORMATS
 from tosavec.schemas.graph import wire
 from tosavec.schemas.profiles import (
@@ -17,7 +18,6 @@ from tosavec.schemas.profiles import (
     PROFILE_NAMES,
     PROFILES,
     TIERS,
-    TYPE_NAMES,
     extensions_of,
 )
 from tosavec.schemas.spec import DEFAULT_SPEC, DRAFT_SPEC, LEVELS, TOSA_1_1, Spec, spec_named
@@ -102,7 +102,7 @@ class Selection:
             () if "all" in profiles else tuple(sorted({PROFILE_NAMES[name] for name in profiles})),
             None if "all" in extensions or not (profiles or extensions) else allowed,
             _chosen(op, f"{wire.OPS_1_0} {wire.OPS_1_1}".split(), "operator"),
-            _chosen(dtype, TYPE_NAMES, "type"),
+            tuple(sorted(set(map(type_named, _words(dtype))))),
             (k,) if isinstance(k, str) else tuple(k),
             choose(test_type, TEST_TYPES, "test type"),
             tier and choose(tier, TIERS, "tier"),
@@ -124,6 +124,12 @@ class Selection:
         """Those of the operators, types, extensions and tests that it names, and only 1.1 has."""
         tests = [k for k in self.k if k.lower().endswith(f"_v{TOSA_1_1.major}.{TOSA_1_1.minor}")]
         return only_in_1_1((*self.op, *self.dtype, *(self.extension or ()))) + tests
+
+    @property
+    def types_in_blocks(self) -> list[str]:
+        """The block-scaled types of which it names only the elements, as mxint8 for bs32_mxint8."""
+        in_blocks = (IN_BLOCKS[name] for name in self.dtype if name in BARE_ELEMENTS)
+        return [name for name in in_blocks if name not in self.dtype]
 
     @property
     def allows_dynamic(self) -> bool:
@@ -207,6 +213,8 @@ class Selection:
             hint = f"; {needs_the_draft(self.names_of_1_1[0])}"
         elif self.k and (parts := [n for n in names if self.k[0].lower().strip("*") in n.lower()]):
             hint = f"; -k matches whole names, such as {parts[0]}"
+        elif self.types_in_blocks and not hint:
+            hint = did_you_mean(self.types_in_blocks)
         elif self.op and self.kind == "graph" and not hint:
             hint = "; --op selects a graph test only if it names all of its operators"
         elif self.extension is not None and not hint:
@@ -234,10 +242,13 @@ def check_version(spec: Spec, names: Iterable[str]) -> None:
         raise BadInput(needs_the_draft(later[0]))
 
 
-def _chosen(given: Names, choices: Sequence[str], kind: str, prefix: str = "") -> tuple[str, ...]:
+def _words(given: Names) -> list[str]:
     text = given if isinstance(given, str) else ",".join(given)
-    words = [word.lower() for word in re.split(r"[,\s]+", text) if word]
-    full = [next((c for c in choices if c in (prefix + w, f"tosa-{w}")), w) for w in words]
+    return [word.lower() for word in re.split(r"[,\s]+", text) if word]
+
+
+def _chosen(given: Names, choices: Sequence[str], kind: str, prefix: str = "") -> tuple[str, ...]:
+    full = [next((c for c in choices if c in (prefix + w, f"tosa-{w}")), w) for w in _words(given)]
     return tuple(sorted({choose(word, choices, kind) for word in full}))
 
 

@@ -19,10 +19,10 @@ from tosavec.operators.support import BF16, F32, FP8S, I4, Support, TypeRow
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
+from tosavec.schemas.formats.names import type_named
 from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.graph.file import check_size
-from tosavec.schemas.profiles import TYPE_NAMES
 from tosavec.schemas.selection import check_version
 from tosavec.schemas.spec import DEFAULT_SPEC, LEVEL_8K, TOSA_1_1, Spec
 from tosavec.schemas.suite.compliance import Tolerance
@@ -111,7 +111,7 @@ def types_of(operator: Operator) -> list[DType]:
 
 def chosen_rows(operator: Operator, dtypes: Sequence[str]) -> list[TypeRow]:
     """The rows of those types, or with none named, all."""
-    wanted = [DType(choose(name, TYPE_NAMES, "type")) for name in dtypes]
+    wanted = [DType(type_named(name)) for name in dtypes]
     check_version(replace(DEFAULT_SPEC, version=operator.version), wanted)
     have = types_of(operator)
     if lacking := [dtype for dtype in wanted if dtype not in have]:

@@ -15,6 +15,7 @@ from tosavec.generator.profiles.arguments import Argument, argument, stem
 from tosavec.operators import OPERATORS
 from tosavec.schemas.device import SCHEMA_FILE, Allowed, Device, Range, Value
 from tosavec.schemas.errors import BadInput, choose
+from tosavec.schemas.formats.names import type_named
 from tosavec.schemas.graph.wire import OPS_1_1
 from tosavec.schemas.ops_info.findings import Findings, Place
 from tosavec.schemas.ops_info.handwritten import COMMENT, read_as, read_document
@@ -61,7 +62,7 @@ def read_limits(path: Path) -> Device:
     device = structs.replace(
         given,
         ops=tuple(op.upper() for op in _names(given.ops, _OPS, "operator", place / "ops")),
-        dtypes=_names(given.dtypes, TYPE_NAMES, "type", place / "dtypes"),
+        dtypes=_types(given.dtypes, place / "dtypes"),
         constants=_names(given.constants, _OPERANDS, "operand", place / "constants"),
         arguments=arguments,
         boundaries=boundaries,
@@ -74,6 +75,10 @@ def read_limits(path: Path) -> Device:
 
 def _names(given: Iterable[str], choices: Iterable[str], kind: str, at: Place) -> tuple[str, ...]:
     return tuple(sorted({(at / i).choose(name, choices, kind) for i, name in enumerate(given)}))
+
+
+def _types(given: Iterable[str], at: Place) -> tuple[str, ...]:
+    return tuple(sorted(set(map(type_named, at.check_each(given, type_named)))))
 
 
 def _argument_name(name: str) -> str:

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tosavec.schemas.errors import choose
+from tosavec.schemas.formats.names import type_named
 from tosavec.schemas.formats.table import BLOCK_SIZE, FORMATS, Format
 
 Array: TypeAlias = NDArray[Any] | Any
 """A NumPy array; or a scalar, which is what NumPy makes of a result of rank 0."""
 Shape: TypeAlias = tuple[int, ...]
 
+_LABELS = tuple(row.label for row in FORMATS)
 _FP64_EXPONENT = np.uint64(0x7FF << 52)
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class DType(_Row, StrEnum):
 
     @classmethod
     def parse(cls, name: str) -> DType:
-        return cls(choose(name, cls, "type"))
+        return cls(type_named(name, _LABELS))
 
     @cached_property
     def is_block_scaled(self) -> bool:

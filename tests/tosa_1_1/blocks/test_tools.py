@@ -131,10 +131,6 @@ def test_a_missing_version_is_named(words):
     assert "needs --tosa-version 1.1.0-draft" in tosavec(*words.split(), code=2)
 
 
-def test_another_name_for_a_type_leads_to_ours():
-    assert f"did you mean {FP4}?" in tosavec("list", *VERSION, "--dtype", "mxfp4", code=2)
-
-
 def test_a_failure_of_a_product_shows_its_factors_scales():
     fault = "--fault", "weights_have_one_scale_a_row"
     output = tosavec("run", *VERSION, "-k", WIDE_PRODUCT, *fault, code=1)
