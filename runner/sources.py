@@ -9,6 +9,7 @@ from typing import Protocol
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.profiles import TIERS
 from tosavec.schemas.selection import Facts, Selection
+from tosavec.schemas.spec import version_in_name
 from tosavec.schemas.suite.manifest import Suite, folder_name, names_apart, open_suite, path_name
 from tosavec.schemas.suite.testcase import RECIPE_FILE, Test, stored_checksum
 from tosavec.verify.loading import read_facts, read_test
@@ -107,7 +108,7 @@ def select(suite: Suite, selection: Selection) -> list[Stored]:
     if by_facts.needs_facts:
         chosen = [test for test in chosen if test.problem or _matches(test, by_facts)]
     if not chosen:
-        raise selection.nothing_selected(test.name for test in stored)
+        raise selection.nothing_selected((test.name for test in stored), are_stored=True)
     return list(selection.take_shard(chosen))
 
 
@@ -137,7 +138,6 @@ def _matches(test: Stored, selection: Selection) -> bool:
 def find_one(test: Path) -> Source:
     """The test in that folder, or the built-in test of that name."""
     if not test.exists() and len(test.parts) == 1:
-        from tosavec.generator.cases.naming import version_in_name
         from tosavec.generator.planning import plan
 
         version = version_in_name(test.name)

@@ -20,7 +20,15 @@ from tosavec.schemas.profiles import (
     TIERS,
     extensions_of,
 )
-from tosavec.schemas.spec import DEFAULT_SPEC, DRAFT_SPEC, LEVELS, TOSA_1_1, Spec, spec_named
+from tosavec.schemas.spec import (
+    DEFAULT_SPEC,
+    DRAFT_SPEC,
+    LEVELS,
+    TOSA_1_1,
+    Spec,
+    spec_named,
+    version_in_name,
+)
 
 T = TypeVar("T")
 Names = str | Iterable[str]
@@ -122,7 +130,7 @@ class Selection:
     @property
     def names_of_1_1(self) -> list[str]:
         """Those of the operators, types, extensions and tests that it names, and only 1.1 has."""
-        tests = [k for k in self.k if k.lower().endswith(f"_v{TOSA_1_1.major}.{TOSA_1_1.minor}")]
+        tests = [k for k in self.k if version_in_name(k)]
         return only_in_1_1((*self.op, *self.dtype, *(self.extension or ()))) + tests
 
     @property
@@ -200,7 +208,7 @@ class Selection:
             given["shard"] = "/".join(map(str, self.shard))
         return {key: (v,) if isinstance(v, str) else v for key, v in given.items()}
 
-    def nothing_selected(self, names: Iterable[str]) -> BadInput:
+    def nothing_selected(self, names: Iterable[str], are_stored: bool = False) -> BadInput:
         """`names` are the tests that there are, to suggest some."""
         flags = " ".join(
             f"{'-' if key == 'k' else '--'}{key.replace('_', '-')} {','.join(values)}"
@@ -209,7 +217,8 @@ class Selection:
         )
         names = list(names)
         hint = suggest(self.k[0].strip("*"), names) if self.k else ""
-        if self.names_of_1_1 and not self.spec.has(TOSA_1_1):
+        has_every_version = are_stored and not self.tosa_version
+        if self.names_of_1_1 and not (has_every_version or self.spec.has(TOSA_1_1)):
             hint = f"; {needs_the_draft(self.names_of_1_1[0])}"
         elif self.k and (parts := [n for n in names if self.k[0].lower().strip("*") in n.lower()]):
             hint = f"; -k matches whole names, such as {parts[0]}"

@@ -60,6 +60,8 @@ DEFAULT_SPEC = Spec(Version(1, 0, 2), LEVEL_8K)
 DRAFT_SPEC = Spec(Version(1, 1, 0, draft=True), LEVEL_8K)
 SPECS = {str(spec.version): spec for spec in (DEFAULT_SPEC, DRAFT_SPEC)}
 """By the name of the version, which is spelled as in Arm's tools."""
+SUFFIX_1_1 = "_v1.1"
+"""Ends the name of each test of that version."""
 
 
 def spec_named(text: str) -> Spec:
@@ -68,6 +70,11 @@ def spec_named(text: str) -> Spec:
     if not match:
         raise BadInput(f"unknown TOSA version {text!r}; choose from {', '.join(SPECS)}")
     return spec_of_minor(int(match[1]))
+
+
+def version_in_name(test: str) -> str | None:
+    """The version that the name of a test gives away. Those of 1.0 have no suffix."""
+    return str(DRAFT_SPEC.version) if test.lower().endswith(SUFFIX_1_1) else None
 
 
 def spec_of_minor(minor: int) -> Spec:

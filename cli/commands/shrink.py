@@ -24,7 +24,7 @@ from tosavec.runner.backends import BackendSpec
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.profiles import TIERS
 from tosavec.schemas.selection import Selection
-from tosavec.schemas.spec import TOSA_1_1
+from tosavec.schemas.spec import TOSA_1_1, version_in_name
 
 if TYPE_CHECKING:
     from tosavec.explore.shrink import Failing, Shrunk
@@ -102,8 +102,6 @@ def _chosen(test: Path | None, selection: Selection, generation: Generation) -> 
     if not test and not selection.k:
         raise click.UsageError("name the test to shrink, as TEST or with -k")
     if test and not test.exists() and len(test.parts) == 1 and not selection.k:
-        from tosavec.generator.cases.naming import version_in_name
-
         named = (glob.escape(test.name),)
         version = selection.tosa_version or version_in_name(test.name)
         test, selection = None, replace(selection, k=named, tier=TIERS[-1], tosa_version=version)

@@ -8,10 +8,9 @@ from tosavec.operators import Call, Operator
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.formats.dtypes import Shape
 from tosavec.schemas.graph import NO_ATTRIBUTES
-from tosavec.schemas.spec import DRAFT_SPEC, TOSA_1_1, Spec
+from tosavec.schemas.spec import SUFFIX_1_1, TOSA_1_1, Spec
 
 MAX_LENGTH = 120
-_SUFFIX_1_1 = "_v1.1"
 _SHORT = {
     "weight_t": "w",
     "out_t": "out",
@@ -58,11 +57,7 @@ def name_of(op: str, words: Iterable[str]) -> str:
 
 def version_suffix(spec: Spec) -> str:
     """Ends each name, so that the name alone says which test it is."""
-    return _SUFFIX_1_1 if spec.has(TOSA_1_1) else ""
-
-
-def version_in_name(name: str) -> str | None:
-    return str(DRAFT_SPEC.version) if name.lower().endswith(_SUFFIX_1_1) else None
+    return SUFFIX_1_1 if spec.has(TOSA_1_1) else ""
 
 
 def shape_word(shape: Shape) -> str:

@@ -42,3 +42,15 @@ def test_so_it_does_in_flags_and_files(tmp_path):
         assert "did you mean bs32_fp4e2m1?" in listed(flag, written(tmp_path, document), code=2)
     output = listed("--op", "reverse", "--target-dtype", "mxfp4", code=2)
     assert "did you mean bs32_fp4e2m1?" in output
+
+
+def test_a_mistyped_name_in_a_stored_suite_leads_to_the_near_one(tmp_path):
+    words = "--op", "clz", "--dtype", "int64", "--tier", "smoke"
+    (name,) = listed(*words, "--test-type", "positive").split()
+    tosavec("generate", tmp_path, *VERSION, *words, "-j", 1)
+    output = tosavec("run", tmp_path, "--backend", "builtin", "-k", "cl" + name[3:], code=2)
+    assert f"did you mean {name}" in output
+    assert "--tosa-version" not in output
+    older = "--tosa-version", "1.0.2"
+    output = tosavec("run", tmp_path, "--backend", "builtin", "-k", name, *older, code=2)
+    assert "needs --tosa-version 1.1.0-draft" in output
