@@ -226,6 +226,8 @@ class Traits:
     """Whether the reference only moves values, and so needs them no wider than stored."""
     moves_data_if: Callable[[Call], bool] = lambda call: False
     """For an operator that only moves values with some of its attributes."""
+    makes_blocks: bool = False
+    """Whether a block-scaled result is made from plain values, under scales that it chooses."""
     may_order_zeros: bool = False
     """Whether an implementation may take -0 for less than +0, as well as for equal."""
     other_reading: Callable[[Call, Array], Array | None] | None = None

@@ -118,7 +118,7 @@ def _rounding_as_it_goes(seed: int, cast_to_blocks: Reference) -> Patch:
         if call.graphs or not call.outputs or not call.output.dtype.is_float or has_sines(call):
             return None
         if call.output.dtype.is_block_scaled:
-            return cast_to_blocks if call.operator.name == "CAST" else None
+            return cast_to_blocks if call.operator.makes_blocks else None
         tolerance = tolerance_for(call)
         if call.operator.dot:
             return summed

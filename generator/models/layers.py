@@ -51,7 +51,7 @@ class Layer:
     @property
     def makes_blocks(self) -> bool:
         """Whether it is a cast to a block-scaled type, which may choose among scales."""
-        return self.gives_blocks and self.unpaired.operator.name == "CAST"
+        return self.gives_blocks and self.unpaired.operator.makes_blocks
 
     @property
     def kind(self) -> tuple[str, DType, DType]:

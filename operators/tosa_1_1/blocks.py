@@ -19,7 +19,7 @@ _CASTS = {
     for plain, needs in (FP8S | FLOATS).items()
     for scaled, its_needs in BLOCK_SCALED.items()
 }
-amend("CAST", _CASTS | {(b, a): needs for (a, b), needs in _CASTS.items()})
+amend("CAST", _CASTS | {(b, a): needs for (a, b), needs in _CASTS.items()}, makes_blocks=True)
 
 
 def _add_rule(op: str, rule: Rule) -> None:

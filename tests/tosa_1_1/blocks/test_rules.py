@@ -20,9 +20,10 @@ from tests.tosa_1_1.blocks.tensors import (
     shapes,
 )
 from tests.tosa_1_1.draft import in_draft
-from tosavec.operators import IllegalGraph, Unpredictable
+from tosavec.operators import IllegalGraph, Unpredictable, operators_for
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.graph import ResizeMode
+from tosavec.schemas.spec import DRAFT_SPEC
 from tosavec.schemas.suite.testcase import write_test
 from tosavec.verify import grade
 from tosavec.verify.loading import read_test
@@ -160,3 +161,10 @@ def test_a_stored_test_with_a_partial_block_says_so(tmp_path, length):
     write_test(cast(x(2, length), F32), tmp_path)
     with pytest.raises(BadInput, match=r"is illegal.* last dimension is a multiple of 32"):
         grade(read_test(tmp_path), [np.zeros((2, length), np.float32)])
+
+
+def test_the_operators_that_make_blocks_are_those_that_give_them_without_taking_any():
+    for operator in operators_for(DRAFT_SPEC).values():
+        rows = (row.types for row in operator.rows if {"in_t", "out_t"} <= row.types.keys())
+        makes = any(t["out_t"].is_block_scaled and not t["in_t"].is_block_scaled for t in rows)
+        assert operator.is_paired or operator.makes_blocks == makes, operator.name
