@@ -77,6 +77,8 @@ class Candidate:
     call: Call | None = None
     changed: frozenset[str] = frozenset()
     """The arguments whose values were changed to fit a given shape."""
+    change_for_blocks: str = ""
+    """How a given dimension was changed to have whole blocks."""
 
 
 def fixed_values(tensors: Mapping[str, Tensor]) -> dict[str, tuple[str, ...]]:

@@ -9,6 +9,7 @@ from tosavec.generator.building.builder import graph_of
 from tosavec.generator.building.draft import Composite, Draft, Setting
 from tosavec.generator.case import Case
 from tosavec.generator.cases import naming
+from tosavec.generator.cases.blocks import change_for_blocks
 from tosavec.generator.cases.covering import STRENGTHS, combinations
 from tosavec.generator.cases.factors import (
     COMMON_FACTORS,
@@ -62,11 +63,13 @@ def positive_cases(origin: Origin, args: GeneratorArgs, row: TypeRow) -> Iterato
             if args.random_const_inputs and not args.constants:
                 values["constants"] = _MIXED_CONSTANTS[(turn + index) % len(_MIXED_CONSTANTS)]
             draft = draft_of(setting, values, Draw(seed_of(key, turn, index)))
+            resized = change_for_blocks(draft)
             if made := built_for(origin.device, draft):
                 draft, built = made
                 call = built if isinstance(built, Call) else None
                 changed = frozenset(draft.changed if layout.exact and not origin.device else ())
-                yield Candidate(case_of(origin, draft, built), row, layout.shape, call, changed)
+                case = case_of(origin, draft, built)
+                yield Candidate(case, row, layout.shape, call, changed, resized)
 
 
 def case_of(origin: Origin, draft: Draft, built: Call | Composite) -> Case:

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from tosavec.generator.building.draft import Composite, Draft, literal
 from tosavec.generator.building.windows import GEOMETRY, OUTPUT_SIZES
+from tosavec.generator.cases.blocks import blocked_dimension
 from tosavec.generator.cases.factors import arguments_set_by
 from tosavec.generator.cases.shapes import dimension_names, legal_ranks
 from tosavec.generator.draw import Draw
@@ -28,6 +29,7 @@ from tosavec.operators.rules import first_broken
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.graph import Tensor
 from tosavec.schemas.selection import Selection
 
@@ -172,7 +174,7 @@ def _for_arguments(device: Device, draft: Draft, built: Built) -> Changes:
     found, changes = arguments_of(built), {}
     for name, value in found.items():
         if device.max_dim and is_dimension(name) and value > device.max_dim:
-            changes[name] = device.max_dim
+            changes[name] = _longest(draft, name, device.max_dim)
     for name, _, wanted in broken_arguments(device, built):
         if name in GEOMETRY and wanted:
             changes |= zip(arguments_set_by(draft.operator, name), wanted, strict=True)
@@ -184,6 +186,13 @@ def _for_arguments(device: Device, draft: Draft, built: Built) -> Changes:
     for name, size in sizes.items():
         changes |= _for_input_size(draft, name, size)
     return changes
+
+
+def _longest(draft: Draft, name: str, most: int) -> int:
+    """The dimension that blocks lie along keeps whole ones, and at least one."""
+    if name != blocked_dimension(draft):
+        return most
+    return max(most - most % BLOCK_SIZE, BLOCK_SIZE)
 
 
 def _for_input_size(draft: Draft, name: str, size: int) -> Changes:

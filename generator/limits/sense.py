@@ -1,16 +1,19 @@
 """Limits that contradict each other, and limits that can have no effect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tosavec.generator.building.windows import GEOMETRY
 from tosavec.generator.cases.factors import arguments_set_by
 from tosavec.generator.cases.origin import rows_of
-from tosavec.generator.cases.shapes import legal_ranks
-from tosavec.generator.limits.fit import lacking_types, nearest
+from tosavec.generator.cases.shapes import dimension_names, legal_ranks
+from tosavec.generator.limits.fit import has_types, lacking_types, nearest
 from tosavec.generator.limits.measures import is_dimension, measured_names
 from tosavec.operators import OPERATORS, Operator
-from tosavec.schemas.device import Device, Value
+from tosavec.operators.support import TypeRow
+from tosavec.schemas.device import Allowed, Device, Range, Value
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.ops_info.findings import Place
+from tosavec.schemas.selection import Selection
 
 
 def check_consistent(device: Device, place: Place) -> None:
@@ -50,3 +53,31 @@ def unused_limits(device: Device) -> Iterator[str]:
     operands = {arg.name.lower() for operator in operators for arg in operator.inputs}
     yield from (f"arguments.{name}" for name in device.arguments if name not in arguments)
     yield from (f"constants.{name}" for name in device.constants if name not in operands)
+
+
+def limits_without_blocks(selection: Selection, operators: Iterable[Operator]) -> Iterator[str]:
+    """Those that allow no whole number of blocks, where block-scaled tests are selected."""
+    if not (device := selection.limits):
+        return
+    for operator in operators:
+        rows = (row for row in operator.rows if _is_selected(selection, row))
+        if not any(row.is_block_scaled and has_types(device, operator, row) for row in rows):
+            continue
+        if device.max_dim and device.max_dim < BLOCK_SIZE:
+            yield "max_dim"
+        name = dimension_names(operator, 1)[-1]
+        is_named = (operator.inputs or operator.outputs)[0].dims
+        if is_named and name in device.arguments and not _allows_blocks(device.arguments[name]):
+            yield f"arguments.{name}"
+
+
+def _is_selected(selection: Selection, row: TypeRow) -> bool:
+    if selection.dtype and set(selection.dtype).isdisjoint(row.types.values()):
+        return False
+    return selection.extension is None or set(row.support.extensions) <= set(selection.extension)
+
+
+def _allows_blocks(allowed: Allowed) -> bool:
+    if isinstance(allowed, Range):
+        return allowed.max is None or allowed.max - allowed.max % BLOCK_SIZE >= (allowed.min or 1)
+    return any(isinstance(size, int) and size % BLOCK_SIZE == 0 for size in allowed)
