@@ -9,10 +9,11 @@ from pathlib import Path
 from msgspec import structs
 
 from tosavec.generator.case import Planned
+from tosavec.generator.cases.blocks import WHOLE_BLOCKS
 from tosavec.generator.limits.adapt import device_to_adapt_to
 from tosavec.generator.limits.edges import edge_cases
 from tosavec.generator.limits.fit import misfit
-from tosavec.generator.limits.sense import unused_limits
+from tosavec.generator.limits.sense import limits_without_blocks, unused_limits
 from tosavec.generator.planning.collecting import Collected, collect_generated, collect_literal
 from tosavec.generator.planning.estimate import within_case_limit
 from tosavec.generator.profiles import arm
@@ -83,6 +84,8 @@ def plan(
         Place(findings, "").skip(
             "types of the device that only --tosa-version 1.1.0-draft tests", name
         )
+    for key in limits_without_blocks(selection, (entry.operator for entry in wanted.entries)):
+        Place(findings, "").skip(f"limits that leave out block-scaled tests ({WHOLE_BLOCKS})", key)
     chosen = list(_selected(parts, selection))
     if not chosen:
         if selection.k and args is None and not any(part.cases for part in parts):
@@ -91,6 +94,8 @@ def plan(
         raise BadInput("\n".join([str(cause), *findings.notes()]))
     for op in sorted(_without_a_test(_named_operators(selection), chosen)):
         Place(findings, "").skip("selected operators that have no test", op.lower())
+    for name in selection.types_in_blocks:
+        Place(findings, "").skip("block-scaled types that --dtype names only the elements of", name)
     provenance = Provenance(
         spec_version=str(spec.version),
         seed=seed,

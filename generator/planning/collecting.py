@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from tosavec.generator.case import Planned
+from tosavec.generator.cases.blocks import WHOLE_BLOCKS, shapes_without_blocks
 from tosavec.generator.cases.factors import arguments_set_by
 from tosavec.generator.cases.literal import literal_cases
 from tosavec.generator.cases.negative import negative_cases
@@ -98,7 +99,10 @@ def _positive(group: CheckedGroup, options: OptionSet) -> list[Candidate]:
     device = group.origin.device
     rows = [row for row in options.rows if not device or has_types(device, options.operator, row)]
     made = [c for row in rows for c in positive_cases(group.origin, options.args, row)]
+    unsuited = shapes_without_blocks(options.args, rows)
     if not made and not device:
+        if unsuited and all(row.is_block_scaled for row in rows):
+            raise BadInput(f"the shape {unsuited[0]} yields no test: {WHOLE_BLOCKS}")
         raise BadInput(
             f"this yields no test: {options.operator.name} allows no combination of these"
             " types, shapes, arguments and data"
@@ -108,6 +112,8 @@ def _positive(group: CheckedGroup, options: OptionSet) -> list[Candidate]:
             if candidate.call and candidate.call.output.size <= _QUICK_TO_LOAD:
                 candidate.case.load()  # a fixed value, such as a divisor of 0, may break a REQUIRE
         _note_changes(options, made)
+        for shape in unsuited:
+            options.note(f"shapes that get no block-scaled test ({WHOLE_BLOCKS})", shape)
     return made
 
 
@@ -117,6 +123,8 @@ def _note_changes(options: OptionSet, made: Iterable[Candidate]) -> None:
     asked = {part for name in args.arguments for part in arguments_set_by(operator, name)}
     caps_padding = (args.max_conv_padding, args.max_pooling_padding) != (None, None)
     for candidate in made:
+        if change := candidate.change_for_blocks:
+            options.note(f"arguments changed ({WHOLE_BLOCKS})", change)
         for name in sorted(candidate.changed):
             if name in asked or (caps_padding and "pad_" in name):
                 kind = "arguments changed to fit a given shape (a random one would grow)"

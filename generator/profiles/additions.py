@@ -16,9 +16,9 @@ from tosavec.generator.cases.origin import of_kinds, rows_of
 from tosavec.generator.families import recipes_for
 from tosavec.schemas.errors import choose
 from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.formats.names import type_named
 from tosavec.schemas.ops_info import Entry, Group, Like
 from tosavec.schemas.ops_info.generator_args import GeneratorArgs
-from tosavec.schemas.profiles import TYPE_NAMES
 
 if TYPE_CHECKING:
     from tosavec.generator.profiles.files import OperatorEntry
@@ -54,10 +54,7 @@ def _for_old_rows(args: GeneratorArgs) -> GeneratorArgs:
 
 def _with_groups_of(model: Entry, like: Like, addition: OperatorEntry) -> Entry:
     kinds = ("1.1", "plain", *like.type_rows)
-    stand_ins = {
-        choose(new, TYPE_NAMES, "type"): choose(old, TYPE_NAMES, "type")
-        for new, old in like.types.items()
-    }
+    stand_ins = {type_named(new): type_named(old) for new, old in like.types.items()}
     types = dict.fromkeys(str(row.dtype) for row in of_kinds(rows_of(addition.operator), kinds))
 
     def for_new_rows(args: GeneratorArgs) -> GeneratorArgs | None:

@@ -8,8 +8,8 @@ from tosavec.generator.cases.origin import rows_of
 from tosavec.operators import Operator
 from tosavec.operators.record import OperatorKind
 from tosavec.schemas.formats.dtypes import DType
+from tosavec.schemas.formats.names import type_named
 from tosavec.schemas.ops_info.findings import Place
-from tosavec.schemas.profiles import TYPE_NAMES
 from tosavec.schemas.suite.compliance import Mode, SpecialCase, Tolerance
 from tosavec.verify.tolerances import builtin_tolerance
 
@@ -47,7 +47,7 @@ def _special_cases(given: Tolerance, modes: list[Mode], place: Place) -> Iterato
         types = {}
         for key in ("input", "output", "accumulator"):
             at, names = place / index / key, getattr(special, key)
-            types[key] = tuple(str(at.choose(name, TYPE_NAMES, "type", name)) for name in names)
+            types[key] = tuple(map(type_named, at.check_each(names, type_named)))
         mode = special.mode or given.mode
         if mode not in modes:
             (place / index / "mode").fail(f"choose from {', '.join(modes)}")
