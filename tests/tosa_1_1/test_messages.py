@@ -7,6 +7,8 @@ import pytest
 from tests.cli.commands import tosavec
 from tests.tosa_1_1.draft import VERSION
 
+FP4 = "bs32_fp4e2m1"
+
 
 def listed(*words, code=0):
     return tosavec("list", *VERSION, *words, code=code)
@@ -54,3 +56,54 @@ def test_a_mistyped_name_in_a_stored_suite_leads_to_the_near_one(tmp_path):
     older = "--tosa-version", "1.0.2"
     output = tosavec("run", tmp_path, "--backend", "builtin", "-k", name, *older, code=2)
     assert "needs --tosa-version 1.1.0-draft" in output
+
+
+def test_a_type_of_bare_elements_gets_a_note():
+    words = "--op", "const", "--tier", "smoke", "--dtype"
+    assert "names only the elements of: bs32_mxint8" in listed(*words, "mxint8")
+    assert "note" not in listed(*words, "mxint8,bs32_mxint8")
+
+
+@pytest.mark.parametrize(("asked", "made"), [(33, 64), (2, 64), (7, 32)])
+def test_a_dimension_that_grows_to_whole_blocks_gets_a_note(asked, made):
+    output = listed("--op", "gather", "--target-dtype", FP4, "--arguments", f"c={asked}")
+    assert f"multiple of 32): c={asked} to {made} for gather" in output
+    assert f"x{made}_bs32f4e2m1" in output
+
+
+@pytest.mark.parametrize(("dtype", "argument"), [(FP4, "c=64"), (FP4, "k=33"), ("fp32", "c=33")])
+def test_a_dimension_that_stays_gets_none(dtype, argument):
+    assert "note" not in listed("--op", "gather", "--target-dtype", dtype, "--arguments", argument)
+
+
+def test_a_shape_without_whole_blocks_is_told_the_multiple():
+    words = "--op", "identity", "--target-shape", "2,33"
+    assert "multiple of 32" in listed(*words, "--target-dtype", FP4, code=2)
+    assert "multiple of 32): 2x33 for identity" in listed(*words, "--dtype", FP4, code=2)
+    assert "multiple of 32): 2x33 for identity" in listed(*words)
+    assert "note" not in listed(*words, "--target-dtype", "fp32")
+
+
+@pytest.mark.parametrize(
+    ("limits", "flags", "key"),
+    [
+        ({"max_dim": 16}, (), "max_dim"),
+        ({"arguments": {"c": {"min": 33, "max": 63}}}, (), "arguments.c"),
+        ({"arguments": {"c": [8, 48]}}, (), "arguments.c"),
+        ({"max_dim": 32, "arguments": {"c": [8, 32]}}, (), None),
+        ({"max_dim": 16, "dtypes": ["fp32", "int32"]}, (), None),
+        ({"max_dim": 16}, ("--extension", "int64"), None),
+        ({"max_dim": 16}, ("--dtype", "fp32"), None),
+    ],
+)
+def test_a_limit_that_leaves_no_room_for_a_block_gets_a_note(tmp_path, limits, flags, key):
+    words = "--op", "gather", "--tier", "smoke", "--test-type", "positive"
+    output = listed(*words, *flags, "--limits", written(tmp_path, limits))
+    assert f"multiple of 32): {key}" in output if key else "note" not in output
+
+
+@pytest.mark.parametrize(("max_dim", "size"), [(40, 32), (100, 96)])
+def test_a_long_row_keeps_the_blocks_that_fit(tmp_path, max_dim, size):
+    words = "--op", "identity", "--target-dtype", FP4, "--target-shape", "2,256"
+    output = listed(*words, "--limits", written(tmp_path, {"max_dim": max_dim}))
+    assert output.startswith(f"identity_2x{size}_bs32f4e2m1")
