@@ -1,9 +1,13 @@
 """The optional files of a test: its allowed outputs, and its graph in other formats."""
 
 import contextlib
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
+from tosavec.generator.output.allowed import wide_limits
 from tosavec.generator.output.plain import PLAIN_FORMS, write_plain_forms
 from tosavec.lowering.forms import FORMS, lowered
 from tosavec.schemas.errors import Unsupported
@@ -12,6 +16,7 @@ from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.formats.npy import write_tensor
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.oracles.expected import expectations
+from tosavec.verify.oracles.oracle import oracles
 
 EXPECTED_FOLDER = "expected"
 _SET_NAMES = ("", ".flushed", ".flushed2")
@@ -37,6 +42,16 @@ def _write_expected(test: Test, folder: Path) -> None:
             write_tensor(folder / f"{stem}.npy", tensor.dtype, output.reference)
             if not output.is_settled:
                 continue  # limits that a legal result may break would be worse than none
-            write_tensor(folder / f"{stem}.low.npy", tensor.dtype, output.low)
-            write_tensor(folder / f"{stem}.high.npy", tensor.dtype, output.high)
+            if tensor.dtype.is_block_scaled:  # a graph's; an operator's comes in its two parts
+                _write_wide_limits(test, tensor.name, folder / stem)
+            else:
+                write_tensor(folder / f"{stem}.low.npy", tensor.dtype, output.low)
+                write_tensor(folder / f"{stem}.high.npy", tensor.dtype, output.high)
             write_tensor(folder / f"{stem}.flags.npy", DType.INT8, output.flags)
+
+
+def _write_wide_limits(test: Test, name: str, stem: Path) -> None:
+    oracle = next(oracle for oracle in oracles(test) if oracle.tensor.name == name)
+    for end, values in zip(("low", "high"), wide_limits(oracle), strict=True):
+        np.save(content := io.BytesIO(), values)
+        write_file(Path(f"{stem}.{end}.npy"), content.getvalue())

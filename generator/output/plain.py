@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from tosavec.generator.output.allowed import allowed_lines
 from tosavec.lowering.plain.files import HEADER_FILE, header, hex_files
 from tosavec.lowering.plain.lines import Lines, lines_of, under
 from tosavec.operators.execution.races import racing_variable
 from tosavec.schemas.files import write_file
-from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.suite.compliance import Mode
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.statistics import Statistics
-from tosavec.verify.oracles.expected import ONLY_ENDS, Expectation, distinct_sets
 from tosavec.verify.oracles.oracle import readings
 from tosavec.verify.oracles.record import Oracle
 
@@ -35,17 +34,29 @@ def _grading(test: Test) -> Lines:
         return {"sets": 0, "undecided": "a refusal counts only if a valid graph like it runs"}
     if racing_variable(test.graph):
         return {"sets": 0, "undecided": "the result depends on the order of the operators"}
-    if any(tensor.dtype.is_mx for tensor in test.outputs):
-        return {"sets": 0, "undecided": "the allowed elements of a block depend on its scale"}
     choices = list(readings(test))
-    sets = distinct_sets(choices)
+    sets: list[Lines] = []
+    for new in map(_one_set, choices):
+        if not any(_are_same(new, known) for known in sets):
+            sets.append(new)
     lines: Lines = {"sets": len(sets)}
     if reason := next(_reasons_for_no_pass(choices[0]), None):
         lines["undecided"] = reason
-    for number, outputs in enumerate(sets):
-        for position, (tensor, output) in enumerate(zip(test.outputs, outputs, strict=True)):
-            lines |= under(f"set{number}.output{position}", _allowed(tensor.dtype, output))
+    for number, allowed in enumerate(sets):
+        lines |= under(f"set{number}", allowed)
     return lines
+
+
+def _one_set(oracles: Sequence[Oracle]) -> Lines:
+    lines: Lines = {}
+    for position, oracle in enumerate(oracles):
+        lines |= under(f"output{position}", allowed_lines(oracle, oracles))
+    return lines
+
+
+def _are_same(first: Lines, second: Lines) -> bool:
+    pairs = ((np.asarray(first[key]), np.asarray(second[key])) for key in first)
+    return first.keys() == second.keys() and all(a.tobytes() == b.tobytes() for a, b in pairs)
 
 
 def _reasons_for_no_pass(oracles: Sequence[Oracle]) -> Iterator[str]:
@@ -59,19 +70,3 @@ def _reasons_for_no_pass(oracles: Sequence[Oracle]) -> Iterator[str]:
             # The limits matter only if the worst errors that the elements may have would break one.
             if Statistics(info, count, count * error, count * error**2).broken:
                 yield "the variance and the bias of a dot product's errors have limits too"
-
-
-def _allowed(dtype: DType, output: Expectation) -> Lines:
-    """Most integer outputs have one legal value, and then one array."""
-    reference = np.asarray(output.reference).view()  # its own file, even if it is an input
-
-    def shared(end: Array) -> Array:
-        return reference if np.array_equal(end.view(dtype.raw), reference.view(dtype.raw)) else end
-
-    lines: Lines = {"reference": reference, "low": shared(output.low), "high": shared(output.high)}
-    if dtype.is_float or (output.flags & ONLY_ENDS).any():
-        lines["flags"] = output.flags
-    if dtype.is_float:  # so that a checker needs no table of types
-        largest = dtype.store(np.array(np.inf if dtype.has_infinity else dtype.max))
-        lines |= {"sign": dtype.sign_bit, "largest": int(largest.view(dtype.raw))}
-    return lines

@@ -16,7 +16,7 @@ TEXT_FILE = "plain.txt"
 HEADER_FILE = "plain.h"
 PLAIN_NAMES = (
     r"plain\.(txt|h)|((set|block|node|input|output)\d+\.)+"
-    r"(\w+\.)?(data|reference|low|high|flags)\.hex"
+    r"(\w+\.)?(data|reference|low|high|flags|table)\.hex"
 )
 
 _BYTES_IN_ROW = 16

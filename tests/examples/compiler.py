@@ -10,6 +10,7 @@ from tosavec.lowering.plain.files import INCLUDE_FOLDER
 
 ROOT = Path(__file__).parents[2]
 STRICT = ("-pedantic", "-Wall", "-Wextra", "-Werror", f"-I{INCLUDE_FOLDER}")
+FAIL, PASS, UNDECIDED = "fail", "pass", "undecided"
 
 
 def compiled(source, path, *options, language="c"):

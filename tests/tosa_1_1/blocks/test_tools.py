@@ -92,7 +92,6 @@ def test_the_plain_form_has_each_element_beside_its_scale(tmp_path):
     stored = case.load().inputs["input-0"].ravel()
     assert np.array_equal(words & 0xFF, stored["element"].view(np.uint8))
     assert np.array_equal(words >> 8, stored["scale"].view(np.uint8))
-    assert "sets 0" in path.with_name("plain.txt").read_text()
 
 
 @pytest.mark.parametrize("dtype", [FP4, "bs32_fp6e3m2", "bs32_mxint8", "fp8ue8m0"])
