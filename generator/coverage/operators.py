@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from tosavec.generator.negative import error_rules
+from tosavec.generator.coverage.draft import draft_lines, own_rules
 from tosavec.operators import OPERATORS, Operator
 from tosavec.operators.support import Support
 from tosavec.schemas.spec import DEFAULT_SPEC
 from tosavec.verify.tolerances import builtin_tolerance
 
-_SHARED = ("WrongInputList", "WrongOutputList", "WrongType", "WrongRank")
 _VERSION = DEFAULT_SPEC.version
 _ROWS = sum(len(operator.rows) for operator in OPERATORS.values())
 _INTRODUCTION = f"""\
@@ -19,6 +18,7 @@ This page is generated from the operator records by `make generated`. TOSA {_VER
 {len(OPERATORS)} operators and {_ROWS} type rows. The smoke tier tests every row but CUSTOM's.
 The standard tier tests every ERROR_IF below, and wrong operand counts, types and ranks too.
 `tosavec audit` checks both, and [`tosavec coverage`](coverage.md) counts what else is tested.
+[The last section](#the-tosa-11-draft) has what the 1.1 draft adds and changes.
 
 - CUSTOM has no defined result. It is read and written, and grading it is an `error`.
 - CONST_SHAPE is tested through the operators that take a shape.
@@ -41,6 +41,7 @@ def _lines() -> Iterator[str]:
         yield f"\n## {group}\n"
         yield "| Operator | Types | Floating-point mode | ERROR_IF rules |\n|---|---|---|---|"
         yield from map(_row, operators)
+    yield from draft_lines()
 
 
 def _row(operator: Operator) -> str:
@@ -52,7 +53,7 @@ def _row(operator: Operator) -> str:
         types.insert(0, f"*{'/'.join(operator.variables)}*")
     has_floats = any(dtype.is_float for row in operator.rows for dtype in row.types.values())
     mode = builtin_tolerance(operator).mode if has_floats else ""
-    rules = ", ".join(rule.name for rule in error_rules(operator) if rule.name not in _SHARED)
+    rules = ", ".join(own_rules(operator))
     return f"| {operator.name} | {'<br>'.join(types)} | {mode} | {rules} |"
 
 
