@@ -127,7 +127,8 @@ def _outside(dtype: DType, values: Array) -> Array:
 def _fit_the_sum(sign: int, x: Operands) -> None:
     dtype = x.filling.call.dtype
     half = 1 << dtype.bits - 2
-    if any(values.min() < -half or values.max() >= half for values in x.stored.values()):
+    operands = (x.stored[tensor.name] for tensor in x.filling.operands)
+    if any(values.min() < -half or values.max() >= half for values in operands):
         _halve_while(
             x, lambda a, b: _outside(dtype, dtype.unbounded(a) + sign * dtype.unbounded(b))
         )
