@@ -15,6 +15,7 @@ from tosavec.generator.cases.naming import version_suffix
 from tosavec.generator.cases.origin import Origin, rows_of
 from tosavec.generator.cases.positive import case_of
 from tosavec.generator.draw import Draw
+from tosavec.generator.fuzz.block_graphs import BlockGraphs, block_case, keeps_scales
 from tosavec.generator.fuzz.calls import random_call
 from tosavec.generator.fuzz.choices import Choices
 from tosavec.generator.fuzz.data import with_data_choices
@@ -30,7 +31,7 @@ from tosavec.generator.profiles.files import read_profiles
 from tosavec.operators import Call, Operator, operators_for
 from tosavec.operators.pairs import joined, unpaired
 from tosavec.operators.record import OperatorKind, Role
-from tosavec.operators.support import TypeRow
+from tosavec.operators.support import MX_ELEMENTS, TypeRow
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.schemas.formats.table import BLOCK_SIZE
@@ -117,17 +118,20 @@ def _cost(built: Call | Composite) -> int:
 
 
 @cache
-def graphs_in(selection: Selection) -> list[RandomGraphs]:
+def graphs_in(selection: Selection) -> list[RandomGraphs | BlockGraphs]:
     """The built-in kinds of random graph, one for each first type, of the selected operators."""
     is_wanted = selection.kind == "graph" or (not selection.kind and len(selection.op) != 1)
     profiles = read_profiles(None, selection.spec, Findings()).graphs if is_wanted else []
     any_type = replace(selection, kind=None, dtype=())
     plain = [op for op, _ in operators_in(any_type) if op.kind is OperatorKind.PLAIN]
-    found = []
+    found: list[RandomGraphs | BlockGraphs] = []
     for entry in (entry for profile in profiles for entry in profile.content.random.values()):
+        is_float = DType.parse(entry.types[0]).is_float
+        if is_float:
+            found += _block_graphs(selection, entry)
         for dtype in map(DType.parse, selection.dtype or entry.types):
-            if dtype.is_float == DType.parse(entry.types[0]).is_float:
-                readers = [op for op in plain if _reads(op, dtype, any_type)]
+            if dtype.is_float == is_float and not dtype.is_mx:
+                readers = [op for op in plain if not op.is_paired and _reads(op, dtype, any_type)]
                 pool = readers + [op for op in plain if op.name.lower() in entry.operators]
                 weights = {op.name: entry.operators.get(op.name.lower(), 1) for op in pool}
                 if readers:
@@ -135,16 +139,48 @@ def graphs_in(selection: Selection) -> list[RandomGraphs]:
     return found
 
 
+def _block_graphs(selection: Selection, floats: RandomGraphs) -> list[BlockGraphs]:
+    """Of block-scaled tensors, and fewer of paired operators. Plain steps are as in `floats`."""
+    rows = dict(operators_in(replace(selection, kind=None, dtype=())))
+    rows = {op: own for op, own in rows.items() if op.kind is OperatorKind.PLAIN}
+    weights = {name.upper(): times for name, times in floats.operators.items()}
+    plain = {op: [row for row in rows[op] if not row.is_mx] for op in rows if op.name in weights}
+    found = []
+    for is_paired, times in ((False, 5), (True, 1)):
+        blocks = {
+            op: [row for row in own if row.is_block_scaled and keeps_scales(row)]
+            for op, own in rows.items()
+            if op.is_paired == is_paired
+        }
+        blocks = {op: own for op, own in blocks.items() if own}
+        used = {dtype for own in blocks.values() for row in own for dtype in row.types.values()}
+        types = [dtype if is_paired else dtype.in_blocks for dtype in MX_ELEMENTS]
+        is_any = not selection.dtype or (is_paired and DType.FP8UE8M0 in selection.dtype)
+        types = [t for t in types if t in used and (is_any or t in selection.dtype)]
+        if types:
+            found += [BlockGraphs(tuple(types), blocks, plain, weights)] * times
+    return found
+
+
 def _reads(operator: Operator, dtype: DType, selection: Selection) -> bool:
     return any(_is_selected(operator, row, selection) for row in rows_reading(operator, dtype))
 
 
-def graph_cases(entry: RandomGraphs, selection: Selection, draw: Draw) -> Iterator[GraphCase]:
+def graph_cases(
+    kind: RandomGraphs | BlockGraphs, selection: Selection, draw: Draw
+) -> Iterator[GraphCase]:
+    with suppress(BadInput):
+        if isinstance(kind, BlockGraphs):
+            case = block_case(kind, draw.number(*draw.one_of(_GRAPH_SIZES)), draw, selection.spec)
+        else:
+            case = _plain_graph_case(kind, selection, draw)
+        case = replace(case, name=case.name + version_suffix(selection.spec), tier=DEFAULT_TIER)
+        if fitting := adapted_case(case, replace(selection, k=())) if selection.limits else case:
+            yield replace(fitting, recipes=case.recipes)
+
+
+def _plain_graph_case(entry: RandomGraphs, selection: Selection, draw: Draw) -> GraphCase:
     word = f"{draw.number(0, 1 << 48)}n"
     entry = structs.replace(entry, count=1, sizes=draw.one_of(_GRAPH_SIZES), skip=())
-    with suppress(BadInput):
-        (case,) = random_cases(word, entry, draw.seed, selection.spec)
-        name = case.name.removesuffix(f"_{word}0") + version_suffix(selection.spec)
-        case = replace(case, name=name, tier=DEFAULT_TIER)
-        if fitting := adapted_case(case, replace(selection, k=())) if selection.limits else case:
-            yield fitting
+    (case,) = random_cases(word, entry, draw.seed, selection.spec)
+    return replace(case, name=case.name.removesuffix(f"_{word}0"))

@@ -12,7 +12,7 @@ from tosavec.generator.descriptors import descriptor_of, graph_compliance
 from tosavec.generator.draw import seed_of
 from tosavec.generator.graphs.proof import Choice, holding, proofs_of
 from tosavec.generator.graphs.sketch import Sketch
-from tosavec.generator.graphs.values import GRAPH_RECIPES, SUMS_RECIPE, TRIAL_RECIPE
+from tosavec.generator.graphs.values import TRIAL_RECIPE, USUAL_RECIPES
 from tosavec.operators.facts import facts_of
 from tosavec.operators.support import Support
 from tosavec.schemas.errors import blaming
@@ -46,6 +46,8 @@ class GraphCase:
     """Its data has no other type, if that can be told without making the graph."""
     stand_in: Callable[[], Sketch] | None = None
     """Makes a cheaper graph, which selections take for this one."""
+    recipes: tuple[str, ...] = ()
+    """To try in place of the usual ones. With seed 0, the last is known to give sharp data."""
 
     op = GRAPH
     broken = None
@@ -114,7 +116,9 @@ class GraphCase:
 
     def rounds(self) -> list[list[Choice]]:
         """Where a seed finds no data, the default one stands in: it is known to find some."""
-        names = [name for name in GRAPH_RECIPES if name != SUMS_RECIPE]
+        names, trial = (
+            (self.recipes, self.recipes[-1]) if self.recipes else (USUAL_RECIPES, TRIAL_RECIPE)
+        )
         turns = product(dict.fromkeys([self.seed, 0]), range(_ROUNDS))
         seeds = [seed_of(seed, self.name, turn) for seed, turn in turns]
-        return [*([(name, seed) for name in names] for seed in seeds), [(TRIAL_RECIPE, 0)]]
+        return [*([(name, seed) for name in names] for seed in seeds), [(trial, 0)]]

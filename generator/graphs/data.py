@@ -14,8 +14,7 @@ from tosavec.generator.families import family_of
 from tosavec.generator.graphs.parts import parts_of
 from tosavec.generator.graphs.values import (
     GRAPH_RECIPES,
-    HARD_RECIPE,
-    SUMS_RECIPE,
+    RECIPES_FOR_SUMS,
     beside,
     leaf_values,
 )
@@ -23,6 +22,7 @@ from tosavec.generator.numbers import stored
 from tosavec.operators import Call, Unpredictable
 from tosavec.operators.execution.evaluator import bind, in_order
 from tosavec.operators.execution.step import Step
+from tosavec.operators.pairs import joined
 from tosavec.operators.record import Role
 from tosavec.schemas.errors import choose
 from tosavec.schemas.formats.dtypes import Array, DType
@@ -48,14 +48,15 @@ def graph_data(graph: Graph, recipe: Recipe, fixed: Mapping[str, Array]) -> dict
 
 def _sums_floats(call: Call) -> bool:
     """Then one huge value would hide all the others."""
-    operator, dtype = call.operator, call.inputs[0].dtype
+    whole = joined(call, with_data=False)
+    operator, dtype = whole.operator, whole.inputs[0].dtype
     return dtype.is_float and not family_of(operator).floats.suits("mixed", operator, dtype)
 
 
 def fill_part(calls: Sequence[Call], recipe: Recipe, values: dict[str, Array]) -> None:
     """Add the leaves and the results of connected calls to `values`."""
-    if recipe.name == HARD_RECIPE and any(map(_sums_floats, calls)):
-        recipe = structs.replace(recipe, name=SUMS_RECIPE)
+    if recipe.name in RECIPES_FOR_SUMS and any(map(_sums_floats, calls)):
+        recipe = structs.replace(recipe, name=RECIPES_FOR_SUMS[recipe.name])
     # A leaf may be the result of an operator that undoes itself, whose input is then derived.
     feeders = [call for call in calls if call.output.name in recipe.leaves]
     calls = [call for call in calls if call.output.name not in recipe.leaves]
@@ -96,7 +97,8 @@ def run_call(
         if tensor.name not in values:
             draw = Draw(seed_of(recipe.seed, tensor.name))
             if arg.name in rules.steering:
-                made = stored(tensor.dtype, rules.steering[arg.name](draw, call, tensor))
+                whole = joined(call, with_data=False)
+                made = stored(tensor.dtype, rules.steering[arg.name](draw, whole, tensor))
             else:
                 near = beside(tensor.dtype, marks) if kind.hard else marks
                 made = leaf_values(tensor, kind, recipe.leaves[tensor.name], near, draw)
@@ -157,7 +159,10 @@ def _repair(leaves: Sequence[Tensor], values: dict[str, Array], holds: Array, sh
                 np.where(holds, old, smaller) if is_aligned and shift < 8 else smaller
             )
         elif is_aligned and holds.any():
-            values[tensor.name] = np.where(holds, old, np.resize(old[holds], old.shape))
+            new = np.where(holds, old, np.resize(old[holds], old.shape))
+            if tensor.dtype.is_block_scaled:  # the copies came with scales of their own
+                new = tensor.dtype.store(tensor.dtype.widen(new))
+            values[tensor.name] = new
 
 
 def is_monotonous(dtype: DType, stored_values: Array) -> bool:

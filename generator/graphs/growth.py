@@ -46,6 +46,12 @@ class Growth:
     arguments: Mapping[str, Mapping[str, Sequence[Any]]]
     sketch: Sketch
     values: dict[str, Array] = field(default_factory=dict)
+    sizes: range = _SIZES
+    recipe: str = TRIAL_RECIPE
+
+    def copy(self) -> "Growth":
+        """One that can grow, or be made into a graph, and leave this one as it is."""
+        return replace(self, sketch=self.sketch.copy())
 
     def call_of(self, operator: Operator, row: TypeRow, shape: Shape) -> Call | None:
         """A legal call whose first data input has that shape, if the random arguments give one."""
@@ -64,7 +70,7 @@ class Growth:
             assert isinstance(call, Call)
             if operator.needs(call).extensions and "rounding_mode" not in own:
                 return None  # a profile that does not ask for an extension should get none
-            if call.output.size in _SIZES and not first_broken(call):
+            if call.output.size in self.sizes and not first_broken(call):
                 return call if (self.sketch.support & support_of(call)).profiles else None
         return None
 
@@ -106,7 +112,7 @@ class Growth:
     def _trial(self, call: Call) -> dict[str, Array]:
         values = self.values | {t.name: t.data for t in call.inputs if t.data is not None}
         new = {tensor.name for tensor in call.inputs} - values.keys()
-        recipe = Recipe(TRIAL_RECIPE, 0, leaves=dict.fromkeys(new, ()))
+        recipe = Recipe(self.recipe, 0, leaves=dict.fromkeys(new, ()))
         with np.errstate(all="ignore"):
             run_call(call, recipe, values, new, _NO_MARKS)
         return values
@@ -141,9 +147,12 @@ def place_for(call: Call, tensor: Tensor, draw: Draw) -> int | None:
     return draw.one_of(places) if places else None
 
 
-def rows_reading(operator: Operator, dtype: DType) -> list[TypeRow]:
+def rows_reading(
+    operator: Operator, dtype: DType, among: Sequence[TypeRow] | None = None
+) -> list[TypeRow]:
     """The type rows where the operator's data, or its condition, has that type."""
     takes_condition = any(
         arg.role is Role.CONDITION and arg.type is dtype for arg in operator.inputs
     )
-    return [row for row in operator.rows if row.dtype is dtype or takes_condition]
+    rows = operator.rows if among is None else among
+    return [row for row in rows if row.dtype is dtype or takes_condition]

@@ -74,10 +74,15 @@ def _grown(
         source = _source(sketch, draw) if count else draw.one_of(starts)
         count += _grow(growth, operator, source)
         if count == size:
-            also = [tensor for tensor in sketch.results if draw.number(0, 7) == 0]
-            sketch.outputs = [t for t in sketch.results if t in sketch.unread() or t in also]
+            choose_outputs(sketch, draw)
             return True
     return False
+
+
+def choose_outputs(sketch: Sketch, draw: Draw) -> None:
+    """The results that nothing reads, and a few of the others."""
+    also = [tensor for tensor in sketch.results if draw.number(0, 7) == 0]
+    sketch.outputs = [t for t in sketch.results if t in sketch.unread() or t in also]
 
 
 def _source(sketch: Sketch, draw: Draw) -> Tensor:
@@ -104,7 +109,7 @@ def _grow(growth: Growth, operator: Operator, source: Tensor) -> bool:
     place = place_for(call, source, draw) if call else None
     if not call or place is None:
         return False
-    given = {place: source} | _shared(growth, call, place) if source.name else {}
+    given = {place: source} | shared_operands(growth, call, place) if source.name else {}
     if source.name and not growth.is_lively(call, given):
         return False
     before = len(growth.values)
@@ -112,7 +117,7 @@ def _grow(growth: Growth, operator: Operator, source: Tensor) -> bool:
     return len(growth.values) > before
 
 
-def _shared(growth: Growth, call: Call, taken: int) -> dict[int, Tensor]:
+def shared_operands(growth: Growth, call: Call, taken: int) -> dict[int, Tensor]:
     """Half of the other operands are tensors that the graph already has, where one fits."""
     shared = {}
     for position in set(free_positions(call)) - {taken}:

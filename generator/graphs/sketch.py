@@ -1,7 +1,9 @@
 """A graph test under construction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from tosavec.generator.building.builder import Builder
 from tosavec.generator.cases.origin import check_call, support_of
@@ -30,6 +32,11 @@ class Sketch:
     shapes: dict[str, Array] = field(default_factory=dict)
     """The values of the shapes that it computes. Those are no results, as none can be an output."""
 
+    def copy(self) -> "Sketch":
+        """With lists and dicts of its own. What those hold never changes."""
+        builder = replace(self.builder, **_copied_fields(self.builder))
+        return replace(replace(self, **_copied_fields(self)), builder=builder)
+
     def leaf(self, like: Tensor, is_constant: bool, span: Sequence[str] = ()) -> Tensor:
         """A new input or constant. It keeps the data of `like`, if that has any."""
         tensor = self.builder.constant(like) if is_constant else self.builder.input(like)
@@ -54,3 +61,9 @@ class Sketch:
 
     def graph(self) -> Graph:
         return self.builder.graph(self.outputs or self.unread(), self.spec)
+
+
+def _copied_fields(record: Builder | Sketch) -> dict[str, Any]:
+    return {
+        name: copy(part) for name, part in vars(record).items() if isinstance(part, list | dict)
+    }
