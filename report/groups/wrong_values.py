@@ -38,6 +38,8 @@ _ACROSS_OPERATORS = {
     Hint.ALL_ZERO,
     Hint.UNCHANGED,
     Hint.ONE_VALUE,
+    Hint.NAN_SCALE_LOST,
+    Hint.PACKING_ORDER,
     Hint.NAN_INPUTS,
     Hint.SUBNORMAL_INPUTS,
     Hint.ROUNDED_TO_FP32,

@@ -13,6 +13,11 @@ class Hint(StrEnum):
     ALL_ZERO = "all_zero", "the output is all zero"
     UNCHANGED = "unchanged", "the output is an input, unchanged"
     ONE_VALUE = "one_value", "the whole output holds one value"
+    NAN_SCALE_LOST = "nan_scale_lost", "a block's NaN scale is lost"
+    PACKING_ORDER = "packing_order", "elements are packed in reverse order, as by swapped nibbles"
+    OTHER_SCALE = "other_scale", "blocks have the scale of another block"
+    SAME_FACTOR = "same_factor", "the wrong values are all off by the same power of two"
+    BLOCK_FACTOR = "block_factor", "whole blocks are off by a power of two"
     NAN_INPUTS = "nan_inputs", "only results of NaN inputs are wrong"
     INFINITE_INPUTS = "infinite_inputs", "only results of infinite inputs are wrong"
     NONFINITE_INPUTS = "nonfinite_inputs", "only results of NaN or infinite inputs are wrong"
@@ -51,6 +56,10 @@ class Hint(StrEnum):
 _IMPLIES = {
     Hint.ZERO_SIGN: {Hint.GOT_ZERO, Hint.ALL_ZERO, Hint.ONE_VALUE, Hint.REORDERED},
     Hint.ALL_ZERO: {Hint.ONE_VALUE, Hint.GOT_ZERO},
+    Hint.NAN_SCALE_LOST: {Hint.NAN_LOST, Hint.NAN_INPUTS, Hint.NONFINITE_INPUTS},
+    Hint.PACKING_ORDER: {Hint.REORDERED},
+    Hint.OTHER_SCALE: {Hint.BLOCK_FACTOR},
+    Hint.SAME_FACTOR: {Hint.BLOCK_FACTOR},
     Hint.NAN_INPUTS: {Hint.NONFINITE_INPUTS},
     Hint.INFINITE_INPUTS: {Hint.NONFINITE_INPUTS},
     Hint.ROUNDED_TO_FP32: {Hint.OFF_BY_ONE, Hint.LARGE_INPUTS},
@@ -62,6 +71,7 @@ _FEW = 2
 _BEYOND_THE_VALUES = {
     *(hint for hint in Hint if hint.endswith("_inputs")),
     Hint.ZERO_SIGN,
+    Hint.NAN_SCALE_LOST,
     Hint.BORDER,
     Hint.LAST_ELEMENTS,
     Hint.JUST_OUTSIDE,

@@ -11,6 +11,7 @@ from tosavec.schemas.formats.dtypes import Array, unsigned
 from tosavec.schemas.results import Element, Failure
 from tosavec.schemas.results.hints import Hint
 from tosavec.verify.checks.allowed import Allowed
+from tosavec.verify.explain.blocks import block_hints, has_block_hints
 from tosavec.verify.explain.hints import ValueHints, Wrong, input_hints, place_hints, spatial_axes
 from tosavec.verify.explain.operands import hex_of
 from tosavec.verify.explain.pictures import counts_on, sample_rows, samples, spread, wrong_map
@@ -31,6 +32,7 @@ class Evidence:
         self.wrong_rows: list[Array] = []
         self.right_rows: list[Array] = []
         self.values = ValueHints(oracle.tensor.dtype)
+        self.for_block_hints: dict[int, Array] = {}
 
     @cached_property
     def mask(self) -> Array:
@@ -46,6 +48,8 @@ class Evidence:
 
         found = Wrong(allowed.take(wrong), got[wrong], piece.call.attributes.output_unsigned)
         self.values.add(piece, allowed, got, found)
+        if has_block_hints(self.oracle):
+            self.for_block_hints[start] = got
         self.first = self.first or self._element(start + wrong[0], found, 0)
         badness = _badness(found.allowed, found.got)
         ranks = _largest(badness)
@@ -85,6 +89,8 @@ class Evidence:
             else:
                 hints.discard(Hint.UNCHANGED)
             hints.update(place_hints(step.call, mask, along))
+            if self.for_block_hints:
+                hints |= block_hints(self.oracle, self.for_block_hints, mask)
             return self._failure(
                 first=self.first,
                 worst=tuple(element for _, element in self.worst),

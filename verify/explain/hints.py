@@ -17,9 +17,9 @@ from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.results.hints import Hint
 from tosavec.verify.checks.allowed import Allowed
 
-_CHANCE = 0.02
+CHANCE = 0.02
 """A pattern counts if wrong elements scattered at random would show it less often than this."""
-_FEW = 4
+FEW = 4
 """With fewer wrong elements, a likeness between their values says nothing."""
 _FP32_INTEGERS = 1 << 24
 
@@ -108,7 +108,7 @@ class ValueHints:
             self.whole &= set(self._of_whole(piece, allowed, got, wrong))
 
     def found(self, size: int) -> set[Hint]:
-        if self.wrong < _FEW:
+        if self.wrong < FEW:
             return self.tests.keys() - _NEED_SEVERAL
         # An output that is mostly right resembles its input, or zero, only because it should.
         is_spoiled = self.seen == size and self.wrong * 4 >= size
@@ -128,7 +128,7 @@ class ValueHints:
         head = allowed.take(np.arange(1, min(got.size - 1, 64)))
         for by in (1, -1):
             moved = np.roll(got, by)
-            fits = head.low.size >= _FEW and not head.wrong(moved[1 : 1 + head.low.size]).size
+            fits = head.low.size >= FEW and not head.wrong(moved[1 : 1 + head.low.size]).size
             if fits and allowed.wrong(moved).size <= 1:
                 yield Hint.SHIFTED
         if allowed.dtype is not DType.BOOL:
@@ -176,7 +176,7 @@ def input_hints(step: Step, output: int, wrong: Array) -> Iterator[Hint]:
             continue
         share = np.count_nonzero(reached) / wrong.size
         # NaN and infinity are suspects in themselves, unless everything else fails with them.
-        if share**count < _CHANCE or (hint in _RARE and _is_special(step, output, wrong, share)):
+        if share**count < CHANCE or (hint in _RARE and _is_special(step, output, wrong, share)):
             yield hint
 
 
@@ -216,11 +216,11 @@ def place_hints(call: Call, wrong: Array, along: list[Array]) -> Iterator[Hint]:
         tail = counts[np.argmax(counts > 0) :]
         is_dense = np.count_nonzero(tail) * 2 >= tail.size
         share = tail.size / counts.size
-        if is_dense and share <= 0.5 and counts.size >= 8 and share**count < _CHANCE:
+        if is_dense and share <= 0.5 and counts.size >= 8 and share**count < CHANCE:
             yield Hint.LAST_ELEMENTS
             break
     access = call.operator.access
     if access and access.interior:
         inside = wrong[np.ix_(*access.interior(call))]
-        if inside.size and not inside.any() and (1 - inside.size / wrong.size) ** count < _CHANCE:
+        if inside.size and not inside.any() and (1 - inside.size / wrong.size) ** count < CHANCE:
             yield Hint.BORDER
