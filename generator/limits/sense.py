@@ -8,17 +8,19 @@ from tosavec.generator.cases.origin import rows_of
 from tosavec.generator.cases.shapes import dimension_names, legal_ranks
 from tosavec.generator.limits.fit import has_types, lacking_types, nearest
 from tosavec.generator.limits.measures import is_dimension, measured_names
-from tosavec.operators import OPERATORS, Operator
+from tosavec.operators import OPERATORS, Operator, operators_for
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.device import Allowed, Device, Range, Value
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.ops_info.findings import Place
-from tosavec.schemas.selection import Selection
+from tosavec.schemas.selection import Selection, only_in_1_1
+from tosavec.schemas.spec import DRAFT_SPEC
 
 
 def check_consistent(device: Device, place: Place) -> None:
     """Each of these mistakes would leave an operator without a test."""
-    for operator in (OPERATORS[op] for op in device.ops):
+    records = operators_for(DRAFT_SPEC) if only_in_1_1(device.dtypes) else OPERATORS
+    for operator in (records[op] for op in device.ops):
         if operator.family and (why := _why_impossible(device, operator)):
             (place / "ops").fail(f"{operator.name.lower()} {why}")
     for name, allowed in device.arguments.items():

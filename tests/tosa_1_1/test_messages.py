@@ -107,3 +107,10 @@ def test_a_long_row_keeps_the_blocks_that_fit(tmp_path, max_dim, size):
     words = "--op", "identity", "--target-dtype", FP4, "--target-shape", "2,256"
     output = listed(*words, "--limits", written(tmp_path, {"max_dim": max_dim}))
     assert output.startswith(f"identity_2x{size}_bs32f4e2m1")
+
+
+@pytest.mark.parametrize(("op", "dtype"), [("add", "int64"), ("reverse", FP4)])
+def test_a_device_may_have_an_older_operator_in_a_new_type_alone(tmp_path, op, dtype):
+    limits = "--limits", written(tmp_path, {"ops": [op], "dtypes": [dtype]}), "--tier", "smoke"
+    assert listed(*limits, "--kind", "operator").startswith(op)
+    assert "only --tosa-version 1.1.0-draft tests" in tosavec("list", *limits, code=2)
