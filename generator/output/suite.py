@@ -40,9 +40,10 @@ ForEach = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 Checksums = dict[str, int]
 
 _OURS = re.compile(
-    rf"desc\.json|recipe\.json|lazy\.tosa|test\.(tosa|mlir|onnx)|input-\d+\.npy|{PLAIN_NAMES}"
+    r"desc\.json|recipe\.json|lazy\.tosa|test\.(tosa|mlir|onnx)|input-\d+(_scale)?\.npy"
+    f"|{PLAIN_NAMES}"
 )
-_OURS_EXPECTED = re.compile(r"result-\d+(\.flushed2?)?(\.low|\.high|\.flags)?\.npy")
+_OURS_EXPECTED = re.compile(r"result-\d+(_scale)?(\.flushed2?)?(\.low|\.high|\.flags)?\.npy")
 
 
 def _in_turn(work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

@@ -134,3 +134,11 @@ def test_a_failure_of_a_product_shows_its_factors_scales():
     fault = "--fault", "weights_have_one_scale_a_row"
     output = tosavec("run", *VERSION, "-k", WIDE_PRODUCT, *fault, code=1)
     assert "under the scales [" in output
+
+
+def test_a_new_suite_leaves_no_scales_of_the_old_one(tmp_path):
+    words = "generate", tmp_path, *VERSION, "--tier", "smoke", "--test-type", "positive"
+    tosavec(*words, "--op", "reverse", "--dtype", FP4, "--expected")
+    assert list(tmp_path.rglob("*_scale*"))
+    tosavec(*words, "--op", "add", "--dtype", "int32")
+    assert not list(tmp_path.rglob("*_scale*"))
