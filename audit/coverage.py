@@ -101,7 +101,7 @@ class _Outline(NamedTuple):
 
 def _outline(source: Source) -> _Outline:
     if isinstance(source, Case):
-        return _Outline(source.op, source.graph, bool(source.broken), {source.recipe.name})
+        return _Outline(source.op, source.graph, bool(source.broken), set(source.recipe.names))
     if isinstance(source, GraphCase):
         return _Outline(GRAPH, source.graph, False, set())
     if not isinstance(source, Stored) or source.problem:
@@ -127,7 +127,7 @@ def _uses(test: _Outline, source: Source) -> list[Use]:
 def _recipes(test: Test) -> set[str]:
     """Arm's generators go by the names of ours that do the same."""
     if test.recipe:
-        return {test.recipe.name}
+        return set(test.recipe.names)
     tensors: Any = (test.descriptor.meta.data_gen or {}).get("tensors")
     names = set()
     with suppress(AttributeError, LookupError, TypeError):  # any tool may have written this

@@ -23,6 +23,7 @@ from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import NO_ATTRIBUTES, Graph
 from tosavec.schemas.results.audit import Note
 from tosavec.schemas.selection import GRAPH
+from tosavec.schemas.suite.bundles import members_of
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.grading import Judge, grade
 from tosavec.verify.variants import variants_for
@@ -79,7 +80,8 @@ def examine(test: Test, chosen: Chosen, found: Findings) -> None:
     elif test.op == GRAPH:
         _examine_graph(test, chosen, found)
     else:
-        _examine_operator(test, chosen, found)
+        for member in members_of(test):
+            _examine_operator(member, chosen, found)
 
 
 class _Trial:

@@ -12,6 +12,7 @@ from tosavec.generator.families import family_of
 from tosavec.operators import IllegalGraph, operators_for
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.selection import GRAPH
+from tosavec.schemas.suite.bundles import members_of
 from tosavec.schemas.suite.testcase import EDITED_TAG, RECIPE_FILE, Test, checksum_of
 from tosavec.verify.tolerances import EXACT, builtin_tolerance
 
@@ -40,8 +41,11 @@ def check_data(test: Test) -> None:
 
     An implementation that works in place leaves inputs that suit its own wrong outputs.
     """
-    if test.negative:
-        return
+    for member in [] if test.negative else members_of(test):
+        _check_member(member)
+
+
+def _check_member(test: Test) -> None:
     try:
         for constants in bulk_constants(test):
             if not (name := _first_difference(test, constants)):

@@ -22,6 +22,7 @@ from tosavec.schemas.errors import BadInput, choose
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.selection import GRAPH
+from tosavec.schemas.suite.bundles import members_of
 from tosavec.schemas.suite.testcase import Recipe, Test
 
 _SCALAR_ATTEMPTS = 32
@@ -49,39 +50,57 @@ def with_data(test: Test) -> Test:
 
 def with_results(test: Test) -> tuple[Test, Mapping[str, Array]]:
     """The same, with the values of its tensors; for a graph test, of the computed ones too."""
-    recipe, main = test.recipe, test.graph.main
-    assert recipe
-    done = structs.replace(recipe, lazy=False)
-    if recipe.fp_range:
-        recipe = structs.replace(recipe, fp_range=tuple(map(_in_decimal, recipe.fp_range)))
+    assert test.recipe
+    main, empty = test.graph.main, _without_data(test.graph)
+    data: dict[str, Array] = {}
+    needs_proof = False
+    for member in members_of(test):
+        own, is_legal = _made(member)
+        data |= own
+        needs_proof |= not is_legal
+    graph = test.graph.holding({t.name: data[t.name] for t in empty if t.name not in main.inputs})
+    inputs = {name: data[name] for name in main.inputs}
+    if needs_proof:
+        with _proving():
+            evaluate(graph, inputs)
+    done = structs.replace(test.recipe, lazy=False)
+    return Test(test.name, graph, test.descriptor, inputs, done), data
+
+
+def _without_data(graph: Graph) -> list[Tensor]:
+    """The inputs, constants and variables that a recipe has to fill."""
+    main = graph.main
     constants = {name for node in main.nodes if node.is_constant for name in node.outputs}
-    empty = [
+    return [
         tensor
         for name, tensor in main.tensors.items()
         if tensor.data is None and (name in constants or name in main.inputs or tensor.variable)
     ]
+
+
+def _made(test: Test) -> tuple[dict[str, Array], bool]:
+    """The data of a test that is no bundle, and whether it is sure to break no REQUIRE."""
+    recipe, empty = test.recipe, _without_data(test.graph)
+    assert recipe
+    if recipe.fp_range:
+        recipe = structs.replace(recipe, fp_range=tuple(map(_in_decimal, recipe.fp_range)))
     data = {t.name: _repeated(t, recipe.fixed[t.name]) for t in empty if t.name in recipe.fixed}
     draw = Draw(recipe.seed)
     with np.errstate(all="ignore"):
         if test.op == GRAPH:
-            recipe, needs_proof = _among(GRAPH_RECIPES, recipe), False
+            recipe, is_legal = _among(GRAPH_RECIPES, recipe), True
             with _proving():
                 data = graph_data(test.graph, recipe, data)
         else:
             recipe, call = _among(RECIPES, recipe), subject_of(test)
-            needs_proof = not (test.negative or (call and _is_mended(call, recipe)))
+            is_legal = test.negative or bool(call and _is_mended(call, recipe))
             if call and call.inputs:
                 data = data_for(call, recipe, draw, data)
         for tensor in sorted(empty, key=lambda tensor: tensor.name):
             if tensor.name not in data:
                 (values,) = Filling(recipe, draw, (tensor,), ANY_VALUES).make(recipe.name)
                 data[tensor.name] = stored(tensor.dtype, values)
-    graph = test.graph.holding({t.name: data[t.name] for t in empty if t.name not in main.inputs})
-    inputs = {name: data[name] for name in main.inputs}
-    if needs_proof:
-        with _proving():
-            evaluate(graph, inputs)
-    return Test(test.name, graph, test.descriptor, inputs, done), data
+    return data, is_legal
 
 
 def _among(known: Iterable[str], recipe: Recipe) -> Recipe:

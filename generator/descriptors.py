@@ -12,6 +12,7 @@ from tosavec.schemas.errors import choose
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import Graph
 from tosavec.schemas.selection import GRAPH
+from tosavec.schemas.suite.bundles import is_bundle, members_of
 from tosavec.schemas.suite.compliance import Compliance, Mode, Tolerance
 from tosavec.schemas.suite.descriptor import (
     DESCRIPTOR_VERSION,
@@ -74,6 +75,9 @@ def compliance_table(test: Test, tolerance: Tolerance) -> dict[str, Compliance]:
         return {}
     if test.op == GRAPH:
         return graph_compliance(test.graph)
+    if is_bundle(test):
+        tables = (compliance_table(member, tolerance) for member in members_of(test))
+        return {name: entry for table in tables for name, entry in table.items()}
     call = subject_of(test)
     if not call:
         return _exact(test.graph)

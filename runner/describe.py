@@ -8,6 +8,7 @@ from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import Block, Graph, Node, Tensor
 from tosavec.schemas.selection import GRAPH
+from tosavec.schemas.suite.bundles import is_bundle, members_of
 from tosavec.schemas.suite.testcase import EDITED_TAG, Test
 from tosavec.verify.explain.values import SHOWN, Values
 from tosavec.verify.oracles.oracle import no_result, oracles
@@ -22,12 +23,19 @@ def describe(test: Test, most: int = SHOWN) -> Iterator[str]:
     subject = f"{facts.op} test"
     if facts.op == GRAPH:
         subject = f"graph test of {len(test.graph.operations)} operators"
+    elif is_bundle(test):
+        subject += f" of {len(test.graph.operations)} unconnected calls"
     yield f"{test.name}: {'negative' if test.negative else 'positive'} {subject}"
     yield f"needs: {' and '.join([' or '.join(facts.profiles), *facts.extensions])}"
     if test.invocations > 1:
         yield f"invoked {test.invocations} times, with the same inputs"
     if test.recipe:
-        yield f"tier: {facts.tier}   data recipe: {test.recipe.name}"
+        yield f"tier: {facts.tier}   data recipe: {', '.join(test.recipe.names)}"
+    for member in members_of(test):
+        yield from _contents(member, most)
+
+
+def _contents(test: Test, most: int) -> Iterator[str]:
     for block in test.graph.blocks.values():
         yield ""
         yield from _block(test, block, most)

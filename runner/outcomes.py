@@ -23,6 +23,7 @@ from tosavec.schemas.errors import BadInput, Unsupported
 from tosavec.schemas.graph import Graph
 from tosavec.schemas.results import Result, Status
 from tosavec.schemas.selection import GRAPH
+from tosavec.schemas.suite.bundles import is_bundle, members_giving
 from tosavec.schemas.suite.testcase import EDITED_TAG, Test, read_outline
 from tosavec.verify.grading import check_defined, grade
 
@@ -143,9 +144,11 @@ def graded(source: Source, test: Test, outputs: Sequence[ArrayLike]) -> Result:
     if not verdict.failures:
         return result(source, test, Status.UNDECIDED, verdict.undecided)
     failed = result(source, test, Status.FAIL, str(verdict))
+    wrong = {failure.output for failure in verdict.failures}
     if test.recipe and test.recipe.leaves:  # a generated graph, which may have many parts
-        wrong = {failure.output for failure in verdict.failures}
         failed = _with_graph(failed, _only_parts_with(wrong, test))
+    elif is_bundle(test):
+        failed = structs.replace(failed, graph=graph_in_brief(members_giving(wrong, test)[0]))
     return structs.replace(failed, failures=verdict.failures)
 
 

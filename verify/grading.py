@@ -16,6 +16,7 @@ from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.npy import conform
 from tosavec.schemas.results import NEAR_MISS, Element, Failure
+from tosavec.schemas.suite.bundles import with_own_outputs
 from tosavec.schemas.suite.compliance import Mode
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.modes import allowed_values
@@ -63,6 +64,12 @@ def grade(test: Test, outputs: Sequence[ArrayLike]) -> Verdict:
     for tensor, output in zip(test.outputs, outputs, strict=True):
         with blaming("the output"):
             stored.append(conform(output, tensor, is_unsigned(test.graph, tensor.name)))
+    verdicts = [_graded(member, own) for member, own in with_own_outputs(test, stored)]
+    worst = max(verdicts, key=lambda verdict: verdict.bound_used)
+    return replace(worst, failures=tuple(one for each in verdicts for one in each.failures))
+
+
+def _graded(test: Test, stored: list[Array]) -> Verdict:
     failed = []
     try:
         for expected in readings(test):

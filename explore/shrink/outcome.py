@@ -22,6 +22,7 @@ from tosavec.runner.sources import Source
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.results import Result, Status
+from tosavec.schemas.suite.bundles import is_bundle, members_giving, members_of
 from tosavec.schemas.suite.testcase import EDITED_TAG, Test
 from tosavec.verify import grade
 from tosavec.verify.oracles.oracle import no_result
@@ -91,10 +92,11 @@ def shrink(
             _check_failure(test, result, runner)
         original = Failing(specimen_of(test), test, result)
         on_progress(original, trials.runs)
-        is_single = isinstance(original.specimen, Single)
+        start = _failing_member(original, trials, max_runs - _CONFIRMATIONS)
+        test, is_single = start.test, isinstance(start.specimen, Single)
         given = test.descriptor.compliance(test.descriptor.ofm_name[0]) if is_single else None
         examiner = Examiner(test, given)
-        search = Search(trials, examiner, original, max_runs - _CONFIRMATIONS, on_progress, device)
+        search = Search(trials, examiner, start, max_runs - _CONFIRMATIONS, on_progress, device)
         notes: tuple[str, ...] = ()
         try:
             cut_operators(search)
@@ -107,6 +109,19 @@ def shrink(
                 return Shrunk(original, search.best, trials.runs, notes=notes)
         shrunk = _confirmed(Shrunk(original, search.best, notes=notes), trials, examiner, max_runs)
         return replace(shrunk, runs=trials.runs)
+
+
+def _failing_member(original: Failing, trials: Trials, limit: int) -> Failing:
+    """Of a bundle, a call that fails alike by itself, if there is one."""
+    if not is_bundle(original.test):
+        return original
+    wrong = [failure.output for failure in original.result.failures]
+    suspects = members_giving(wrong, original.test) or members_of(original.test)
+    for member in suspects[: max(0, limit - trials.runs)]:
+        result = trials.run(InMemory(member))
+        if fails_alike(original.result, result):
+            return Failing(specimen_of(member), member, result)
+    return original
 
 
 def _check_failure(test: Test, result: Result, runner: Runner) -> None:

@@ -27,6 +27,8 @@ from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.formats.dtypes import Array, Shape
 from tosavec.schemas.graph import Graph, Tensor
+from tosavec.schemas.suite.bundles import members_of
+from tosavec.schemas.suite.compliance import Compliance
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.grading import grade
 
@@ -145,15 +147,16 @@ class _Siblings:
 
 
 def _regraded(sibling: Test) -> Test | None:
-    call = subject_of(sibling)
-    if not call:
-        return regraded_whole(sibling)
-    held = (tensor.holding(sibling.inputs.get(tensor.name, tensor.data)) for tensor in call.inputs)
-    call = replace(call, inputs=tuple(held))
-    if result_depends_on_method(call):
-        return None
-    given = sibling.descriptor.compliance
-    table = {tensor.name: regraded(given(tensor.name), call, tensor) for tensor in call.outputs}
+    given, table = sibling.descriptor.compliance, dict[str, Compliance]()
+    for member in members_of(sibling):
+        call = subject_of(member)
+        if not call:
+            return regraded_whole(sibling)
+        held = (t.holding(sibling.inputs.get(t.name, t.data)) for t in call.inputs)
+        call = replace(call, inputs=tuple(held))
+        if result_depends_on_method(call):
+            return None
+        table |= {t.name: regraded(given(t.name), call, t) for t in call.outputs}
     return with_compliance(sibling, table)
 
 

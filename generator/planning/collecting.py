@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from tosavec.generator.case import Planned
 from tosavec.generator.cases.blocks import WHOLE_BLOCKS, shapes_without_blocks
+from tosavec.generator.cases.bundling import bundled
 from tosavec.generator.cases.factors import arguments_set_by
 from tosavec.generator.cases.literal import literal_cases
 from tosavec.generator.cases.negative import negative_cases
@@ -60,8 +61,12 @@ def collect_generated(
 ) -> None:
     """Thinning sees the same candidates whatever is selected, and so keeps the same."""
 
-    def add(candidate: Candidate, group: CheckedGroup) -> None:
-        into.add(candidate.case, group.place, group.is_selected(selection))
+    def add(candidates: Iterable[Candidate], group: CheckedGroup) -> None:
+        if group.is_bundled and not selection.limits:  # a device may have room for one call only
+            candidates = bundled(candidates)
+        is_selected = group.is_selected(selection)
+        for candidate in candidates:
+            into.add(candidate.case, group.place, is_selected)
 
     pools: dict[object, tuple[Thinning, dict[Candidate, CheckedGroup]]] = {}
     for group in groups:
@@ -72,15 +77,14 @@ def collect_generated(
             key = (thinning if is_total else group).place.keys
             pools.setdefault(key, (thinning, {}))[1].update(dict.fromkeys(made, group))
         else:
-            for candidate in made:
-                add(candidate, group)
+            add(made, group)
     for thinning, pool in pools.values():
         if not thinning.place.has_mistakes:
             kept = thinning.keep(pool)
             if pool and not kept and selection.test_type == "both":
                 thinning.place.fail("this leaves a group with no test")
-            for candidate in kept:
-                add(candidate, pool[candidate])
+            for group in {id(group): group for group in pool.values()}.values():
+                add((candidate for candidate in kept if pool[candidate] is group), group)
 
 
 def _candidates(group: CheckedGroup, test_type: str) -> list[Candidate]:

@@ -34,6 +34,7 @@ class CheckedGroup:
     """Of the group's own negative tests; None leaves them to each set of options."""
     negative_dims: Dims = None
     is_trusted: bool = False
+    is_bundled: bool = False
 
     def is_selected(self, selection: Selection) -> bool:
         every = extensions_of(self.origin.spec)
@@ -74,7 +75,9 @@ def trusted_groups(entry: OperatorEntry, origin: Origin) -> Iterator[CheckedGrou
         if group.selector in entry.record.selection:
             unreported = replace(place, findings=Findings())  # limits may leave nothing to thin
             thinning = arm.thinning_of(entry.operator, entry.record, group.selector, unreported)
-        yield CheckedGroup(own, place, option_sets, thinning=thinning, is_trusted=True)
+        yield CheckedGroup(
+            own, place, option_sets, thinning=thinning, is_trusted=True, is_bundled=group.bundle
+        )
 
 
 def checked_groups(entry: OperatorEntry, origin: Origin) -> Iterator[CheckedGroup]:
@@ -120,7 +123,9 @@ def _checked(
         place.fail("this group yields no test: generator_args is empty")
     needs = [*([name] for name in every), some]
     origin = replace(origin, spec=spec)
-    checked = CheckedGroup(origin, place, option_sets, needs, thinning, depth, dims)
+    checked = CheckedGroup(
+        origin, place, option_sets, needs, thinning, depth, dims, is_bundled=group.bundle
+    )
     return checked if checked.is_selected(Selection()) else replace(checked, option_sets=())
 
 

@@ -48,6 +48,7 @@ class Group(_Record, frozen=True):
     ] = ()
     from_version: FromVersion = ""
     to_version: ToVersion = ""
+    bundle: Annotated[bool, _about("Put each type row's calls side by side in one test.")] = False
     no_negative_tests: Annotated[Switch, _about("Leave out this group's negative tests.")] = False
     negative_dim_range: Annotated[
         str | tuple[int, int], _about("The dimensions of negative tests, such as 1,10.")

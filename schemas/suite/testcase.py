@@ -51,11 +51,16 @@ class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     leaves: dict[str, tuple[str, ...]] = {}
     """Of a graph test: the inputs and constants to fill, each with its range if it has one."""
     parts: dict[str, tuple[str, int]] = {}
-    """Of a graph test: another name and seed for some unconnected parts, by their first result."""
+    """Another name and seed for unconnected parts of the graph, by their first result."""
     lazy: bool = False
     """Whether the data is still to be written."""
     limits: Device | None = None
     """Of a negative test that was adapted to a device: its twin must fit that too."""
+
+    @property
+    def names(self) -> list[str]:
+        """Its own name and those of its parts, each once."""
+        return list(dict.fromkeys([self.name, *(name for name, _ in self.parts.values())]))
 
 
 @dataclass(frozen=True, eq=False)

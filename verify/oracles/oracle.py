@@ -11,6 +11,7 @@ from tosavec.operators.pairs import in_parts
 from tosavec.operators.support import FP8S
 from tosavec.schemas.errors import BadInput
 from tosavec.schemas.graph import Tensor
+from tosavec.schemas.suite.bundles import is_bundle, members_of
 from tosavec.schemas.suite.compliance import Compliance, Mode
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.oracles.blocks import BlockOracle
@@ -34,6 +35,8 @@ def oracles(test: Test, flush: bool = False) -> list[Oracle]:
     """One for each output, for an implementation that flushes all subnormal inputs or none."""
     if test.lazy:
         raise BadInput("the test is lazy and has no data yet; run `tosavec materialize` first")
+    if is_bundle(test):
+        return [oracle for member in members_of(test) for oracle in oracles(member, flush)]
     test = unrolled(test)
     if is_sequence(test):
         outputs = outputs_of(test.graph, test.inputs, test.descriptor.ofm_name)
@@ -62,7 +65,7 @@ def _only_moves_data(test: Test) -> bool:
 
 def may_flush(test: Test) -> bool:
     """Whether flushing subnormal inputs needs oracles of its own. A sequence's allow for it."""
-    if len(test.graph.operations) > 1:
+    if len(test.graph.operations) > 1 and not is_bundle(test):
         return False
     main = test.graph.main
     tensors = [tensor for tensor in main.tensors.values() if tensor.dtype.may_flush]
