@@ -30,6 +30,7 @@ _OVERSIZE = {"kernel": 9, "stride": 8, "pad": 7, "dilation": 7}
 # the same on every axis: kernel, stride, padding before and after, dilation.
 # A kernel below 1 is as large as the input, and that much larger.
 _LAYERS = {
+    "pointwise": (1, 1, 0, 0, 1),
     "same3": (3, 1, 1, 1, 1),
     "dilated3": (3, 1, 2, 2, 2),
     "causal3": (3, 1, 2, 0, 1),

@@ -139,6 +139,7 @@ ROW_KINDS: dict[str, Callable[[TypeRow], bool]] = {
     "unmixed": lambda row: not row.is_mixed,
     "long_sums": lambda row: _sums_of(row) == "long",
     "short_sums": lambda row: _sums_of(row) == "short",
+    "bounded_sums": lambda row: _sums_of(row) != "unbounded",
     "unbounded_sums": lambda row: _sums_of(row) == "unbounded",
 }
 

@@ -4,6 +4,7 @@ from tosavec.generator.data import (  # noqa: F401
     block_products,
     blocks,
     dot_product,
+    lookalikes,
     mixtures,
     planted,
     ties,

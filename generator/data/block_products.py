@@ -11,8 +11,8 @@ from tosavec.generator.data.values import uniform
 from tosavec.generator.numbers import exponents
 from tosavec.operators import Call, Operator
 from tosavec.operators.rules import accumulator_type
-from tosavec.operators.support import F16
-from tosavec.schemas.formats.dtypes import Array, DType, for_each_element
+from tosavec.operators.support import F16, FP8S
+from tosavec.schemas.formats.dtypes import Array, DType, Shape, for_each_element
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.graph import Tensor
 from tosavec.verify.tolerances import DotData
@@ -26,7 +26,24 @@ _FILTER_SHIFTS = (0, 0, 0, 20, -20, 54, -54)
 _CANCELLING_SHIFTS = (0, 70, -70, 40, -40)
 _NEGLIGIBLE = (0, 0, 0, -32, 0, 0, -80, 0, 0, 0, -33, 0, 0, 0, -31, 0, 0)
 _SHIFTS_IN_FP16 = (0, 0, 0, -2, -5, 0, -11)
+_HALF_OF_THE_RANGE = 63
+"""Of fp32's exponents."""
 _CHANNEL_OF_INFINITY = 2
+_FEW_ROWS = 9
+_SPECIAL_ROWS = (
+    (0, 1, 1),
+    *[(1, np.nan, 1)] * 2,
+    (_CHANNEL_OF_INFINITY, 0, 1),
+    *[(-1, np.nan, 1)] * 2,
+    (0, 1, 1),
+    *[(_CHANNEL_OF_INFINITY, np.inf, 1)] * 2,
+    (0, 0, 0),
+    *[(_CHANNEL_OF_INFINITY, -np.inf, 1)] * 2,
+    (-1, 0, 1),
+    *[(-1, np.nan, 0)] * 2,
+    (0, 1, 1),
+)
+"""A place, its value, and a factor for the rest of the row. Of two alike, one has a NaN scale."""
 _LARGE_BIAS = 1032 - 2.0**-10
 """Its low bits are all set, so that cutting them off loses the most."""
 _ABOVE_THE_FLOOR = 8
@@ -70,9 +87,10 @@ def uneven_blocks(f: Filling) -> list[Array]:
     """Like values under unlike scales; one, few or many terms to a sum; huge scales meet tiny."""
     first, second, *biases = f.operands
     kinds = np.broadcast_to(_by_row(f, _KINDS), first.shape)
-    x = _any_values(f, first) * _not_zero(f, kinds[..., :1]) + 0.0
+    x = _any_values(f, first.shape) * _not_zero(f, kinds[..., :1]) + 0.0
     lopsided = _lopsided(first, _by_row(f, (11, 7, 13, 10)))
-    x = np.select([kinds == _FULL, kinds == _LOPSIDED], [_largest(f, first), lopsided], x)
+    full = _by_row(f, (1, -1)) * _largest(f, first)
+    x = np.select([kinds == _FULL, kinds == _LOPSIDED], [full, lopsided], x)
     values = [_encoded(f, first, x), _encoded(f, second, _uneven_weights(f))]
     for bias in biases:  # a bias hides a small sum, and a sum the last bits of a small bias
         small = bias.dtype.widen(uniform(f, bias))
@@ -84,17 +102,18 @@ def uneven_blocks(f: Filling) -> list[Array]:
 
 
 def _uneven_weights(f: Filling) -> Array:
-    """Of every six filters, one is full, one lopsided, and one holds only 1, 0 and -1."""
-    tensor, place = f.operands[1], _by_filter(f, range(6))
-    full = _by_filter(f, (1, 1, 1, -1, -1)) * _largest(f, tensor)
-    special = [full, _lopsided(tensor, np.array(4)), f.draw.picks(tensor.shape, (1.0, 0.0, -1.0))]
-    return np.select([place == 2, place == 4, place == 5], special, _any_values(f, tensor))
+    """Of eight filters, two are full, one is lopsided, one zero, and one has only 1, 0 and -1."""
+    tensor, place = f.operands[1], _by_filter(f, range(8))
+    largest, ternary = _largest(f, tensor), f.draw.picks(tensor.shape, (1.0, 0.0, -1.0))
+    special = {2: largest, 4: _lopsided(tensor, np.array(4)), 5: ternary, 6: 0, 7: -largest}
+    values = _any_values(f, tensor.shape)
+    values.flat[:BLOCK_SIZE:2] = 0  # the first block alone is pruned to two in four
+    return np.select([place == number for number in special], list(special.values()), values)
 
 
-def _any_values(f: Filling, tensor: Tensor) -> Array:
+def _any_values(f: Filling, shape: Shape) -> Array:
     """Of magnitudes up to 4."""
-    values = 4 * any_shares(f, tensor)
-    return np.ldexp(values, -f.draw.picks(tensor.shape, (0, 0, 1, 3)))
+    return any_shares(f, shape) * f.draw.picks(shape, (4.0, 4.0, 2.0, 0.5))
 
 
 def _largest(f: Filling, tensor: Tensor) -> Array:
@@ -173,6 +192,30 @@ def _shift(f: Filling, stored: Array, powers: Array) -> None:
     scale_bytes[...] = (scale_bytes + powers.astype(np.int64)).clip(least, NAN_SCALE - 1)
 
 
+@recipe(_multiplies_blocks, knows_blocks=True)
+def few_terms(f: Filling) -> list[Array]:
+    """Both factors are mostly zero, under far-apart scales: a sum is one or two terms, or none."""
+    factors, biases = f.operands[:2], f.operands[2:]
+    one_in = max(2, round(math.sqrt(f.call.dot_length / 1.5)))
+    # The zeros of a plain fp8 factor widen the bound, by a share of the other's largest values.
+    has_floor = any(tensor.dtype in FP8S for tensor in factors)
+    reach = 12 if _has_wide_range(f.call) and not has_floor else 3
+    values = []
+    for tensor in factors:
+        is_kept = f.draw.integers(tensor.shape, 1, one_in) == 1
+        is_kept[..., -1] |= f.draw.integers(tensor.shape[:-1], 1, 3) == 1  # the tail decides too
+        x = f.draw.picks(tensor.shape, (0.0, -0.0))
+        x[is_kept] = _any_values(f, x[is_kept].shape)
+        if tensor.dtype.is_block_scaled:
+            x = _encoded(f, tensor, x)
+            shifts = f.draw.integers(grid_of(tensor), -reach, reach)
+            _shift(f, x, for_each_element(shifts, tensor.shape))
+        values.append(x if tensor.dtype.is_block_scaled else x * _ABOVE_THE_FLOOR)
+    for bias in biases:  # every other channel has none, which could hide a small term
+        values.append(bias.dtype.widen(uniform(f, bias)) / 16 * (1 - np.arange(bias.size) % 2))
+    return values
+
+
 @recipe(lambda op, dtype: _multiplies_blocks(op, dtype) and dtype.is_mx, knows_blocks=True)
 def extreme_scales(f: Filling) -> list[Array]:
     """The least scale in one factor meets the largest that keeps the other within fp32."""
@@ -185,9 +228,27 @@ def extreme_scales(f: Filling) -> list[Array]:
         is_least = np.arange(grid_of(tensor)[-1]) % 2 == position
         largest = NAN_SCALE - 2 - exponents(element)[-1]
         scale_bytes = np.broadcast_to(np.where(is_least, 0, largest), grid_of(tensor))
-        shares = any_shares(f, tensor)
+        shares = any_shares(f, tensor.shape)
         values.append(with_scale_bytes(tensor, shares * element.max, scale_bytes))
     return [*values, *(uniform(f, bias) for bias in f.operands[2:])]
+
+
+@recipe(lambda op, dtype: _multiplies_blocks(op, dtype) and dtype.is_mx, knows_blocks=True)
+def extreme_products(f: Filling) -> list[Array]:
+    """One product of the least elements to a sum, under scales whose product is beyond fp32."""
+    first, second, *biases = f.operands
+    is_suited = second.dtype.is_block_scaled and math.prod(f.call.kernel) == 1
+    if not (is_suited and _has_wide_range(f.call)):
+        return few_terms(f)
+    is_kept = np.arange(first.shape[-1]) == f.draw.integers(
+        (*first.shape[:-1], 1), 0, first.shape[-1] - 1
+    )
+    values = []
+    for tensor, counts in ((first, is_kept), (second, f.draw.signs(second.shape))):
+        least = exponents(tensor.dtype.element)[0]
+        scale_bytes = np.full(grid_of(tensor), BIAS + _HALF_OF_THE_RANGE - least)
+        values.append(with_scale_bytes(tensor, counts * 2.0**least, scale_bytes))
+    return [*values, *(uniform(f, bias) for bias in biases)]
 
 
 @recipe(_multiplies_blocks, DotData(has_nan=True, has_infinity=True), knows_blocks=True)
@@ -197,6 +258,11 @@ def nan_blocks(f: Filling) -> list[Array]:
     is_kept = f.draw.integers(x.shape, 1, max(1, f.call.dot_length // 6)) == 1
     rows = x.reshape(-1, x.shape[-1])  # in odd and even rows, so that no stride misses them all
     rows[20:50:9, 1], rows[60:90:9, _CHANNEL_OF_INFINITY] = np.nan, np.inf
+    if len(rows) < _FEW_ROWS:  # most sums should stay finite
+        spared = rows[: max(1, len(rows) - 1)]
+        spared[~np.isfinite(spared)] = 1
+    for bias in biases:
+        bias[:4][~np.isfinite(bias[:4])] = 1
     is_kept[..., -1] |= f.draw.integers(x.shape[:-1], 0, 1) == 1  # the tail decides too
     if not f.operands[0].dtype.is_block_scaled:
         x = x * _ABOVE_THE_FLOOR
@@ -205,6 +271,23 @@ def nan_blocks(f: Filling) -> list[Array]:
         _under_any_scales(f, tensor, own) if tensor.dtype.is_block_scaled else own
         for tensor, own in zip(f.operands, values, strict=True)
     ]
+
+
+@recipe(_multiplies_blocks, DotData(has_nan=True, has_infinity=True), knows_blocks=True)
+def special_rows(f: Filling) -> list[Array]:
+    """Rows with a NaN, an infinity or zeros at a set place meet filters with each of the same."""
+    first, second, *biases = f.operands
+    values = []
+    for tensor, axes in ((first, [first.rank - 1]), (second, list(f.call.lanes(1)))):
+        count, length = lane_shape(tensor, axes)
+        lanes = f.draw.picks((count, length), (1.0, 2.0, 3.0, -1.0, -2.0, -3.0))
+        for number, (place, value, rest) in enumerate(_SPECIAL_ROWS):
+            rows = lanes[number :: len(_SPECIAL_ROWS)]
+            rows *= rest
+            rows[:, min(place, length - 1)] = value
+        x = from_lanes(lanes, tensor, axes)
+        values.append(_under_any_scales(f, tensor, x) if tensor.dtype.is_block_scaled else x)
+    return [*values, *(uniform(f, bias) for bias in biases)]
 
 
 def _planted_weights(f: Filling, weight: Array) -> Array:

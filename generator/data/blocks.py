@@ -29,9 +29,9 @@ def grid_of(tensor: Tensor) -> Shape:
     return tensor.parts[1].shape
 
 
-def any_shares(f: Filling, tensor: Tensor) -> Array:
+def any_shares(f: Filling, shape: Shape) -> Array:
     """From -1 to 1, in steps finer than any element's."""
-    return f.draw.integers(tensor.shape, -(1 << 12), 1 << 12) * 2.0**-12
+    return f.draw.integers(shape, -(1 << 12), 1 << 12) * 2.0**-12
 
 
 def _reads_encodings(operator: Operator, dtype: DType) -> bool:
@@ -89,6 +89,16 @@ def one_element(f: Filling) -> list[Array]:
     for tensor, stored in zip(f.operands, values, strict=True):
         if tensor.dtype.is_block_scaled:
             stored["element"] = tensor.dtype.element.store(-1.5)
+    return values
+
+
+@recipe(_reads_blocks, knows_blocks=True)
+def one_scale(f: Filling) -> list[Array]:
+    """Any elements, but one scale for each tensor, as if it were quantized as a whole."""
+    values = encodings(f)
+    for position, (tensor, stored) in enumerate(zip(f.operands, values, strict=True)):
+        if tensor.dtype.is_block_scaled:
+            stored["scale"] = _SCALE.store(2.0 ** (position % 3 - 3))
     return values
 
 
@@ -160,7 +170,7 @@ def block_binades(f: Filling) -> list[Array]:
         reach = exponents(DType.FP32 if tensor.dtype.is_block_scaled else tensor.dtype)
         powers = f.draw.integers(grid_of(tensor), reach[0], reach[-1] - 1)
         sizes = np.ldexp(f.draw.picks(powers.shape, (0, 1, 1, 1, 1, 1)), powers, dtype=np.float64)
-        shares = any_shares(f, tensor)
+        shares = any_shares(f, tensor.shape)
         # A part of a block that falls or rises along it has another maximum than the whole.
         slopes = for_each_element(f.draw.picks(powers.shape, (0, 1, 1, 1, -1)), tensor.shape)
         lanes = np.arange(tensor.size).reshape(tensor.shape) % BLOCK_SIZE

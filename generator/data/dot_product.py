@@ -125,15 +125,6 @@ def one_sign(f: Filling) -> list[Array]:
     return values
 
 
-@recipe(lambda operator, dtype: operator.inputs and operator.inputs[0].batched)
-def same_first_rows(f: Filling) -> list[Array]:
-    """Random, but the matrices of a batch all start with the same row, as if they were one."""
-    values = [np.array(x) for x in f.make("random")]
-    for x in values:
-        x[..., 0, :] = x.reshape(-1, x.shape[-1])[0]
-    return values
-
-
 @recipe(is_float_dot_product)
 def lopsided(f: Filling) -> list[Array]:
     """One large term, first or last, and many small ones that a narrow accumulator would lose."""

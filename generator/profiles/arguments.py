@@ -105,7 +105,7 @@ ARGUMENTS = {
     ),
     "layer": Argument(
         "A geometry that networks use, in place of kernel, stride, padding and dilation.",
-        "same3 dilated3 causal3 down3 down1 patch2 patch2_padded global global_padded"
+        "pointwise same3 dilated3 causal3 down3 down1 patch2 patch2_padded global global_padded"
         " cropped3 up3 up4 overhang enclosing",
     ),
     "bias": Argument("A bias for each channel, or one for all.", "each one"),
@@ -157,8 +157,8 @@ ARGUMENTS = {
     "first": Argument("The values of a shape operator's first input.", "", _INT64, "list"),
     "second": Argument("The values of its second input.", "", _INT64, "list"),
     "values": Argument(
-        "Its values where they are not given: the test's shape, any length of bits, or edges.",
-        "dims wide edges",
+        "Its values where they are not given: the test's shape, any bits, edges, or a few small.",
+        "dims wide edges few",
     ),
     "length": Argument("How many values those are.", numbers=(0, LEVEL_NONE.max_shape_len)),
     "steers": Argument("What a computed shape is an operand of.", "slice reshape tile"),

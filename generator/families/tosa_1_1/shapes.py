@@ -34,7 +34,7 @@ from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.graph import NO_ATTRIBUTES, Graph, Tensor
 from tosavec.schemas.spec import Spec
 
-_VALUES = ("dims", "wide", "edges")
+_VALUES = ("dims", "wide", "edges", "few")
 _GIVEN = ("first", "second")
 
 
@@ -74,6 +74,8 @@ def _result(call: Call) -> Shape:
 def _any_value(draw: Draw, kind: str, bits: int) -> int:
     if kind == "dims":
         return draw.number(1, 6)
+    if kind == "few":
+        return draw.one_of((0, 1, 1, 2, 2, 7))
     power = 1 << draw.number(0, bits)
     if kind == "edges":
         value = power + draw.number(-1, 1)
