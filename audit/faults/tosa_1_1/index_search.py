@@ -7,7 +7,7 @@ from tosavec.audit.faults.mistakes import ignores_nan, is_innermost, whole_vecto
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_nan_mode, on_result
 from tosavec.operators import Call
-from tosavec.operators.support import BF16, F16, F32, I32, I64
+from tosavec.operators.support import BF16, F16, F32, I8, I32, I64
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import NanMode
 from tosavec.verify.variants.groups import ALL_FLOATS, FLOATS, FP8S, INTS, WITH_INFINITY
@@ -174,3 +174,91 @@ def argmin_tie_goes_to_the_later_tile(call: Call, x: Array) -> Array:
     axis = call.attributes.axis
     order = np.argsort(-(np.arange(x.shape[axis]) // 64), kind="stable")
     return order[right(call, x.take(order, axis))]
+
+
+@on_input.fault(Kind.ZERO, "ARGMIN")
+def argmin_stops_at_a_zero(call: Call, x: Array) -> Array:
+    """The kernel was written for distances, of which none is below zero."""
+    return np.where(np.logical_or.accumulate(x == 0, call.attributes.axis), 0, x)
+
+
+@fault(Kind.PADDING, "ARGMIN")
+def argmin_finds_the_padding_of_its_last_vector(call: Call, x: Array) -> Array:
+    """The load after the last whole vector of eight clears its spare lanes, which take part."""
+    axis, index = call.attributes.axis, right(call, x)
+    length = x.shape[axis]
+    if length == whole_vectors(length, 8):
+        return index
+    return np.where((x > 0).all(axis), length, index)
+
+
+on_result("argmin_counts_its_vectors_in_a_byte", Kind.SIZE, "ARGMIN", [I8, *FP8S]).does(
+    "Each of 16 lanes notes its minimum's vector in a lane of the same width, which saturates.",
+    lambda call, index: np.minimum(index // 16, 255) * 16 + index % 16,
+)
+
+
+@fault(Kind.STATE, "ARGMIN")
+def argmin_keeps_the_minimum_of_the_row_before(call: Call, x: Array) -> Array:
+    """Along the last axis only the index is reset, so a row with no new minimum gives 0."""
+    index = right(call, x)
+    if not is_innermost(call):
+        return index
+    minima = np.take_along_axis(x, np.expand_dims(index, -1), -1).ravel()
+    is_stale = np.append(False, minima[1:] >= np.fmin.accumulate(minima)[:-1])
+    return np.where(is_stale.reshape(call.output.shape), 0, index)
+
+
+@fault(Kind.GEOMETRY, "ARGMIN")
+def argmin_exchanges_its_axis_with_the_last(call: Call, x: Array) -> Array:
+    """The axis is made innermost by one swap, and the result is only reshaped."""
+    swapped = x.swapaxes(call.attributes.axis, -1)
+    return np.reshape(right(call.with_attributes(axis=x.ndim - 1), swapped), call.output.shape)
+
+
+@on_input.fault(Kind.NAN, "ARGMIN", ALL_FLOATS)
+def argmin_ignores_the_partner_of_a_nan(call: Call, x: Array) -> Array:
+    """The first step takes a pair's second value only if it is less, so a NaN before it wins."""
+    if not ignores_nan(call):
+        return x
+    values = np.moveaxis(x.copy(), call.attributes.axis, 0)
+    values[1::2][np.isnan(values[:-1:2])] = np.nan
+    return np.moveaxis(values, 0, call.attributes.axis)
+
+
+@fault(Kind.ACCUMULATOR, "ARGMIN", [*INTS, I64])
+def argmin_compares_by_a_wrapped_difference(call: Call, x: Array) -> Array:
+    """In a tree of comparisons, the sign of a difference in the values' own type decides."""
+    values = np.moveaxis(x, call.attributes.axis, 0)
+    places = np.indices(values.shape)[0]
+    while len(values) > 1:
+        seconds = np.arange(1, len(values) + 1, 2).clip(max=len(values) - 1)
+        is_less = call.dtype.held(values[seconds] - values[::2]) < 0
+        values = np.where(is_less, values[seconds], values[::2])
+        places = np.where(is_less, places[seconds], places[::2])
+    return places[0]
+
+
+@fault(Kind.STATE, "ARGMIN")
+def argmin_tests_a_pair_against_the_old_minimum(call: Call, x: Array) -> Array:
+    """The loop is unrolled by two, and if both values beat those before, the second is noted."""
+    axis, index = call.attributes.axis, right(call, x)
+    before = np.expand_dims(index - 1, axis).clip(min=0)
+    after = np.expand_dims(index + 1, axis).clip(max=x.shape[axis] - 1)
+    old = np.take_along_axis(np.fmin.accumulate(x, axis), before, axis)
+    is_less = (np.take_along_axis(x, after, axis) < old).squeeze(axis)
+    return np.where(is_less & (index % 2 == 1), after.squeeze(axis), index)
+
+
+on_input("argmin_propagates_infinity_as_nan", Kind.INFINITY, "ARGMIN", WITH_INFINITY).does(
+    "The test for a NaN that ends the search reads only the exponent, so +inf wins too.",
+    lambda call, x: np.where(np.isinf(x), np.nan, x),
+    only_if=lambda call: not ignores_nan(call),
+)
+
+
+@on_result.fault(Kind.SIZE, "ARGMIN")
+def argmin_second_half_has_the_shorter_offset(call: Call, index: Array) -> Array:
+    """Two cores share an axis of more than 1,024. The second adds its own length to its index."""
+    length = call.inputs[0].shape[call.attributes.axis]
+    return index - (index > length // 2) * (length % 2) if length > 1024 else index

@@ -79,3 +79,13 @@ on_result("e5m2_resize_saturates_infinity", Kind.INFINITY, "RESIZE", [E5M2]).doe
     changes.saturate,
     only_if=_is_nearest,
 )
+
+
+@fault(Kind.APPROXIMATION, "RESIZE", FP8S)
+def fp8_resize_interpolates_its_bytes(call: Call, x: Array, *geometry: Array) -> Array:
+    """The texture is declared as unsigned bytes, so the codes are blended and not the values."""
+    if _is_nearest(call):
+        return right(call, x, *geometry)
+    codes = call.dtype.store(x).view(np.uint8).astype(np.float64)
+    blended = np.rint(right(call, codes, *geometry)).astype(np.uint8)
+    return call.dtype.widen(blended.view(call.dtype.storage))

@@ -13,7 +13,8 @@ from tosavec.audit.faults.tosa_1_1.block_mistakes import (
     of_scales,
     scale_read_as,
 )
-from tosavec.audit.faults.tosa_1_1.block_moves.builders import has_blocks, holding
+from tosavec.audit.faults.tosa_1_1.block_moves.builders import has_blocks, holding, on_scale_bytes
+from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
 from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, SCALE, scaled
 from tosavec.operators import Call
 from tosavec.schemas.formats.dtypes import Array
@@ -103,3 +104,31 @@ def splat_elements_make_a_splat_constant(blocks: Blocks) -> Blocks:
 def constant_scales_are_printed_with_six_places(blocks: Blocks) -> Blocks:
     """The exporter writes them as decimals, in which any below 2^-20 is zero."""
     return replace(blocks, scales=np.where(blocks.scales < 2.0**-20, SCALE.min, blocks.scales))
+
+
+@fault(Kind.SIZE, "CONST", when=lambda row: row.dtype.element in FP6S)
+def fp6_constant_is_unpacked_in_pages(call: Call) -> Array:
+    """The reader starts afresh on each page of 1,024 bytes, and loses an element on its edge."""
+    result = np.array(right(call))
+    elements = result["element"] if call.has_blocks else result
+    first_bits = 6 * np.arange(result.size).reshape(result.shape)
+    elements[first_bits // 8192 != (first_bits + 5) // 8192] = 0
+    return result
+
+
+@on_scale_bytes.fault(Kind.SIZE, "CONST", when=has_blocks)
+def run_of_constant_scales_ends_at_255(call: Call, scales: Array) -> Array:
+    """Equal scales are held as a count that saturates in a byte, and the rest stay zero bytes."""
+    flat = scales.ravel()
+    starts = last_refreshed(np.append(True, flat[1:] != flat[:-1]))
+    return np.where(np.arange(flat.size) - starts < 255, flat, 0).reshape(scales.shape)
+
+
+@fault(Kind.STATE, "CONST", when=lambda row: row.dtype.element is FP4)
+def fp4_splat_fills_only_the_low_nibbles(call: Call) -> Array:
+    """A repeated element is expanded by filling bytes with its code."""
+    result = np.array(right(call))
+    elements = result["element"] if call.has_blocks else result
+    if is_splat(elements):
+        elements.flat[1::2] = 0
+    return result

@@ -23,7 +23,7 @@ from tosavec.audit.faults.tosa_1_1.block_moves.builders import (
     has_blocks,
     holding,
 )
-from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP6S, MXINT8, SCALE
+from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP6S, GATHERS, MXINT8, SCALE
 from tosavec.operators.support import E5M2, F32
 from tosavec.verify.variants.groups import FP8S
 from tosavec.verify.variants.record import rounded
@@ -100,3 +100,13 @@ writing(
     "Elements are widened for the shuffle, by a decoder that has no subnormal values.",
     flush_elements,
 )
+
+
+@writing.fault(Kind.SIZE, f"IDENTITY CONCAT SLICE TILE {GATHERS}", when=holding(*FP6S))
+def fp6_row_is_copied_in_whole_vectors(blocks: Blocks) -> Blocks:
+    """Any row of blocks is taken to fill vectors of 16 bytes, but an odd count leaves 8."""
+    codes = blocks.codes.copy()
+    if blocks.scales.shape[-1] % 2:
+        codes[..., -10:] = 0
+        codes[..., -11] &= 0b000011
+    return blocks.with_codes(codes)

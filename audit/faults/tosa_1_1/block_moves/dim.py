@@ -4,7 +4,7 @@ from tosavec.audit.faults.mistakes import is_innermost
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import on_result
 from tosavec.audit.faults.tosa_1_1.block_moves.builders import has_blocks
-from tosavec.audit.faults.tosa_1_1.rows import scaled
+from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, scaled
 from tosavec.schemas.formats.table import BLOCK_SIZE
 
 on_result("dim_counts_blocks", Kind.GEOMETRY, "DIM", when=has_blocks).does(
@@ -22,5 +22,10 @@ on_result(
 on_result("dim_of_blocks_counts_their_padding", Kind.PADDING, "DIM", when=scaled("in_t")).does(
     "The last dimension is read after it has been padded to whole pairs of blocks.",
     lambda call, size: size + -size % 64,
+    only_if=is_innermost,
+)
+on_result("dim_is_worked_back_from_the_bytes", Kind.ROUNDING, "DIM", [FP4, *FP6S]).does(
+    "The last dimension is as many elements as a row's bytes have room for.",
+    lambda call, size: call.dtype.packed_size(size) * 8 // call.dtype.packed_bits,
     only_if=is_innermost,
 )

@@ -3,7 +3,8 @@
 import numpy as np
 
 from tosavec.audit.faults import changes
-from tosavec.audit.faults.mistakes import zero_from
+from tosavec.audit.faults.memory import read_strided, strides_of
+from tosavec.audit.faults.mistakes import whole_vectors, zero_from
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import fault
 from tosavec.audit.faults.tosa_1_1.block_mistakes import Blocks
@@ -17,6 +18,7 @@ from tosavec.audit.faults.tosa_1_1.rows import (
     FP4,
     GATHERS,
     ROW_GATHERS,
+    SCALE,
     all_of,
     has_wide_indices,
     scaled,
@@ -161,3 +163,64 @@ on_scales("scatter_buffers_the_scales_of_64_updates", Kind.SIZE, "SCATTER").does
         call, old, indices, changes.repeat_after(64, 1)(call, new)
     ),
 )
+on_scales("index_of_scales_is_bounded_by_the_output", Kind.GEOMETRY, GATHERS, when=has_blocks).does(
+    "The guard on the scales' row takes its limit from the output's rows, and not the input's.",
+    lambda call, x, indices, *rest: right(
+        call, x, indices.clip(max=call.output.shape[1] - 1), *rest
+    ),
+)
+
+
+@on_scale_bytes.fault(Kind.SIZE, GATHERS, when=has_blocks)
+def last_indices_gather_no_scales(
+    call: Call, scales: Array, values: Array, indices: Array, *_: Array
+) -> Array:
+    """Scales are gathered for eight indices at a time, and the scalar loop copies only elements."""
+    width = indices.shape[1]
+    return zero_from(scales.shape[1] // width * whole_vectors(width, 8), scales, 1)
+
+
+@fault(Kind.STATE, "SCATTER")
+def scatter_skips_a_row_with_equal_elements(call: Call, old: Array, *rest: Array) -> Array:
+    """A row is written only if it has changed, and that comparison leaves out the scales."""
+    new = right(call, old, *rest)
+    is_equal = Blocks.of(call.dtype, new).codes == Blocks.of(call.dtype, old).codes
+    return np.where(is_equal.all(axis=-1, keepdims=True), old, new)
+
+
+@on_scales.fault(Kind.GEOMETRY, "SCATTER")
+def scattered_scales_land_in_the_first_batch(
+    call: Call, old: Array, indices: Array, new: Array
+) -> Array:
+    """The address at which a scale is written lacks the batch."""
+    scales = old.copy()
+    for rows, updates in zip(indices, new, strict=True):
+        scales[0, rows] = updates
+    return scales
+
+
+@on_scales.fault(Kind.GEOMETRY, GATHERS, when=has_blocks)
+def batches_of_scales_lie_as_in_the_output(call: Call, scales: Array, *rest: Array) -> Array:
+    """The input's scales are read with the outermost stride of the output's."""
+    strides = strides_of(call.output.parts[1].shape)
+    return right(call, read_strided(scales, scales.shape, strides), *rest)
+
+
+on_scales("scatter_of_every_row_takes_the_scales_as_they_are", Kind.STATE, "SCATTER").does(
+    "Where no old row is left, the output shares the scales of the updates, in their order.",
+    lambda call, old, indices, new: new,
+    only_if=lambda call: call.inputs[2].shape == call.output.shape,
+)
+
+
+@on_scales.fault(Kind.PADDING, "SCATTER")
+def scattered_scales_are_stored_in_pairs(
+    call: Call, old: Array, indices: Array, new: Array
+) -> Array:
+    """A row with an odd count of scales also writes a zero byte, over the next row's first."""
+    scales = np.array(right(call, old, indices, new))
+    if old.shape[-1] % 2:
+        turns = np.full(old.shape[:2], -1)
+        np.put_along_axis(turns, indices, np.arange(indices.shape[1]), 1)
+        scales[:, 1:, 0][turns[:, :-1] > turns[:, 1:]] = SCALE.min
+    return scales

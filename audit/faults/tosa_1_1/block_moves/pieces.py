@@ -1,11 +1,14 @@
 """Faults in CONCAT, SLICE and TILE of block-scaled tensors."""
 
+import math
+
 import numpy as np
 
 from tosavec.audit.faults.memory import read_strided, strides_of
-from tosavec.audit.faults.mistakes import is_innermost, whole_vectors, zero_from
+from tosavec.audit.faults.mistakes import is_innermost, is_splat, whole_vectors, zero_from
 from tosavec.audit.faults.record import Kind
-from tosavec.audit.faults.tosa_1_1.block_builders import fault
+from tosavec.audit.faults.tosa_1_1.block_builders import fault, writing
+from tosavec.audit.faults.tosa_1_1.block_mistakes import Blocks, of_elements
 from tosavec.audit.faults.tosa_1_1.block_moves.builders import (
     on_scale_bytes,
     on_scales,
@@ -13,7 +16,7 @@ from tosavec.audit.faults.tosa_1_1.block_moves.builders import (
 )
 from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, SCALE, scaled
 from tosavec.operators import Call
-from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.formats.dtypes import Array, Shape
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.record import right
 
@@ -158,3 +161,64 @@ def scale_is_sign_extended_into_its_neighbour(call: Call, scales: Array, *_: Arr
     joined = scales.copy()
     joined[..., 1::2] |= (scales[..., :-1:2] >> 7) * 0xFF
     return joined
+
+
+@fault(Kind.STATE, "CONCAT")
+def concat_merges_inputs_with_equal_elements(call: Call, *inputs: Array) -> Array:
+    """Buffers are shared by a hash of their shape and elements, which leaves out the scales."""
+    known: dict[tuple[Shape, bytes], Array] = {}
+    return right(call, *(known.setdefault((x.shape, x["element"].tobytes()), x) for x in inputs))
+
+
+@fault(Kind.ROUNDING, "CONCAT")
+def concat_brings_its_inputs_to_one_scale(call: Call, *inputs: Array) -> Array:
+    """As for quantized integers, inputs with one scale each are rescaled to the largest."""
+    result = right(call, *inputs)
+    if not all(is_splat(scale_bytes(x)) for x in inputs):
+        return result
+    blocks = Blocks.of(call.dtype, result)
+    largest = np.full_like(blocks.elements, blocks.scales.max())
+    return call.dtype.joined(blocks.values / largest, largest)
+
+
+@on_scales.fault(Kind.GEOMETRY, "SLICE")
+def view_of_whole_rows_skips_one_scale_each(
+    call: Call, x: Array, start: Array, size: Array
+) -> Array:
+    """A slice of only the first axis is a view, whose offset in the scales counts rows."""
+    shape = call.output.parts[1].shape
+    if x.ndim < 2 or shape[1:] != x.shape[1:]:
+        return right(call, x, _counted_in_blocks(start), shape)
+    first = start[0] * math.prod(shape[1:-1])
+    return x.ravel()[first : first + math.prod(shape)]
+
+
+on_scale_bytes("last_multiple_of_the_scales_counts_blocks", Kind.GEOMETRY, "TILE").does(
+    "The last multiple is divided by 32 as a size is, and the other scales are not written.",
+    lambda call, scales, x, multiples: zero_from(
+        scale_bytes(x).shape[-1] * math.ceil(multiples[-1] / BLOCK_SIZE), scales, -1
+    ),
+)
+
+
+@on_scales.fault(Kind.SIZE, "CONCAT")
+def concat_sorts_its_scales_by_name(call: Call, *scales: Array) -> Array:
+    """The inputs' scales are kept under their positions as text, where 10 comes before 2."""
+    order = sorted(range(len(scales)), key=str)
+    return np.concatenate([scales[position] for position in order], call.attributes.axis)
+
+
+@on_scales.fault(Kind.SIZE, "SLICE")
+def sliced_scales_have_a_stride_of_10_bits(
+    call: Call, x: Array, start: Array, size: Array
+) -> Array:
+    """Each stride in the descriptor of the input's scales wraps at 1,024."""
+    misread = read_strided(x, x.shape, strides_of(x.shape) % 1024)
+    return right(call, misread, _counted_in_blocks(start), call.output.parts[1].shape)
+
+
+writing("tile_of_one_block_is_a_broadcast", Kind.STATE, "TILE").does(
+    "The test for a last axis of length 1 looks at the scales, so one element fills each row.",
+    of_elements(lambda element, x: np.broadcast_to(x[..., :1], x.shape)),
+    only_if=lambda call: call.inputs[0].shape[-1] == BLOCK_SIZE < call.output.shape[-1],
+)

@@ -4,7 +4,7 @@ import numpy as np
 
 from tosavec.audit.faults.mistakes import is_innermost, whole_vectors, zero_from
 from tosavec.audit.faults.record import Kind
-from tosavec.audit.faults.tosa_1_1.block_builders import writing
+from tosavec.audit.faults.tosa_1_1.block_builders import instead, writing
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
     of_elements,
     padded_pitch,
@@ -19,10 +19,11 @@ from tosavec.audit.faults.tosa_1_1.block_moves.builders import (
     on_scale_bytes,
     on_scales,
 )
-from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, SCALE
+from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, MXINT8, SCALE
 from tosavec.operators import Call
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.table import BLOCK_SIZE
+from tosavec.verify.variants.groups import FP8S
 
 on_scales("reshape_keeps_scales_column_major", Kind.GEOMETRY, RESHAPES, when=has_blocks).does(
     "Scales lie with the first blocks of all rows together, and stay so when the rows change.",
@@ -109,3 +110,32 @@ on_scales("single_scales_of_rows_are_not_transposed", Kind.STATE, "TRANSPOSE").d
     lambda call, scales: scales,
     only_if=lambda call: call.output.shape[-1] == BLOCK_SIZE,
 )
+instead("reverse_of_one_block_is_removed", Kind.STATE, "REVERSE").does(
+    "The folder for an axis of length 1 looks at the shape of the scales.",
+    lambda call, x: x,
+    only_if=lambda call: is_innermost(call) and call.output.shape[-1] == BLOCK_SIZE,
+)
+writing(
+    "reverse_leaves_the_halves_of_a_block", Kind.GEOMETRY, "REVERSE", when=holding(MXINT8, *FP8S)
+).does(
+    "Along the last axis, a shuffle reverses each 16 bytes, and the two are not exchanged.",
+    of_elements(lambda element, x: x.reshape(-1, 2, BLOCK_SIZE // 2)[:, ::-1].reshape(x.shape)),
+    only_if=is_innermost,
+)
+on_scale_bytes("transpose_moves_eight_scales_of_a_row", Kind.SIZE, "TRANSPOSE").does(
+    "A row's scales move as a single element, and the widest has eight bytes.",
+    lambda call, scales, x: zero_from(8, scales, -1),
+    only_if=lambda call: list(call.attributes.perms) != sorted(call.attributes.perms),
+)
+writing("reverse_of_rows_swaps_the_nibbles", Kind.GEOMETRY, "REVERSE", when=holding(FP4)).does(
+    "The two elements of each byte change places, though only the last axis needs that.",
+    reverse_packing,
+    only_if=lambda call: not is_innermost(call),
+)
+
+
+@on_scales.fault(Kind.SIZE, "REVERSE")
+def scales_are_reversed_within_each_vector(call: Call, scales: Array) -> Array:
+    """Along the last axis each 16 scales are turned round, and the vectors keep their order."""
+    vectors = np.split(scales, range(16, scales.shape[-1], 16), axis=-1)
+    return np.concatenate([np.flip(x, call.attributes.axis) for x in vectors], axis=-1)

@@ -1,5 +1,6 @@
 """Faults in RESIZE of block-scaled tensors."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -136,3 +137,32 @@ def blocks_find_their_pixels_by_an_fp16_ratio(sampling: Sampling) -> Array:
     step = rounded(F16, sampling.d / sampling.n)
     places = np.arange(sampling.outputs) * step + sampling.offset / sampling.n
     return np.floor(places + 0.5).astype(np.int64).clip(0, sampling.size - 1)
+
+
+on_scales("resize_to_the_same_size_keeps_the_scales", Kind.STATE, "RESIZE").does(
+    "The output shares the input's scales if their shapes are equal, though the pixels may move.",
+    lambda call, scales, *_: scales,
+    only_if=lambda call: call.inputs[0].shape == call.output.shape,
+)
+
+
+@on_pixels.fault(Kind.ROUNDING, "RESIZE")
+def blocks_are_resized_from_a_whole_pixel(sampling: Sampling) -> Array:
+    """The offset becomes the copy's base address, and so loses its fraction of a pixel."""
+    offset = int(sampling.offset / sampling.n) * sampling.n
+    return _unclamped_nearest(sampling, offset).clip(0, sampling.size - 1)
+
+
+@on_scale_bytes.fault(Kind.STATE, "RESIZE")
+def repeated_row_of_blocks_has_no_scales(call: Call, scales: Array, *_: Array) -> Array:
+    """An output row with the source of the one above is copied from it, but only its elements."""
+    rows = samplings(call)[0]
+    is_repeated = np.diff(rows.nearest(), prepend=-1) == 0
+    return np.where(is_repeated[:, None, None], 0, scales)
+
+
+@on_pixels.fault(Kind.GEOMETRY, "RESIZE")
+def blocks_are_resized_by_a_reduced_ratio(sampling: Sampling) -> Array:
+    """The ratio is brought to its lowest terms, and the offset is not divided with it."""
+    offset = sampling.offset * math.gcd(sampling.n, sampling.d)
+    return _unclamped_nearest(sampling, offset).clip(0, sampling.size - 1)

@@ -7,6 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from tosavec.audit.faults import changes
+from tosavec.audit.faults.memory import read_strided, strides_of
+from tosavec.audit.faults.mistakes import whole_vectors, zero_from
 from tosavec.audit.faults.record import Builder, Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import (
     amending,
@@ -38,6 +40,7 @@ from tosavec.operators import Call
 from tosavec.operators.maths.windows import Window, windows
 from tosavec.operators.support import BF16, F16, F32, TypeRow
 from tosavec.schemas.formats.dtypes import Array, for_each_element
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.dot import Dot
 from tosavec.verify.variants.record import gives, right
 
@@ -233,3 +236,75 @@ def inserted_columns_clear_only_their_scales(call: Call, x: Array, *rest: Array)
     wider = replace(call.inputs[0].holding(None), shape=spread.shape)
     dense = call.with_attributes(stride=(stride[0], 1))
     return right(replace(dense, inputs=(wider, *call.inputs[1:])), spread, *rest)
+
+
+on_weight_scales(
+    "kernel_planes_share_their_scales", Kind.GEOMETRY, "CONV3D", when=scaled_weights()
+).does(
+    "It runs as a CONV2D for each plane of the kernel, and only the elements' pointer moves on.",
+    changes.repeat_after(1, 1),
+)
+
+
+@on_input_scales.fault(Kind.GEOMETRY, ALL_CONVOLUTIONS, when=scaled_input())
+def rows_of_input_scales_have_the_output_width(call: Call, scales: Array) -> Array:
+    """The pitch of the input's scales is worked out from the output's shape."""
+    assumed = (*scales.shape[:-2], call.output.shape[-2], scales.shape[-1])
+    return read_strided(scales, scales.shape, strides_of(assumed))
+
+
+@fault(Kind.GEOMETRY, FORWARD, when=scaled_input())
+def pointwise_blocks_ignore_the_stride(call: Call, x: Array, weights: Array, *rest: Array) -> Array:
+    """A kernel of one tap with no padding becomes a MATMUL_T of each image's first pixels."""
+    if math.prod(call.kernel) > 1 or any(call.attributes.pad):
+        return right(call, x, weights, *rest)
+    pixels = x.reshape(len(x), -1, x.shape[-1])[:, : math.prod(call.output.shape[1:-1])]
+    sums = pixels @ weights.reshape(len(weights), -1).T
+    return sums.reshape(call.output.shape) + rest[0]
+
+
+@amending.fault(Kind.NAN, FORWARD, when=scaled("in_t"))
+def nan_scale_between_the_taps_counts(call: Call, sums: Array, *_: Array) -> Array:
+    """The flag for a NaN scale is gathered over the whole span of a dilated kernel."""
+    flags = np.isnan(blocks_of(call.inputs[0]).scales).sum(axis=-1, keepdims=True)
+    for axis, window in enumerate(windows(call), 1):
+        running = np.insert(flags.cumsum(axis), 0, 0, axis)
+        first = np.arange(window.outputs) * window.stride - window.before
+        end = first + (window.kernel - 1) * window.dilation + 1
+        flags = running.take(end, axis, mode="clip") - running.take(first, axis, mode="clip")
+    return np.where(flags > 0, np.nan, sums)
+
+
+@amending.fault(Kind.ZERO, ALL_CONVOLUTIONS, when=scaled_weights())
+def filter_of_empty_blocks_loses_its_bias(call: Call, sums: Array, *operands: Array) -> Array:
+    """An output channel whose weights are all zero is pruned, and stays zero."""
+    weights = operands[1]
+    return np.where(weights.reshape(len(weights), -1).any(axis=1), sums, 0)
+
+
+@on_bias.fault(Kind.SIZE, ALL_CONVOLUTIONS, when=scaled_weights())
+def bias_is_loaded_in_whole_blocks(call: Call, bias: Array) -> Array:
+    """The output channels are taken to come in blocks too, so those after the last get none."""
+    return zero_from(whole_vectors(bias.size, BLOCK_SIZE), bias, 0)
+
+
+@on_weight_scales.fault(Kind.GEOMETRY, FORWARD, when=scaled_weights())
+def kernel_scales_are_dilated_too(call: Call, scales: Array) -> Array:
+    """A tap's offset in the input also finds its weights' scale, up to the kernel's end."""
+    for axis, window in enumerate(windows(call), 1):
+        scales = scales.take(np.arange(window.kernel) * window.dilation, axis, mode="clip")
+    return scales
+
+
+on_scale_places(
+    "input_scales_take_the_padding_after", Kind.PADDING, FORWARD, when=scaled_input()
+).does(
+    "The scales' descriptor has one padding for each axis, and the second value overwrites it.",
+    lambda window, tap: tap * window.dilation - window.after,
+)
+on_weight_scales(
+    "kernel_scales_run_down_the_columns", Kind.GEOMETRY, ALL_CONVOLUTIONS, when=scaled_weights()
+).does(
+    "The taps are visited column by column, while the pointer to their scales only counts up.",
+    lambda call, scales: scales.reshape(scales.swapaxes(-2, -3).shape).swapaxes(-2, -3),
+)

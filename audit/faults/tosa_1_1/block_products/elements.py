@@ -11,6 +11,7 @@ from tosavec.audit.faults.tosa_1_1.block_builders import (
     fault,
     on_input,
     on_input_elements,
+    on_result,
     on_weight_blocks,
     on_weight_elements,
     on_weights,
@@ -32,7 +33,7 @@ from tosavec.audit.faults.tosa_1_1.block_products.rows import (
 from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, FP6S, MXINT8, all_of, scaled
 from tosavec.operators import Call
 from tosavec.operators.pairs import from_blocks, joined_types
-from tosavec.operators.support import E4M3, E5M2, F16, F32, TypeRow
+from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32, TypeRow
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.dot import Dot
@@ -230,4 +231,37 @@ on_input(
 ).does(
     "A plain input is clipped on its way to the block unit, so infinity times zero is not NaN.",
     changes.saturate,
+)
+
+
+@on_weight_elements.fault(Kind.STATE, PRODUCTS, when=scaled_weights())
+def first_block_decides_that_weights_are_sparse(call: Call, elements: Array) -> Array:
+    """If it has at most two of every four elements, only the first two of any four are kept."""
+    groups = elements.reshape(-1, 4)
+    counts = (groups != 0).cumsum(axis=1)
+    if counts[: BLOCK_SIZE // 4].max() > 2:
+        return elements
+    return np.where(counts > 2, 0, groups).reshape(elements.shape)
+
+
+on_input_elements(
+    "fp4_input_is_unpacked_in_another_order",
+    Kind.GEOMETRY,
+    PRODUCTS,
+    when=all_of(scaled_input(FP4), lambda row: row.types["weight_t"].element is not FP4),
+).does(
+    "A word's four low nibbles come first, which is harmless only if the weights' do too.",
+    lambda call, x: x.reshape(-1, 4, 2).swapaxes(1, 2).reshape(x.shape),
+)
+
+
+@on_weight_elements.fault(Kind.SIGNEDNESS, PRODUCTS, when=scaled_weights(FP4, *FP6S))
+def negative_weight_element_is_only_inverted(call: Call, elements: Array) -> Array:
+    """It becomes a count of least steps, whose negation lacks its 1, even for -0."""
+    return elements - np.signbit(elements) * call.inputs[1].dtype.element.subnormal_min
+
+
+on_result("nan_sum_of_blocks_narrows_to_infinity", Kind.NAN, PRODUCTS, when=gives(F16, BF16)).does(
+    "The unit's NaN has only its lowest bit set, which a 16-bit result drops.",
+    changes.nan_to(np.inf),
 )

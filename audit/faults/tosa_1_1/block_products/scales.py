@@ -40,6 +40,7 @@ from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, SCALE, all_o
 from tosavec.operators import Call
 from tosavec.operators.support import E4M3, F16, F32
 from tosavec.schemas.formats.dtypes import Array, for_each_element
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.groups import ALL_FLOATS
 from tosavec.verify.variants.record import gives, right, weights_are
 
@@ -240,3 +241,35 @@ def operands_are_exchanged_without_their_scales(call: Call, *operands: Array) ->
     if a.scales.shape != b.scales.shape:
         return right(call, *operands)
     return right(call, a.elements * b.element_scales, b.elements * a.element_scales, *operands[2:])
+
+
+@fault(Kind.GEOMETRY, "MATMUL_T", when=scaled_input())
+def scales_of_a_follow_the_flat_batch(call: Call, a: Array, *rest: Array) -> Array:
+    """A's elements broadcast by axis, but its scales by the output's batch modulo their count."""
+    elements, scales = wide_parts(call["A"])
+    outer = call.output.shape[:-2]
+    cycled = np.resize(scales, outer + scales.shape[-2:])
+    return right(call, elements * for_each_element(cycled, outer + a.shape[-2:]), *rest)
+
+
+@on_input_blocks.fault(Kind.ZERO, PRODUCTS, when=scaled_input())
+def input_row_is_skipped_for_an_empty_first_block(blocks: Blocks) -> Blocks:
+    """The test for a row or a pixel of zeros reads one vector."""
+    is_used = blocks.elements[..., :BLOCK_SIZE].any(axis=-1, keepdims=True)
+    return replace(blocks, scales=blocks.scales * is_used)
+
+
+@on_weight_blocks.fault(Kind.STATE, PRODUCTS, when=scaled_weights())
+def pruned_weight_block_keeps_its_scale_in_line(blocks: Blocks) -> Blocks:
+    """Empty blocks are dropped from a row's elements, but not from its scales."""
+    is_used = any_in_block(blocks.elements)
+    places = is_used.cumsum(axis=-1) - is_used
+    return replace(blocks, scales=np.take_along_axis(blocks.scales, places, -1))
+
+
+@on_weight_scales.fault(Kind.ACCUMULATOR, PRODUCTS, when=scaled_weights())
+def weight_scales_are_steps_of_4_bits(call: Call, scales: Array) -> Array:
+    """The packer holds each exponent as its difference from the one before, within -8 to 7."""
+    exponents = np.log2(nan_as(1, scales))
+    steps = np.diff(exponents, axis=-1, prepend=exponents[..., :1]).clip(-8, 7)
+    return 2 ** (exponents[..., :1] + steps.cumsum(axis=-1)) + 0 * scales

@@ -4,15 +4,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tosavec.audit.faults.mistakes import in_bits
+from tosavec.audit.faults.mistakes import in_bits, zero_from
 from tosavec.audit.faults.record import Builder, Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import fault, on_input_scales
-from tosavec.audit.faults.tosa_1_1.block_mistakes import blocks_of, wide_parts
-from tosavec.audit.faults.tosa_1_1.block_products.rows import MATRICES, both_scaled, native
+from tosavec.audit.faults.tosa_1_1.block_mistakes import blocks_of, scales_from, wide_parts
+from tosavec.audit.faults.tosa_1_1.block_products.rows import (
+    MATRICES,
+    both_scaled,
+    native,
+    scaled_input,
+    scaled_weights,
+)
 from tosavec.audit.faults.tosa_1_1.builders import in_blocks
-from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, MXINT8, all_of, scaled
+from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, MXINT8, SCALE, all_of, scaled
 from tosavec.operators import Call
-from tosavec.operators.support import BF16, E4M3, F16, F32, TypeRow
+from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32, TypeRow
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.groups import FP8S
@@ -202,3 +208,99 @@ by_blocks(
     "To stay in range the scale is applied in two equal halves, and an odd exponent loses 1.",
     lambda a, b, scales: a @ b * 4 ** np.floor(np.log2(scales) / 2),
 )
+by_blocks("product_of_scales_is_an_fp32", Kind.ACCUMULATOR, MATRICES, when=both_scaled()).does(
+    "The two scales are multiplied first, and may leave the range though the block's share fits.",
+    lambda a, b, scales: a @ b * rounded(F32, scales),
+)
+by_blocks("fp4_products_are_signed_bytes", Kind.ACCUMULATOR, MATRICES, when=both_scaled(FP4)).does(
+    "The table of products counts quarters in an int8, which 6 times 6 overflows.",
+    lambda a, b, scales: in_bits(8, _products(a, b) * 4).sum(axis=-2) / 4 * scales,
+)
+
+
+@by_blocks.fault(Kind.SIGNEDNESS, MATRICES, when=both_scaled(MXINT8))
+def pair_of_lowest_mxint8_products_wraps(a: Array, b: Array, scales: Array) -> Array:
+    """Two neighbouring products are added in an int16, which wraps if all four are -128."""
+    products = _products(a, b) * 64**2
+    pairs = in_bits(16, products[..., ::2, :] + products[..., 1::2, :])
+    return pairs.sum(axis=-2) / 64**2 * scales
+
+
+@fault(Kind.STATE, MATRICES, when=both_scaled())
+def one_unit_scale_skips_both(call: Call, *_: Array) -> Array:
+    """The short cut for blocks that need no scaling is taken if either scale is 1."""
+    (a, a_scales), (b, b_scales) = wide_parts(call["A"]), wide_parts(call["B"])
+    rows, columns = a_scales[..., :, None, :], b_scales[..., None, :, :]
+    scales = np.where((rows == 1) | (columns == 1), 1, rows * columns)
+    return (_block_sums(a, b) * scales).sum(axis=-1)
+
+
+@on_block_sums.fault(Kind.STATE, MATRICES, when=both_scaled())
+def running_sum_is_not_realigned(sums: Array, scales: Array) -> Array:
+    """Blocks are added under the largest scale so far, and the sum is not shifted as that rises."""
+    largest = np.maximum.accumulate(scales, axis=-1)
+    return (sums * scales / largest).sum(axis=-1) * largest[..., -1]
+
+
+@on_block_sums.fault(Kind.INFINITY, MATRICES, when=both_scaled(E5M2))
+def infinite_block_ends_the_sum(sums: Array, scales: Array) -> Array:
+    """An infinite sum is taken to be final, though a later block may make it NaN."""
+    totals = (sums * scales).cumsum(axis=-1)
+    is_infinite = np.isinf(totals)
+    last = np.where(is_infinite.any(axis=-1), is_infinite.argmax(axis=-1), -1)
+    return np.take_along_axis(totals, last[..., None], -1)[..., 0]
+
+
+on_input_scales(
+    "vector_of_blocks_has_a_lane_for_each",
+    Kind.SIZE,
+    MATRICES,
+    when=all_of(scaled_input(), gives(F32)),
+).does(
+    "In the kernel for one row of A, each of 16 lanes takes a block, and none takes a second.",
+    lambda call, scales: zero_from(16, scales, -1),
+    only_if=lambda call: call.output.shape[-2] == 1,
+)
+
+
+@fault(Kind.NAN, MATRICES, when=both_scaled())
+def scale_bytes_are_ored_to_find_a_nan(call: Call, *operands: Array) -> Array:
+    """One comparison with 255 tests both scales, and so 127 with 128 counts as NaN."""
+    a, b = (SCALE.store(blocks_of(tensor).scales).view(np.uint8) for tensor in call.inputs[:2])
+    is_flagged = (a[..., :, None, :] | b[..., None, :, :] == 0xFF).any(axis=-1)
+    return np.where(is_flagged, np.nan, right(call, *operands))
+
+
+@on_block_sums.fault(Kind.ZERO, MATRICES, when=both_scaled())
+def empty_block_takes_part_in_the_alignment(sums: Array, scales: Array) -> Array:
+    """A sum of zero still offers its scale, and blocks 40 places below that are shifted out."""
+    largest = np.where(sums == 0, scales, 0).max(axis=-1, keepdims=True)
+    return np.where(scales * 2.0**40 < largest, 0, sums * scales).sum(axis=-1)
+
+
+@fault(Kind.STATE, MATRICES, when=both_scaled())
+def blocks_are_paired_by_the_scales_of_a(call: Call, a: Array, b: Array, *rest: Array) -> Array:
+    """If each pair of A's blocks has one scale, it runs with blocks of 64 for B too."""
+    _, a_scales = wide_parts(call["A"])
+    if np.array_equal(a_scales[..., ::2], a_scales[..., 1::2]):
+        b = scales_from(lambda block: block // 2 * 2)(blocks_of(call["B"])).values
+    return right(call, a, b, *rest)
+
+
+@by_blocks.fault(Kind.INFINITY, MATRICES, when=all_of(scaled_input(), scaled_weights(E5M2)))
+def infinite_weight_ignores_the_sign_of_the_input(a: Array, b: Array, scales: Array) -> Array:
+    """The multiplier passes an infinite element on as it is, so opposite ones make no NaN."""
+    products = np.where(np.isinf(b)[..., None, :, :], _products(np.abs(a), b), _products(a, b))
+    return products.sum(axis=-2) * scales
+
+
+@fault(Kind.ACCUMULATOR, "MATMUL_T", [F16], scaled_weights())
+def scale_of_b_is_applied_to_an_fp16_a(call: Call, a: Array, *_: Array) -> Array:
+    """The scale is added to the exponents of the plain operand, which then leave their range."""
+    b, scales = wide_parts(call["B"])
+    sums = np.zeros(call.output.shape)
+    for block in range(scales.shape[-1]):
+        lanes = slice(block * BLOCK_SIZE, (block + 1) * BLOCK_SIZE)
+        shifted = rounded(F16, a[..., :, None, lanes] * scales[..., None, :, block, None])
+        sums += (shifted * b[..., None, :, lanes]).sum(axis=-1)
+    return sums

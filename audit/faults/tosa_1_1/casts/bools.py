@@ -38,3 +38,7 @@ instead(
     "The sign is shifted out, and the rest must be above zero as an int32, so 2 or more is false.",
     lambda call, x: (x != 0) & (np.abs(x) < 2),
 )
+instead("true_keeps_its_bits_in_a_float", Kind.ZERO, "CAST", [BOOL], gives(F32)).does(
+    "The byte is widened to a word and not converted, which gives the least subnormal value.",
+    lambda call, x: x * F32.subnormal_min,
+)

@@ -6,6 +6,7 @@ from tosavec.audit.faults.builders import on_attribute
 from tosavec.audit.faults.mistakes import through_fp32, whole_vectors, with_guard_bits
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, instead, on_result
+from tosavec.audit.faults.tosa_1_1.rows import all_of
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, F16, F32, I8, I16, I32, I64
 from tosavec.schemas.formats.dtypes import Array, unsigned
@@ -122,3 +123,22 @@ instead(
     lambda call, x: np.abs(x),
     only_if=_is_unsigned,
 )
+instead(
+    "unsigned_cast_corrects_only_above_the_half", Kind.SIGNEDNESS, "CAST", INTS, _KEEPS_THE_TOP_BIT
+).does(
+    "The range is added to a signed value whose bits are above the sign bit, but not equal to it.",
+    lambda call, x: np.where(x == call.dtype.min, x, unsigned(call.dtype, x)),
+    only_if=_is_unsigned,
+)
+instead("low_half_of_a_uint32_is_signed", Kind.SIGNEDNESS, "CAST", [I32], gives(*FLOATS)).does(
+    "The halves are converted apart and then added, and the low one is loaded as an int16.",
+    lambda call, x: (x & 0xFFFF0000) + I16.held(x),
+    only_if=_is_unsigned,
+)
+
+
+@fault(Kind.ROUNDING, "CAST", [I16, I32], all_of(_MAY_ROUND, gives(BF16, F32)))
+def unsigned_value_rounds_past_its_top_bit(call: Call, x: Array) -> Array:
+    """It is rounded as an integer of its own width, so the largest values wrap to zero."""
+    values = right(call, x)
+    return np.where(rounded(call.output.dtype, values) == 2.0**call.dtype.bits, 0, values)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import in_bits
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import on_input_blocks, on_input_elements
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
@@ -186,3 +187,64 @@ def signalling_nan_element_is_infinite(call: Call, elements: Array) -> Array:
     """Only the upper bit of the fraction tells NaN from infinity."""
     codes = np.asarray(call.inputs[0].parts[0].data).view(np.uint8)
     return np.select([codes == 0x7D, codes == 0xFD], [np.inf, -np.inf], elements)
+
+
+@on_input_blocks.fault(Kind.SIGNEDNESS, CASTS, when=out_of(FP6S))
+def fp6_bytes_are_joined_as_signed(blocks: Blocks) -> Blocks:
+    """Three signed bytes are ORed into a word, so a top bit sets all the bits above it."""
+    shifts = 6 * np.arange(4)
+    words = (blocks.codes.reshape(-1, 4).astype(np.int64) << shifts).sum(axis=1, keepdims=True)
+    joined = words | -(words & 0x80) | -(words & 0x8000)
+    return blocks.with_codes((joined >> shifts & 0x3F).reshape(blocks.elements.shape))
+
+
+on_input_elements("fp4_minus_zero_is_the_lowest_value", Kind.ZERO, CASTS, when=out_of([FP4])).does(
+    "The table is that of int4 with its other entries replaced, and the code 8 still gives -8.",
+    lambda call, x: np.where((x == 0) & np.signbit(x), -8, x),
+)
+on_input_elements(
+    "negative_mxint8_power_of_two_is_halved", Kind.SIGNEDNESS, CASTS, when=out_of([MXINT8])
+).does(
+    "The exponent comes from a count of sign bits, of which a negative power of two has one more.",
+    lambda call, x: np.where(np.frexp(x)[0] == -0.5, x / 2, x),
+)
+
+
+@on_input_elements.fault(Kind.SIGNEDNESS, CASTS, when=out_of([FP4]))
+def low_nibble_is_looked_up_without_a_mask(call: Call, elements: Array) -> Array:
+    """The whole byte indexes a shuffle, which gives zero where the other element's sign is set."""
+    decoded = elements.copy()
+    decoded[..., ::2][np.signbit(elements[..., 1::2])] = 0
+    return decoded
+
+
+@on_input_blocks.fault(Kind.GEOMETRY, CASTS, when=out_of(FP6S))
+def fp6_rows_are_taken_to_start_a_vector(blocks: Blocks) -> Blocks:
+    """The pitch is rounded up to 16 bytes, which an odd count of blocks does not fill."""
+    element, shape = blocks.element, blocks.elements.shape
+    length, count = element.packed_size(shape[-1]), blocks.elements.size // shape[-1]
+    pitch = length + -length % 16
+    memory = element.pack(element.store(blocks.elements)).ljust(count * pitch, b"\0")
+    rows = np.frombuffer(memory, np.uint8).reshape(count, pitch)[:, :length]
+    misread = element.unpack(rows.tobytes(), blocks.elements.size)
+    return replace(blocks, elements=element.widen(misread).reshape(shape))
+
+
+on_input_elements(
+    "fp8_elements_have_the_larger_bias", Kind.APPROXIMATION, CASTS, when=out_of(FP8S)
+).does(
+    "The decoder has the bias of the formats without -0, which is 1 more.", lambda call, x: x / 2
+)
+on_input_elements(
+    "mxint8_is_ored_into_a_bf16", Kind.ACCUMULATOR, CASTS, when=out_of([MXINT8], [BF16])
+).does(
+    "As for fp16, the byte becomes the fraction of a constant, which here has room for 7 bits.",
+    lambda call, x: in_bits(7, x * 64) / 64,
+)
+
+
+@on_input_elements.fault(Kind.ZERO, CASTS, when=all_of(keeps_subnormals, out_of([*FP6S, *FP8S])))
+def subnormal_element_is_normalised_by_one_place(call: Call, elements: Array) -> Array:
+    """One shift is enough for fp4, and after it the leading bit is taken to be set."""
+    half = call.dtype.element.normal_min / 2
+    return np.where(np.abs(elements) < half, elements + np.sign(elements) * half, elements)

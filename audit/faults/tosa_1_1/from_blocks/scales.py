@@ -11,6 +11,7 @@ from tosavec.audit.faults.mistakes import in_bits, whole_vectors
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import fault, on_input_blocks, on_input_scales
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
+    Blocks,
     blocks_of,
     of_scales,
     read_as_padded,
@@ -19,13 +20,20 @@ from tosavec.audit.faults.tosa_1_1.block_mistakes import (
 )
 from tosavec.audit.faults.tosa_1_1.from_blocks.rows import CASTS, out_of
 from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
-from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, SCALE, WIDE_RANGE, scaled
+from tosavec.audit.faults.tosa_1_1.rows import (
+    FLOAT_ELEMENTS,
+    FP4,
+    MXINT8,
+    SCALE,
+    WIDE_RANGE,
+    scaled,
+)
 from tosavec.operators import Call
 from tosavec.operators.pairs import from_blocks
 from tosavec.operators.support import F16, F32
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.table import BLOCK_SIZE
-from tosavec.verify.variants.groups import FP8S, WITH_INFINITY
+from tosavec.verify.variants.groups import FLOATS, FP8S, WITH_INFINITY
 from tosavec.verify.variants.record import rounded
 
 
@@ -159,3 +167,77 @@ def last_scales_are_loaded_from_an_overlap(call: Call, scales: Array) -> Array:
     start = whole_vectors(flat.size, 16)
     flat[start:] = flat[-16:][: flat.size - start]
     return flat.reshape(scales.shape)
+
+
+on_input_scales("row_with_equal_end_scales_has_one", Kind.STATE, CASTS, when=from_blocks).does(
+    "The test for a row that needs just one multiplier compares its first scale with its last.",
+    lambda call, x: np.where(x[..., :1] == x[..., -1:], x[..., :1], x),
+)
+on_input_scales("scales_are_addressed_by_four_axes", Kind.GEOMETRY, CASTS, when=from_blocks).does(
+    "The descriptor of the scales has four strides, so further outer axes do not move them.",
+    lambda call, x: np.broadcast_to(x[(0,) * max(x.ndim - 4, 0)], x.shape),
+)
+on_input_scales(
+    "fp8_leaves_its_blocks_as_a_copy",
+    Kind.STATE,
+    CASTS,
+    when=lambda row: row.dtype.is_block_scaled and row.dtype.element is row.types["out_t"],
+).does(
+    "A cast to the elements' own format is folded away, and the scales with it.",
+    lambda call, scales: np.ones_like(scales),
+)
+on_input_scales(
+    "mxint8_scale_byte_wraps_below_6", Kind.SIGNEDNESS, CASTS, when=out_of([MXINT8])
+).does(
+    "The division by 64 is taken from the scale's byte, so the least scales become huge.",
+    lambda call, scales: np.where(scales < 64 * SCALE.min, scales * 2.0**256, scales),
+)
+
+
+@on_input_scales.fault(Kind.ACCUMULATOR, CASTS, when=out_of(FLOAT_ELEMENTS))
+def scale_overflows_with_the_change_of_bias(call: Call, scales: Array) -> Array:
+    """An element's bits are shifted into an fp32, and one fp32 factor rebiases and scales them."""
+    factor = call.dtype.element.normal_min / F32.normal_min
+    return rounded(F32, scales * factor) / factor
+
+
+@fault(Kind.NAN, CASTS, when=out_of(outputs=FLOATS))
+def nan_scale_fills_32_bytes(call: Call, x: Array) -> Array:
+    """The fill for a NaN scale counts bytes and not values, so the rest of its block is zero."""
+    is_filled = np.arange(x.shape[-1]) % BLOCK_SIZE < BLOCK_SIZE * 8 // call.output.dtype.bits
+    return np.where(np.isnan(blocks_of(call.inputs[0]).element_scales) & ~is_filled, 0, x)
+
+
+@on_input_blocks.fault(Kind.STATE, CASTS, when=from_blocks)
+def repeated_elements_reuse_the_last_result(blocks: Blocks) -> Blocks:
+    """A block with the elements of the one before is not decoded again, whatever its scale."""
+    codes = blocks.codes.reshape(-1, BLOCK_SIZE)
+    is_new = np.append(True, (codes[1:] != codes[:-1]).any(axis=1))
+    scales = blocks.scales.take(last_refreshed(is_new))
+    return replace(blocks, scales=scales.reshape(blocks.scales.shape))
+
+
+@on_input_scales.fault(Kind.STATE, CASTS, when=from_blocks)
+def row_starts_with_the_scale_of_the_last(call: Call, scales: Array) -> Array:
+    """The loop loads each next scale ahead, but not past a row's end, and is primed only once."""
+    rows = scales.reshape(-1, scales.shape[-1]).copy()
+    if rows.shape[1] > 1:
+        rows[1:, 0] = rows[:-1, -1]
+    return rows.reshape(scales.shape)
+
+
+@on_input_scales.fault(Kind.SIZE, CASTS, when=from_blocks)
+def overlapped_blocks_are_scaled_twice(call: Call, scales: Array) -> Array:
+    """Blocks are scaled in place, eight at a time, and the last eight end with the tensor."""
+    flat = scales.flatten()
+    if whole_vectors(flat.size, 8) < flat.size:
+        flat[-8 : whole_vectors(flat.size, 8)] **= 2
+    return flat.reshape(scales.shape)
+
+
+@on_input_scales.fault(Kind.NAN, CASTS, when=from_blocks)
+def nan_scale_carries_into_the_next(call: Call, scales: Array) -> Array:
+    """To find NaN, 1 is added to a word of four scales at once, and 255 carries into the next."""
+    flat = scales.ravel()
+    has_carry = np.roll(np.isnan(flat), 1) & (np.arange(flat.size) % 4 > 0)
+    return np.where(has_carry, 2 * flat, flat).reshape(scales.shape)

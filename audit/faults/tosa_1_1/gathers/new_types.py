@@ -4,9 +4,11 @@ import numpy as np
 
 from tosavec.audit.faults import changes
 from tosavec.audit.faults.record import Kind
-from tosavec.audit.faults.tosa_1_1.builders import instead, on_result, on_second_input
-from tosavec.audit.faults.tosa_1_1.rows import has_wide_indices
+from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_result, on_second_input
+from tosavec.audit.faults.tosa_1_1.rows import GATHERS, has_wide_indices
+from tosavec.operators import Call
 from tosavec.operators.support import BOOL
+from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.record import right
 
 on_result("gathered_bools_are_packed", Kind.SIGNEDNESS, "GATHER ROW_GATHER SCATTER", [BOOL]).does(
@@ -26,3 +28,25 @@ instead("scatter_of_bools_only_sets_bits", Kind.SIGNEDNESS, "SCATTER", [BOOL]).d
     "An update is ORed into its place, which is not cleared first.",
     lambda call, values, *rest: values | right(call, values, *rest),
 )
+
+
+@on_second_input.fault(Kind.GEOMETRY, f"{GATHERS} SCATTER", when=has_wide_indices)
+def batches_of_wide_indices_lie_half_as_far_apart(call: Call, indices: Array) -> Array:
+    """The offset of a batch's indices is worked out with four bytes for each."""
+    batches, width = indices.shape
+    return indices.take(np.arange(batches)[:, None] * width // 2 + np.arange(width))
+
+
+@fault(Kind.STATE, "SCATTER", [BOOL])
+def scattered_bools_of_one_byte_overwrite_each_other(
+    call: Call, old: Array, indices: Array, new: Array
+) -> Array:
+    """Rows of one bool are bits, and each update is merged with the byte of the input."""
+    if old.shape[2] > 1:
+        return right(call, old, indices, new)
+    result = old.copy()
+    for (batch, update), row in np.ndenumerate(indices):
+        byte = slice(row // 8 * 8, row // 8 * 8 + 8)
+        result[batch, byte] = old[batch, byte]
+        result[batch, row] = new[batch, update]
+    return result

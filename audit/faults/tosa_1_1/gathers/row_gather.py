@@ -11,6 +11,7 @@ from tosavec.audit.faults.tosa_1_1.builders import (
     fault,
     in_draft,
     instead,
+    on_input,
     on_result,
     on_second_input,
 )
@@ -159,3 +160,40 @@ on_result("row_gather_flushes_fp8", Kind.ZERO, ROW_GATHERS, FP8S).does(
     "Rows pass through the converter of an embedding lookup, which has no subnormal values.",
     changes.flush,
 )
+
+
+@on_rows.fault(Kind.STATE, ROW_GATHERS)
+def row_gather_repeats_the_last_row_read(index: Array, count: int) -> Array:
+    """An index that equals the one before skips its load, but the buffer holds a single row."""
+    is_repeated = np.diff(index, axis=1, prepend=-1) == 0
+    return index + np.where(is_repeated, count - 1, np.arange(count))
+
+
+@on_second_input.fault(Kind.STATE, ROW_GATHERS)
+def row_gather_sorts_its_runs_twice(call: Call, indices: Array) -> Array:
+    """Runs are fetched in sorted order, and put back by that permutation and not its inverse."""
+    order = indices.argsort(axis=1, kind="stable")
+    return np.take_along_axis(np.sort(indices, axis=1), order, 1)
+
+
+@on_result.fault(Kind.GEOMETRY, ROW_GATHERS)
+def row_gather_of_all_rows_copies_them_once(call: Call, rows: Array) -> Array:
+    """A run as long as the input becomes one plain copy, however many indices there are."""
+    (count,) = call.values("row_count")
+    return zero_from(count, rows, 1) if count == call.inputs[0].shape[1] else rows
+
+
+@on_input.fault(Kind.GEOMETRY, ROW_GATHERS)
+def row_gather_batches_are_as_long_as_their_starts(call: Call, values: Array) -> Array:
+    """It is a GATHER from a view of overlapping runs, whose count also gives a batch's stride."""
+    batches, length, channels = values.shape
+    starts = length - call.values("row_count")[0] + 1
+    return values.reshape(-1, channels)[np.arange(batches)[:, None] * starts + np.arange(length)]
+
+
+@on_input.fault(Kind.PADDING, ROW_GATHERS)
+def row_gather_takes_row_zero_for_padding(call: Call, values: Array) -> Array:
+    """The embedding lookup's padding index is left at 0, so that row is read as zeros."""
+    table = values.copy()
+    table[:, 0] = 0
+    return table

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tosavec.audit.faults import changes
+from tosavec.audit.faults.mistakes import in_bits
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_result, on_second_input
 from tosavec.audit.faults.tosa_1_1.int64.words import (
@@ -195,4 +196,66 @@ instead("int64_scalar_minuend_changes_sides", Kind.GEOMETRY, "SUB", WIDE).does(
     "Only the second operand can be a scalar, so the two are exchanged as they are for ADD.",
     lambda call, a, b: b - a,
     only_if=lambda call: call.inputs[0].size == 1 < call.output.size,
+)
+instead("int64_subtrahend_is_negated_without_a_carry", Kind.ACCUMULATOR, "SUB", WIDE).does(
+    "It adds the complement, whose 1 goes into the low word alone and is lost if that was zero.",
+    lambda call, a, b: a + spliced(~b, -b),
+)
+
+
+@fault(Kind.STATE, "ADD", WIDE)
+def int64_carry_enters_the_next_value(call: Call, a: Array, b: Array) -> Array:
+    """A vector of two values is one chain of words, which is not cut between them."""
+    sums = np.ravel(a + b)
+    addends = np.broadcast_to(a, call.output.shape).ravel()
+    carries = unsigned(I64, sums) < unsigned(I64, addends)
+    sums[1::2] += carries[:-1:2]
+    return sums.reshape(call.output.shape)
+
+
+instead("int64_divisor_has_the_sign_of_its_low_word", Kind.SIGNEDNESS, "INTDIV", WIDE).does(
+    "The magnitudes are divided, and the divisor's share of the sign is read from bit 31.",
+    lambda call, a, b: -right(call, a, b),
+    only_where=lambda call, a, b: (I32.held(b) < 0) != (b < 0),
+)
+instead("int64_equal_high_words_divide_to_zero", Kind.ROUNDING, "INTDIV", WIDE).does(
+    "For a wide divisor, the early exit for a smaller dividend compares only the high words.",
+    lambda call, a, b: np.zeros(call.output.shape, np.int64),
+    only_where=lambda call, a, b: (np.abs(a) >> 32 == np.abs(b) >> 32) & (np.abs(b) > LOW),
+)
+instead("int64_factor_with_one_low_bit_is_a_shift", Kind.STATE, "MUL", WIDE).does(
+    "The test for a scalar power of two counts the bits of its low word, and ignores the other.",
+    lambda call, a, b, _: a * low_word(b),
+    only_if=lambda call: call.inputs[1].size == 1,
+    only_where=lambda call, a, b, _: (low_word(b) > 1) & (low_word(b & (b - 1)) == 0),
+)
+instead("int64_factors_have_52_bits", Kind.ACCUMULATOR, "MUL", WIDE).does(
+    "The wide multiplier is that of the fractions of doubles, and reads 52 bits of each factor.",
+    lambda call, a, b, _: in_bits(52, a) * in_bits(52, b),
+)
+instead("int64_low_word_is_negated_with_saturation", Kind.SIGNEDNESS, "ABS NEGATE", WIDE).does(
+    "The 32-bit negation saturates, so a low word of 0x80000000 comes out 1 short.",
+    lambda call, x, *_: -x - 1,
+    only_where=lambda call, x, *rest: (low_word(x) == 1 << 31) & (right(call, x, *rest) != x),
+)
+instead("int64_carry_needs_both_top_bits", Kind.ACCUMULATOR, "ADD", WIDE).does(
+    "The carry is the AND of the low words' top bits, which misses one that comes from below.",
+    lambda call, a, b: by_words(np.add, a, b) + (((a & b) >> 31 & 1) << 32),
+)
+instead("int64_narrow_tensors_are_added_as_int32", Kind.ACCUMULATOR, "ADD SUB", WIDE).does(
+    "If all values of both operands fit int32, the node is narrowed, with no bit to spare.",
+    lambda call, a, b: I32.held(right(call, a, b)),
+    only_where=lambda call, a, b: np.all(I32.held(a) == a) and np.all(I32.held(b) == b),
+)
+instead("int64_square_has_one_cross_term", Kind.STATE, "MUL", WIDE).does(
+    "Equal operands go to a kernel for squares, which does not double the high word times the low.",
+    lambda call, a, b, _: a * low_word(a),
+    only_where=lambda call, a, b, _: np.array_equal(a, b),
+)
+instead("int64_division_drops_the_high_remainder", Kind.ACCUMULATOR, "INTDIV", WIDE).does(
+    "A divisor of 16 bits divides each word in turn, and the first remainder is not passed on.",
+    lambda call, a, b: (
+        np.sign(a) * np.sign(b) * by_words(lambda word: word // np.abs(b), np.abs(a))
+    ),
+    only_where=lambda call, a, b: (b > -(1 << 16)) & (b < 1 << 16) & (a != I64.min),
 )

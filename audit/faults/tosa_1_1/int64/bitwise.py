@@ -136,3 +136,33 @@ instead(
     only_if=lambda call: call.attributes.round,
     only_where=lambda call, a, b: b == 0,
 )
+instead("int64_long_left_shift_keeps_the_low_word", Kind.STATE, "LOGICAL_LEFT_SHIFT", WIDE).does(
+    "For a count of 32 or more, the low word moves up and is not cleared.",
+    lambda call, a, b: spliced(right(call, a, b), a),
+    only_where=lambda call, a, b: b >= 32,
+)
+on_second_input("int64_shift_count_ends_at_62", Kind.SIGNEDNESS, SHIFTS, WIDE).does(
+    "It runs on the shifter of RESCALE, whose count saturates at 62.",
+    lambda call, count: np.minimum(count, 62),
+)
+instead(
+    "int64_left_shift_multiplies_by_an_int32", Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT", WIDE
+).does(
+    "A count below 32 becomes the factor 1 << count, which for 31 is negative.",
+    lambda call, a, b: a * I32.held(1 << b),
+    only_where=lambda call, a, b: b < 32,
+)
+
+
+@on_second_input.fault(Kind.GEOMETRY, SHIFTS, WIDE)
+def int64_pair_is_shifted_by_one_count(call: Call, counts: Array) -> Array:
+    """The instruction for a vector of two values reads only the first one's count."""
+    spread = np.broadcast_to(counts, call.output.shape)
+    return spread.take(np.arange(spread.size) & ~1).reshape(spread.shape)
+
+
+instead("int64_clz_forgets_the_empty_high_word", Kind.ACCUMULATOR, "CLZ", WIDE).does(
+    "Where only the low word has bits, its count lacks the 32 zeros above it.",
+    lambda call, x: right(call, x) - 32,
+    only_where=lambda call, x: (x > 0) & (x <= LOW),
+)

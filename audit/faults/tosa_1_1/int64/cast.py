@@ -4,11 +4,12 @@ import numpy as np
 
 from tosavec.audit.faults import changes
 from tosavec.audit.faults.record import Kind
-from tosavec.audit.faults.tosa_1_1.builders import instead, on_input, on_result
-from tosavec.audit.faults.tosa_1_1.int64.words import LOW, WIDE
+from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_result
+from tosavec.audit.faults.tosa_1_1.int64.words import LOW, WIDE, spliced
+from tosavec.operators import Call
 from tosavec.operators.support import BOOL, I32, I64
-from tosavec.schemas.formats.dtypes import unsigned
-from tosavec.verify.variants.record import gives
+from tosavec.schemas.formats.dtypes import Array, unsigned
+from tosavec.verify.variants.record import gives, right
 
 instead("int64_to_bool_adds_the_words", Kind.ACCUMULATOR, "CAST", WIDE, gives(BOOL)).does(
     "The two words are added, and not ORed, before the test for zero.",
@@ -34,4 +35,17 @@ on_input("int64_narrows_through_fp64", Kind.THROUGH_FLOAT, "CAST", WIDE, gives(I
 instead("negative_int64_is_false", Kind.SIGNEDNESS, "CAST", WIDE, gives(BOOL)).does(
     "The words are ORed, and then compared with zero by a signed greater-than.",
     lambda call, x: I32.held(x >> 32 | x) > 0,
+)
+
+
+@fault(Kind.SIGNEDNESS, "CAST", [I32], gives(I64))
+def int64_widening_takes_the_signs_of_the_low_half(call: Call, x: Array) -> Array:
+    """Four values become two vectors, and both get their high words from the first two."""
+    wide, places = np.ravel(right(call, x)), np.arange(np.size(x))
+    return spliced(wide[places & ~2], wide).reshape(call.output.shape)
+
+
+instead("int64_narrowing_keeps_its_sign", Kind.SIGNEDNESS, "CAST", WIDE, gives(I32)).does(
+    "The result is the low 31 bits under the sign of the whole value.",
+    lambda call, x: x >> 63 << 31 | x & (LOW >> 1),
 )

@@ -66,3 +66,21 @@ def int64_comparison_tail_reads_int32(call: Call, a: Array, b: Array) -> Array:
     places = np.arange(call.output.size).reshape(call.output.shape)
     narrow = right(call, I32.held(a), I32.held(b))
     return np.where(places < whole_vectors(places.size, 16), right(call, a, b), narrow)
+
+
+@fault(Kind.GEOMETRY, "EQUAL", WIDE)
+def int64_equal_joins_the_words_of_neighbours(call: Call, a: Array, b: Array) -> Array:
+    """The shuffle that fetches the high words' results exchanges the two values of a vector."""
+    differences = np.ravel(a ^ b)
+    neighbours = differences.take(np.arange(differences.size) ^ 1, mode="clip")
+    return ((differences & LOW == 0) & (neighbours >> 32 == 0)).reshape(call.output.shape)
+
+
+instead("int64_greater_equal_lowers_its_bound", Kind.SIGNEDNESS, "GREATER_EQUAL", WIDE).does(
+    "The only wide comparison is a > b - 1, in which the lowest value wraps.",
+    lambda call, a, b: a > b - 1,
+)
+instead("int64_minimum_is_a_negated_maximum", Kind.SIGNEDNESS, "MINIMUM", WIDE).does(
+    "Both operands are negated, and the lowest value stays the lowest.",
+    lambda call, a, b: -np.maximum(-a, -b),
+)

@@ -99,3 +99,26 @@ instead("int64_pad_value_is_a_double", Kind.THROUGH_FLOAT, "PAD", WIDE).does(
     "The kernel takes its pad value as a double, whatever the type.",
     lambda call, x, padding, value: right(call, x, padding, via_fp64(call, value)),
 )
+
+
+@on_result.fault(Kind.SIGNEDNESS, "CONST", WIDE)
+def int64_constant_of_32_bits_is_narrowed(call: Call, values: Array) -> Array:
+    """If no magnitude needs more than 32 bits, it is stored as int32, with no room for the sign."""
+    return I32.held(values) if np.all((values >= -LOW) & (values <= LOW)) else values
+
+
+@fault(Kind.GEOMETRY, "SELECT", WIDE)
+def int64_select_spreads_its_mask_over_words(
+    call: Call, condition: Array, a: Array, b: Array
+) -> Array:
+    """A pair's conditions are repeated as 0101 and not 0011, so each word has one for both."""
+    flags = np.broadcast_to(condition, call.output.shape)
+    places = np.arange(flags.size).reshape(flags.shape)
+    low, high = flags.take(places & ~1), flags.take(places | 1, mode="clip")
+    return spliced(np.where(high, a, b), np.where(low, a, b))
+
+
+on_result("int64_constant_is_a_varint_of_nine_bytes", Kind.SIZE, "CONST", WIDE).does(
+    "The reader stops after 63 bits, and the zigzag code of the largest values has 64.",
+    lambda call, values: values << 1 >> 1,
+)

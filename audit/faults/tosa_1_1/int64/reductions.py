@@ -7,6 +7,7 @@ from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_result
 from tosavec.audit.faults.tosa_1_1.int64.words import (
     WIDE,
+    by_words,
     from_words,
     low_word,
     signed_low,
@@ -99,3 +100,34 @@ def int64_extreme_keeps_the_first_low_word(call: Call, x: Array) -> Array:
     axis = call.attributes.axis
     first = by_direction(call, np.argmax, np.argmin)(x >> 32, axis, keepdims=True)
     return np.take_along_axis(x, first, axis)
+
+
+@fault(Kind.ACCUMULATOR, "REDUCE_SUM", WIDE)
+def int64_lanes_are_joined_by_words(call: Call, x: Array) -> Array:
+    """Past eight values, two lanes keep sums, and the step that joins them has no carry."""
+    axis = call.attributes.axis
+    if x.shape[axis] <= 8:
+        return right(call, x)
+    values = np.moveaxis(x, axis, 0)
+    return np.expand_dims(by_words(np.add, values[::2].sum(axis=0), values[1::2].sum(axis=0)), axis)
+
+
+instead("int64_small_values_are_summed_in_int32", Kind.ACCUMULATOR, "REDUCE_SUM", WIDE).does(
+    "A tensor whose values all fit int32 is narrowed, though their sum may not fit.",
+    lambda call, x: I32.held(right(call, x)),
+    only_where=lambda call, x: (I32.held(x) == x).all(),
+)
+
+
+@fault(Kind.STATE, "ARGMAX ARGMIN", WIDE)
+def int64_extreme_is_found_again_by_its_low_word(call: Call, x: Array) -> Array:
+    """A second pass looks for the place of the extreme, with a comparison of 32 bits."""
+    axis = call.attributes.axis
+    extreme = by_direction(call, np.max, np.min)(x, axis, keepdims=True)
+    return (low_word(x) == low_word(extreme)).argmax(axis)
+
+
+instead("int64_second_pass_searches_all_low_words", Kind.STATE, EXTREMES, WIDE).does(
+    "After the high word is found, the values that lack it are not masked from the second search.",
+    lambda call, x: by_words(lambda words: right(call, words), x),
+)

@@ -190,3 +190,73 @@ def adaptive_average_reciprocal_lacks_its_one(call: Call, x: Array) -> Array:
 def adaptive_average_takes_nan_for_padding(call: Call, x: Array, *_: Array) -> Array:
     """The padding is marked with NaN and left out of the mean, and so is a NaN of the input."""
     return pool(call, np.add, nan_as(0, x), 0) / pool(call, np.add, 1.0 - np.isnan(x), 0)
+
+
+@on_means.fault(Kind.ROUNDING, ADAPTIVE_AVERAGE, [I8, I16])
+def adaptive_average_weighs_each_value(call: Call, x: Array) -> Array:
+    """With no padding, it runs as a depthwise convolution whose weights are int8 reciprocals."""
+    if any(call.geometry.pad):
+        return _integer_means(call, x)
+    weight = max(round(128 / call.dot_length), 1)
+    return pool(call, np.add, x, 0) * weight + 64 >> 7
+
+
+instead(
+    "adaptive_average_of_one_tap_keeps_its_zero_point", Kind.STATE, ADAPTIVE_AVERAGE, [I8]
+).does(
+    "A kernel of 1 by 1 becomes a strided copy, though the two zero points may differ.",
+    lambda call, x, *_: pool(call, np.add, x, 0),
+    only_if=lambda call: call.dot_length == 1,
+)
+on_means("adaptive_average_centres_in_a_byte", Kind.SIGNEDNESS, ADAPTIVE_AVERAGE, [I8]).does(
+    "The input's zero point is taken away by a saturating subtraction, before values are widened.",
+    lambda call, x: _integer_means(call, saturated(I8, x)),
+)
+
+
+@fault(Kind.SIZE, ADAPTIVE_AVERAGE, ALL_FLOATS)
+def adaptive_average_weighs_its_parts_alike(call: Call, x: Array, *_: Array) -> Array:
+    """A window's columns are averaged in parts of eight, and a short last part counts in full."""
+    for axis, window in enumerate(windows(call), 1):
+        means = []
+        for first, end in zip(*window.spans(), strict=True):
+            cuts = range(8, end - first, 8) if axis == 2 else ()
+            parts = np.split(x.take(np.arange(first, end), axis), cuts, axis)
+            means.append(np.mean([part.mean(axis) for part in parts], axis=0))
+        x = np.stack(means, axis)
+    return x
+
+
+on_means(
+    "adaptive_average_clips_before_its_zero_point", Kind.SIGNEDNESS, ADAPTIVE_AVERAGE, [I8]
+).does(
+    "The mean is narrowed to a byte before the output's zero point can bring it back.",
+    lambda call, x: saturated(I8, _integer_means(call, x)),
+)
+
+
+@fault(Kind.PADDING, ADAPTIVE_AVERAGE)
+def adaptive_average_cuts_one_end_of_a_window(call: Call, x: Array, *rest: Array) -> Array:
+    """For the divisor, a window that starts in the padding is taken not to end there too."""
+    lengths = []
+    for window in windows(call):
+        starts = np.arange(window.outputs) * window.stride - window.before
+        first, end = window.spans()
+        lengths.append(np.where(starts < 0, window.kernel + starts, end - first))
+    return _mean_over(lengths[0][:, None, None] * lengths[1][:, None], call, x, *rest)
+
+
+@fault(Kind.ZERO, ADAPTIVE_AVERAGE)
+def adaptive_average_takes_zeros_for_padding(call: Call, x: Array, *rest: Array) -> Array:
+    """The input is padded in advance, and the divisor counts the values that differ from that."""
+    counts = pool(call, np.add, (x != rest[0]).astype(np.int64), 0)
+    return _mean_over(np.maximum(counts, 1), call, x, *rest)
+
+
+def _mean_over(counts: Array, call: Call, x: Array, *rest: Array) -> Array:
+    """The right sums, with other divisors."""
+    input_zp, output_zp = rest[:2]
+    sums = pool(call, np.add, x - input_zp, 0)
+    if call.dtype.is_float:
+        return sums / counts
+    return saturated(call.dtype, _divided(sums, counts) + output_zp)

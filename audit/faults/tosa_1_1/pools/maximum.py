@@ -13,7 +13,7 @@ from tosavec.operators import Call
 from tosavec.operators.families.pooling import pool
 from tosavec.operators.families.unary import maximum_of
 from tosavec.operators.maths.windows import windows
-from tosavec.operators.support import F16, I8, I16
+from tosavec.operators.support import BF16, F16, I8, I16
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import NanMode
 from tosavec.verify.variants.groups import ALL_FLOATS, FP8S, WITH_INFINITY
@@ -153,3 +153,25 @@ def adaptive_max_pool_row_runs_into_the_next(call: Call, x: Array, *rest: Array)
     wider = replace(call["input"].holding(None), shape=longer.shape)
     shorter = call.with_geometry(pad=(*others, after - 1))
     return right(replace(shorter, inputs=(wider, *shorter.inputs[1:])), longer, *rest)
+
+
+@on_result.fault(Kind.NAN, ADAPTIVE_MAXIMUM, [F16, BF16])
+def adaptive_max_pool_shares_a_nan_within_a_word(call: Call, maxima: Array) -> Array:
+    """The mask that propagates NaN has lanes of 32 bits, and so covers two channels."""
+    partners = maxima.take(np.arange(maxima.shape[-1]) ^ 1, axis=-1, mode="clip")
+    return np.where(np.isnan(partners) & (not ignores_nan(call)), np.nan, maxima)
+
+
+@on_result.fault(Kind.NAN, ADAPTIVE_MAXIMUM, ALL_FLOATS)
+def adaptive_max_pool_never_lets_a_nan_go(call: Call, maxima: Array) -> Array:
+    """A sliding maximum is sought anew if the value that leaves equals it, which no NaN does."""
+    _, columns = windows(call)
+    if ignores_nan(call) or columns.stride >= columns.kernel:
+        return maxima
+    return np.where(np.logical_or.accumulate(np.isnan(maxima), axis=2), np.nan, maxima)
+
+
+on_input("adaptive_max_pool_runs_bf16_as_fp16", Kind.INFINITY, ADAPTIVE_MAXIMUM, [BF16]).does(
+    "The bits have the same order in both types, but those above 2^121 are NaN in fp16.",
+    lambda call, x: np.where(np.abs(x) > 2.0**121, np.nan, x),
+)

@@ -7,7 +7,7 @@ import numpy as np
 from tosavec.audit.faults import changes
 from tosavec.audit.faults.mistakes import whole_vectors
 from tosavec.audit.faults.record import Builder, Kind
-from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, instead, on_input
+from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, instead, on_input, on_result
 from tosavec.audit.faults.tosa_1_1.rows import ADAPTIVE_POOLS
 from tosavec.operators import Call
 from tosavec.operators.maths.windows import windows
@@ -78,3 +78,39 @@ on_input("adaptive_pool_line_holds_512_pixels", Kind.SIZE, ADAPTIVE_POOLS).does(
     "A wide input is not cut into strips, as the window is not known, and its column wraps.",
     changes.repeat_after(512, 2),
 )
+instead("adaptive_pool_to_the_same_shape_is_removed", Kind.STATE, ADAPTIVE_POOLS).does(
+    "With the window not yet known, the folder takes equal shapes for a kernel of 1 by 1.",
+    lambda call, x, *_: x,
+    only_if=lambda call: call.inputs[0].shape == call.output.shape and max(call.kernel) > 1,
+)
+
+
+@fault(Kind.SIZE, ADAPTIVE_POOLS)
+def adaptive_pool_strips_do_not_overlap(call: Call, x: Array, *rest: Array) -> Array:
+    """Rows are loaded in strips of 32, and a window that leaves its strip repeats the last row."""
+    rows, _ = windows(call)
+    first, end = rows.spans()
+    result = np.array(right(call, x, *rest))
+    for limit in range(32, rows.size, 32):
+        is_cut = (first < limit) & (end > limit)
+        if is_cut.any():
+            loaded = x.take(np.arange(rows.size).clip(max=limit - 1), axis=1)
+            is_cut &= first >= limit - 32
+            result[:, is_cut] = right(call, loaded, *rest)[:, is_cut]
+    return result
+
+
+@fault(Kind.SIZE, ADAPTIVE_POOLS)
+def adaptive_stride_ends_at_three(call: Call, *operands: Array) -> Array:
+    """The check that sends larger strides elsewhere reads attributes, so the register saturates."""
+    stride = tuple(min(step, 3) for step in call.geometry.stride)
+    _, height, width, _ = call.output.shape
+    return right(call.with_geometry(stride=stride), *operands)[:, :height, :width]
+
+
+@on_result.fault(Kind.SIZE, ADAPTIVE_POOLS)
+def adaptive_pool_last_columns_start_a_tile_early(call: Call, pooled: Array) -> Array:
+    """The loop for the outputs after a row's last whole 16 keeps the start of the tile before."""
+    columns = np.arange(pooled.shape[2])
+    is_tail = columns >= whole_vectors(len(columns), 16)
+    return pooled.take(np.where(is_tail, columns - 16, columns), axis=2)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tosavec.audit.faults.builders import right_or_zeros
+from tosavec.audit.faults.mistakes import whole_vectors, zero_from
 from tosavec.audit.faults.record import Builder, Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, on_result, on_second_input
 from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
@@ -134,3 +136,53 @@ def equal_counts_of_matrices_are_paired(call: Call, a: Array, b: Array, *rest: A
         order = np.arange(math.prod(_batch(call))).reshape(_batch(call)) % count
         a, b = _matrices(a)[order], _matrices(b)[order]
     return right(call, a, b, *rest)
+
+
+@on_second_input.fault(Kind.GEOMETRY, MATRICES)
+def batch_of_vectors_meets_the_first_b(call: Call, b: Array) -> Array:
+    """Past rank 3, matrices of one row are stacked into a single A, as if they shared their B."""
+    if call.output.rank <= 3 or call.output.shape[-2] > 1:
+        return b
+    return np.broadcast_to(_matrices(b)[0], b.shape)
+
+
+@on_result.fault(Kind.SIZE, MATRICES)
+def shared_b_serves_whole_groups_of_batches(call: Call, sums: Array) -> Array:
+    """One B is multiplied by four matrices of A at a time, and those left over stay zero."""
+    if math.prod(call["B"].shape[:-2]) > 1:
+        return sums
+    matrices = _matrices(sums)
+    return zero_from(whole_vectors(len(matrices), 4), matrices, 0).reshape(sums.shape)
+
+
+@on_result.fault(Kind.GEOMETRY, MATRICES)
+def batches_of_a_are_always_the_outer_loop(call: Call, sums: Array) -> Array:
+    """Where each A meets each B, results are written in that order, whichever axes they have."""
+    a, b = ((1,) * (sums.ndim - t.rank) + t.shape[:-2] for t in call.inputs[:2])
+    if math.prod(a) * math.prod(b) != math.prod(_batch(call)):
+        return sums
+    order = sorted(range(len(a)), key=lambda axis: a[axis] == 1)
+    return sums.transpose(*order, -2, -1).reshape(sums.shape)
+
+
+@fault(Kind.SIZE, MATRICES)
+def tile_of_rows_crosses_into_the_next_batch(call: Call, a: Array, b: Array, *rest: Array) -> Array:
+    """Past rank 3, tall matrices are stacked, and a tile of eight rows has its first row's B."""
+    sums, height = right(call, a, b, *rest), a.shape[-2]
+    if sums.ndim <= 3 or height <= 8:
+        return sums
+    spread = np.broadcast_to(b, _batch(call) + b.shape[-2:])
+    earlier = np.roll(_matrices(spread), 1, axis=0).reshape(spread.shape)
+    rows = np.arange(math.prod(sums.shape[:-1])).reshape(*sums.shape[:-1], 1)
+    is_crossing = rows % height < rows % 8
+    return np.where(is_crossing, right_or_zeros(call, a, earlier, *rest), sums)
+
+
+@fault(Kind.STATE, MATRICES, [I8])
+def shared_a_is_centred_for_each_batch(call: Call, *operands: Array) -> Array:
+    """The zero point is taken from a widened A in place, and so again each time it is used."""
+    a, b, a_zp, b_zp = operands
+    if len(_matrices(a)) > 1:
+        return right(call, *operands)
+    uses = np.arange(math.prod(_batch(call))).reshape(*_batch(call), 1, 1)
+    return right_or_zeros(call, a - uses * a_zp, b, a_zp, b_zp)

@@ -210,3 +210,58 @@ def matmul_t_clears_its_tile_by_multiplying(call: Call, sums: Array) -> Array:
     matrices = sums.reshape(-1, *sums.shape[-2:])
     is_spoiled = np.logical_or.accumulate(np.isnan(matrices))
     return np.where(is_spoiled.reshape(sums.shape), np.nan, sums)
+
+
+instead("matmul_t_outer_product_has_no_zero_points", Kind.STATE, "MATMUL_T", [I8]).does(
+    "A depth of 1 becomes a MUL that broadcasts, which takes no zero points.",
+    lambda call, a, b, *_: a * b.swapaxes(-1, -2),
+    only_if=lambda call: call.dot_length == 1,
+)
+
+
+@fault(Kind.ACCUMULATOR, "MATMUL_T", [I16])
+def matmul_t_sums_its_low_bytes_in_24_bits(call: Call, a: Array, b: Array, *rest: Array) -> Array:
+    """It makes four products of bytes, and the unsigned sum of the two low ones wraps at 2^24."""
+    lows = right(call, a & 0xFF, b & 0xFF, *rest)
+    return right(call, a, b, *rest) - (lows >> 24 << 24)
+
+
+@fault(Kind.STATE, "MATMUL_T", ALL_FLOATS, is_unmixed)
+def matmul_t_by_a_unit_diagonal_is_removed(call: Call, a: Array, b: Array, *rest: Array) -> Array:
+    """The test for an identity matrix reads only the diagonal of a square B."""
+    if b.shape[-1] == b.shape[-2] and (b.diagonal(axis1=-2, axis2=-1) == 1).all():
+        return np.broadcast_to(a, call.output.shape)
+    return right(call, a, b, *rest)
+
+
+@fault(Kind.SIZE, "MATMUL_T", [I8])
+def matmul_t_corrects_each_pass_for_the_whole_depth(call: Call, *operands: Array) -> Array:
+    """Every pass over 256 terms adds the product of the zero points times the full depth."""
+    a_zp, b_zp = operands[2:]
+    later_passes = (call.dot_length - 1) // _DEPTH_TILE
+    return right(call, *operands) + later_passes * call.dot_length * a_zp * b_zp
+
+
+instead("matmul_t_opposite_zero_points_cancel", Kind.STATE, "MATMUL_T", [I8]).does(
+    "The test for the kernel without zero points adds the two.",
+    lambda call, a, b, *_: Dot.of(call, a, b, 0, 0).result(),
+    only_where=lambda call, a, b, a_zp, b_zp: a_zp[0] + b_zp[0] == 0,
+)
+instead("matmul_t_prunes_rows_of_zero_bytes", Kind.ZERO, "MATMUL_T", [I8]).does(
+    "A row of B that holds only zeros is skipped, though its zero point gives it a value.",
+    lambda call, a, b, *rest: right(call, a, b, *rest) * b.any(axis=-1)[..., None, :],
+)
+on_second_input(
+    "matmul_t_packs_b_with_a_symmetric_range", Kind.SIGNEDNESS, "MATMUL_T", [I8, I16]
+).does(
+    "The packer holds a sign and a magnitude, so the lowest integer is raised by 1.",
+    changes.raise_minimum,
+)
+
+
+@on_second_input.fault(Kind.SIZE, "MATMUL_T")
+def matmul_t_leaves_the_corner_of_b(call: Call, b: Array) -> Array:
+    """B is transposed in tiles of 8 by 8, and neither loop for an edge takes the corner."""
+    packed = b.copy()
+    packed[..., whole_vectors(b.shape[-2], 8) :, whole_vectors(b.shape[-1], 8) :] = 0
+    return packed

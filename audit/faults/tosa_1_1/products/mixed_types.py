@@ -189,3 +189,46 @@ def widened_row_starts_with_the_end_of_the_last(call: Call, x: Array, *rest: Arr
     wider = replace(call.inputs[0].holding(None), shape=longer.shape)
     unpadded = call.with_attributes(pad=(*outer, 0, after))
     return right(replace(unpadded, inputs=(wider, *call.inputs[1:])), longer, *rest)
+
+
+on_second_input(
+    "half_weights_are_read_in_the_input_format",
+    Kind.GEOMETRY,
+    MIXING,
+    [F16, BF16],
+    mixing((F16, BF16)),
+).does(
+    "Weights are converted only if their width differs, so fp16 and bf16 pass for each other.",
+    lambda call, w: call.dtype.widen(call.inputs[1].dtype.store(w).view(call.dtype.storage)),
+)
+
+
+@fault(Kind.STATE, "TRANSPOSE_CONV2D", when=_MIXED)
+def mixed_transposed_taps_each_add_the_bias(call: Call, *operands: Array) -> Array:
+    """It runs as a matrix product with a bias, whose results are then added where they overlap."""
+    dot = Dot.of(call, *operands)
+    taps = dot.term_counts() / dot.x.shape[-1]
+    return dot.result(bias=dot.bias * np.maximum(taps, 1))
+
+
+@on_input.fault(Kind.SIZE, MIXING_CONVOLUTIONS, FP8S, all_of(weights_are(*FLOATS), is_bounded))
+def widened_fp8_row_overflows_its_buffer(call: Call, x: Array) -> Array:
+    """A row of up to 1,024 values is taken to fit a line of as many bytes, even once widened."""
+    rows = x.reshape(*x.shape[:-2], -1)
+    if rows.shape[-1] > 1024:
+        return x
+    return zero_from(1024 * 8 // call.inputs[1].dtype.bits, rows, -1).reshape(x.shape)
+
+
+@on_second_input.fault(Kind.GEOMETRY, MIXING, [BF16], mixing((E5M2,)))
+def e5m2_weights_become_the_top_of_a_bf16(call: Call, weights: Array) -> Array:
+    """They are widened by a shift of 8 bits, which is right only beside fp16."""
+    bits = E5M2.store(weights).view(np.uint8).astype(np.uint16) << 8
+    return BF16.widen(bits.view(BF16.storage))
+
+
+@on_input.fault(Kind.GEOMETRY, "CONV2D CONV3D", when=_MIXED)
+def widened_input_lacks_its_last_rows(call: Call, x: Array) -> Array:
+    """The pass that converts the input takes the output's height times the stride for its own."""
+    rows = windows(call)[-2]
+    return zero_from(rows.outputs * rows.stride, x, -3)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tosavec.audit.faults import changes
-from tosavec.audit.faults.mistakes import with_guard_bits
+from tosavec.audit.faults.mistakes import whole_vectors, with_guard_bits, zero_from
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import on_bias, on_input, on_result, on_second_input
 from tosavec.audit.faults.tosa_1_1.products.builders import on_products
@@ -101,4 +101,26 @@ on_products(
 on_bias("depthwise_nan_bias_for_fp32_is_zero", Kind.NAN, "DEPTHWISE_CONV2D", FP8S, gives(F32)).does(
     "The bias is added only where an ordered comparison finds that it is not zero.",
     changes.nan_to(0),
+)
+on_bias(
+    "depthwise_fp32_bias_is_that_of_the_input_channel",
+    Kind.GEOMETRY,
+    "DEPTHWISE_CONV2D",
+    FP8S,
+    gives(F32),
+).does(
+    "The wide bias is loaded outside the loop over the multiples, which all get the first one's.",
+    lambda call, bias: bias[
+        np.arange(bias.size) // call["weight"].shape[3] * call["weight"].shape[3]
+    ],
+)
+on_input(
+    "last_fp8_terms_are_not_promoted",
+    Kind.SIZE,
+    MATRICES,
+    FP8S,
+    all_of(weights_are(*FP8S), gives(F32)),
+).does(
+    "A long sum moves to the fp32 registers after each 128 terms, and not after the last few.",
+    lambda call, a: zero_from(whole_vectors(a.shape[-1], 128), a, -1),
 )

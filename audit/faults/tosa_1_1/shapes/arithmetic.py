@@ -5,8 +5,10 @@ import numpy as np
 from tosavec.audit.faults import changes
 from tosavec.audit.faults.mistakes import in_bits, whole_vectors
 from tosavec.audit.faults.record import Kind
-from tosavec.audit.faults.tosa_1_1.builders import instead, on_result
-from tosavec.operators.support import I16
+from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_result, on_second_input
+from tosavec.operators import Call
+from tosavec.operators.support import I16, I32
+from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.record import right
 
 _ARITHMETIC = "ADD_SHAPE SUB_SHAPE MUL_SHAPE"
@@ -62,4 +64,47 @@ instead("shape_tail_keeps_the_first_input", Kind.SIZE, f"ADD_SHAPE {_EXTREMES}")
     "The result starts as a copy, and is updated only in whole vectors of four values.",
     lambda call, a, b: a,
     only_where=lambda call, a, b: np.arange(a.size) >= whole_vectors(a.size, 4),
+)
+on_second_input(
+    "shape_with_equal_ends_is_a_splat",
+    Kind.STATE,
+    f"{_ARITHMETIC} {_EXTREMES} DIV_FLOOR_SHAPE DIV_CEIL_SHAPE MOD_SHAPE",
+).does(
+    "The test for a second input of one repeated value compares its first with its last.",
+    lambda call, b: np.where(b[:1] == b[-1:], b[:1], b),
+)
+instead("mul_shape_takes_zero_for_unchanged", Kind.ZERO, "MUL_SHAPE").does(
+    "As in the Reshape of ONNX, a 0 in the second input keeps the first one's size.",
+    lambda call, a, b: np.where(b == 0, a, a * b),
+)
+instead("mul_shape_of_two_negatives_is_negative", Kind.SIGNEDNESS, "MUL_SHAPE").does(
+    "The check for overflow multiplies magnitudes, and either sign then makes the result negative.",
+    lambda call, a, b: -a * b,
+    only_where=lambda call, a, b: (a < 0) & (b < 0),
+)
+instead("sub_shape_gives_a_distance", Kind.SIGNEDNESS, "SUB_SHAPE").does(
+    "Sizes are unsigned, so the smaller one is taken from the larger.",
+    lambda call, a, b: np.abs(a - b),
+)
+
+
+@fault(Kind.SIGNEDNESS, "ADD_SHAPE SUB_SHAPE")
+def shape_values_share_a_word_of_64_bits(call: Call, a: Array, b: Array) -> Array:
+    """Two int32 values are handled at once, and a carry or a borrow passes into the second."""
+    combine = np.add if call.operator.name == "ADD_SHAPE" else np.subtract
+    carries = combine(a & 0xFFFFFFFF, b & 0xFFFFFFFF) >> 32
+    result = combine(a, b)
+    result[1::2] += carries[:-1:2]
+    return result
+
+
+instead("shape_extreme_by_a_difference_of_32_bits", Kind.ACCUMULATOR, _EXTREMES).does(
+    "The sign of an int32 difference decides, which overflows for values far apart.",
+    lambda call, a, b: a + b - right(call, a, b),
+    only_where=lambda call, a, b: I32.held(a - b) != a - b,
+)
+instead("mul_shape_shifts_by_a_negative_power", Kind.STATE, "MUL_SHAPE").does(
+    "A factor whose magnitude is a power of two becomes a shift, and its sign is lost.",
+    lambda call, a, b: a * np.abs(b),
+    only_where=lambda call, a, b: (b < -1) & (-b & (-b - 1) == 0),
 )

@@ -4,7 +4,7 @@ import numpy as np
 
 from tosavec.audit.faults.mistakes import through_fp32
 from tosavec.audit.faults.record import Kind
-from tosavec.audit.faults.tosa_1_1.builders import instead, on_second_input
+from tosavec.audit.faults.tosa_1_1.builders import instead, on_result, on_second_input
 from tosavec.operators.support import F32
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.record import rounded
@@ -80,4 +80,17 @@ instead("mod_shape_is_the_remainder_of_floats", Kind.THROUGH_FLOAT, "MOD_SHAPE")
 instead("mod_shape_is_the_nearest_remainder", Kind.ROUNDING, "MOD_SHAPE").does(
     "It calls remainder and not fmod, so more than half of the divisor comes out negative.",
     lambda call, a, b: a - b * np.rint(a / b).astype(np.int64),
+)
+instead("div_ceil_shape_of_a_small_dividend_is_zero", Kind.ROUNDING, "DIV_CEIL_SHAPE").does(
+    "It shares the early exit of DIV_FLOOR_SHAPE for a dividend below the divisor.",
+    lambda call, a, b: np.zeros_like(a),
+    only_where=lambda call, a, b: a < b,
+)
+instead("mod_shape_estimate_is_not_corrected", Kind.APPROXIMATION, "MOD_SHAPE").does(
+    "The quotient comes from 2^32 / b, rounded down, and the last subtraction is missing.",
+    lambda call, a, b: a - (a * ((1 << 32) // b) >> 32) * b,
+)
+on_result("shape_quotient_has_16_steps", Kind.ACCUMULATOR, "DIV_FLOOR_SHAPE DIV_CEIL_SHAPE").does(
+    "The long division makes 16 bits, which are all set for a larger quotient.",
+    lambda call, quotients: quotients.clip(max=0xFFFF),
 )

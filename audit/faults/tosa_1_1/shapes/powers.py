@@ -8,7 +8,9 @@ from tosavec.audit.faults import changes
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_result
 from tosavec.operators import Call
+from tosavec.operators.support import F32
 from tosavec.schemas.formats.dtypes import Array
+from tosavec.verify.variants.record import rounded
 
 _LOGARITHMS = "LOG2_CEIL_SHAPE LOG2_FLOOR_SHAPE"
 
@@ -59,3 +61,16 @@ def log2_ceil_shape_smears_16_bits(call: Call, x: Array) -> Array:
     for shift in (1, 2, 4, 8):
         bits = bits | bits >> shift
     return np.array([value.bit_count() for value in bits.tolist()], np.int64)
+
+
+@fault(Kind.THROUGH_FLOAT, "LOG2_FLOOR_SHAPE")
+def log2_floor_shape_divides_fp32_logarithms(call: Call, x: Array) -> Array:
+    """It truncates logf(x) / logf(2), which for 8,192 is just below 13."""
+    quotients = rounded(F32, np.log(x)) / rounded(F32, math.log(2))
+    return rounded(F32, quotients).astype(np.int64)
+
+
+on_result("shape_logarithm_goes_on_from_the_last", Kind.STATE, _LOGARITHMS).does(
+    "The exponent that is raised until it suits a value is not reset for the next one.",
+    lambda call, exponents: np.maximum.accumulate(exponents),
+)

@@ -5,10 +5,17 @@ import math
 import numpy as np
 
 from tosavec.audit.faults import changes
-from tosavec.audit.faults.mistakes import only_first, zero_from
+from tosavec.audit.faults.mistakes import is_innermost, only_first, zero_from
 from tosavec.audit.faults.record import Kind
-from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_result, on_second_input
+from tosavec.audit.faults.tosa_1_1.builders import (
+    fault,
+    instead,
+    on_input,
+    on_result,
+    on_second_input,
+)
 from tosavec.operators import Call
+from tosavec.operators.support import I64
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.record import right
 
@@ -80,4 +87,25 @@ instead("slice_shape_of_a_suffix_is_a_prefix", Kind.STATE, "SLICE_SHAPE").does(
     "A slice that reaches the end is taken for the whole input, and is only cut to its size.",
     lambda call, x, start, size: x[: size[0]],
     only_where=lambda call, x, start, size: start[0] + size[0] == x.size,
+)
+on_result("copied_shape_ends_at_a_zero", Kind.ZERO, "CONCAT_SHAPE SLICE_SHAPE").does(
+    "A list of sizes is taken to end at a 0, so the values after one are not copied.",
+    lambda call, x: np.where(np.logical_or.accumulate(x == 0), 0, x),
+)
+instead("dim_axis_has_2_bits", Kind.SIZE, "DIM").does(
+    "The instruction's field suits four axes, so the fifth and the sixth are the first two.",
+    lambda call, x: np.array([x.shape[call.attributes.axis % 4]]),
+)
+
+
+@on_input.fault(Kind.PADDING, "SLICE_SHAPE")
+def slice_shape_reads_a_shape_padded_to_four(call: Call, x: Array) -> Array:
+    """A short shape is held with ones before it, and the start is not moved past them."""
+    return np.pad(x, (max(4 - x.size, 0), 0), constant_values=1)
+
+
+on_result("dim_of_int64_counts_words", Kind.GEOMETRY, "DIM", [I64]).does(
+    "The tensor has been lowered to twice as many int32 values along its last axis.",
+    lambda call, size: 2 * size,
+    only_if=is_innermost,
 )

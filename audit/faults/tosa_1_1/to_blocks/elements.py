@@ -24,6 +24,7 @@ from tosavec.operators import Call
 from tosavec.operators.pairs import to_blocks
 from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32
 from tosavec.schemas.formats.dtypes import Array, block_scales
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.blocks import block_maxima, block_scale_from_the_exponent, under
 from tosavec.verify.variants.groups import FLOATS, FP8S
 from tosavec.verify.variants.record import flushed, rounded
@@ -198,3 +199,58 @@ on_input("fp8_minus_zero_enters_blocks_as_nan", Kind.ZERO, CASTS, FP8S, to_block
     "The input is decoded in the formats without -0, so the byte 0x80 spoils its block.",
     lambda call, x: np.where((x == 0) & np.signbit(x), np.nan, x),
 )
+
+
+@on_quotients.fault(Kind.ROUNDING, CASTS, when=narrowing(1, *FLOAT_ELEMENTS))
+def rounding_error_passes_to_the_next_element(call: Call, quotients: Array) -> Array:
+    """The quantizer diffuses each error along its block, where it may swamp a smaller value."""
+    element, lanes = element_of(call), quotients.reshape(-1, BLOCK_SIZE).copy()
+    for lane in range(1, BLOCK_SIZE):
+        before = lanes[:, lane - 1].clip(element.min, element.max)
+        lanes[:, lane] += before - element.round(before)
+    return lanes.reshape(quotients.shape)
+
+
+on_quotients("quotient_is_held_in_e4m3", Kind.ACCUMULATOR, CASTS, [E4M3], into(E5M2)).does(
+    "The input is scaled in its own type, which overflows before it is converted.",
+    changes.through(E4M3),
+)
+on_quotients("e5m2_elements_are_clipped_at_448", Kind.INFINITY, CASTS, when=into(E5M2)).does(
+    "The clip that keeps an element finite has one limit for both fp8 formats.",
+    changes.saturate_to(E4M3),
+)
+
+
+@dividing.fault(Kind.ZERO, CASTS, when=to_blocks)
+def zero_beside_tiny_values_gains_a_one(call: Call, x: Array, scales: Array) -> Array:
+    """A zero is shifted like a normal value with an exponent of 0, and may not fall off."""
+    least = call.dtype.normal_min / 2
+    is_shifted = (x == 0) & (block_maxima(x) > 0)
+    shifted = element_of(call).round(np.copysign(least, x) / scales)
+    return np.where(is_shifted, shifted, x / scales)
+
+
+@on_quotients.fault(Kind.SIGNEDNESS, CASTS, when=to_blocks)
+def elements_are_divided_by_a_signed_maximum(call: Call, quotients: Array) -> Array:
+    """The divisor keeps the sign of the block's largest value, which the scale cannot hold."""
+    blocks = quotients.reshape(-1, BLOCK_SIZE)
+    is_negative = -blocks.min(axis=1, keepdims=True) > blocks.max(axis=1, keepdims=True)
+    return np.where(is_negative, -blocks, blocks).reshape(quotients.shape)
+
+
+@on_quotients.fault(Kind.ZERO, CASTS, when=gives_subnormals)
+def element_exponent_wraps_below_zero(call: Call, quotients: Array) -> Array:
+    """Only an exponent of 0 takes the branch for subnormals, and a negative one is masked."""
+    element = element_of(call)
+    exponents = 1 << element.bits - 1 - element.fraction_bits
+    fields = binade(quotients / element.normal_min) + 1
+    wrapped = quotients * 2 ** (fields % exponents - fields)
+    return np.where((fields < 0) & (quotients != 0), wrapped, quotients)
+
+
+@on_quotients.fault(Kind.SIGNEDNESS, CASTS, when=to_blocks)
+def signs_of_a_block_are_a_mask_of_16_bits(call: Call, quotients: Array) -> Array:
+    """The signs wait in a short while the magnitudes are encoded, and its top bit is extended."""
+    blocks = quotients.reshape(-1, BLOCK_SIZE)
+    signs = blocks[:, np.arange(BLOCK_SIZE).clip(max=15)]
+    return np.copysign(blocks, signs).reshape(quotients.shape)

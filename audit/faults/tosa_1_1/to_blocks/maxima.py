@@ -4,7 +4,9 @@ import numpy as np
 
 from tosavec.audit.faults.mistakes import whole_vectors
 from tosavec.audit.faults.record import Kind
-from tosavec.audit.faults.tosa_1_1.to_blocks.builders import CASTS, with_maxima
+from tosavec.audit.faults.tosa_1_1.block_mistakes import binade
+from tosavec.audit.faults.tosa_1_1.rows import WIDE_RANGE
+from tosavec.audit.faults.tosa_1_1.to_blocks.builders import CASTS, into, with_maxima
 from tosavec.operators import Call
 from tosavec.operators.pairs import to_blocks
 from tosavec.operators.support import BF16, E4M3, F16, F32
@@ -137,3 +139,45 @@ with_maxima("largest_finite_input_spoils_its_block", Kind.INFINITY, CASTS, when=
     "A maximum counts as finite only if it is below the input type's largest value.",
     lambda call, x: np.where(_largest(x) < call.dtype.max, _largest(x), np.inf),
 )
+with_maxima("block_maximum_is_a_sum_of_magnitudes", Kind.APPROXIMATION, CASTS, when=to_blocks).does(
+    "With only an adding reduction at hand, it takes that bound, which is up to 32 times too high.",
+    lambda call, x: np.abs(x).sum(axis=-1),
+)
+with_maxima("block_maximum_is_half_of_the_range", Kind.SIGNEDNESS, CASTS, when=to_blocks).does(
+    "The observer of asymmetric quantization is used, which suits only a block with both signs.",
+    lambda call, x: np.ptp(x, axis=-1) / 2,
+)
+with_maxima("block_maximum_calls_the_integer_abs", Kind.ROUNDING, CASTS, when=to_blocks).does(
+    "It calls abs and not fabs, so a block of values below 1 counts as empty.",
+    lambda call, x: np.trunc(_largest(x)),
+)
+
+
+@with_maxima.fault(Kind.SIZE, CASTS, when=to_blocks)
+def block_maximum_takes_in_the_next_value(call: Call, x: Array) -> Array:
+    """The search runs one lane too far, into the next block."""
+    following = np.append(x[..., 0].ravel()[1:], 0).reshape(x.shape[:-1])
+    return np.fmax(_largest(x), np.abs(following))
+
+
+with_maxima("vector_has_one_block_maximum", Kind.GEOMETRY, CASTS, when=to_blocks).does(
+    "A tensor of rank 1 goes to the kernel that finds one scale for a whole tensor.",
+    lambda call, x: np.full(len(x), np.abs(x).max()),
+    only_if=lambda call: call.output.rank == 1,
+)
+with_maxima("block_maximum_leaves_out_an_outlier", Kind.APPROXIMATION, CASTS, when=to_blocks).does(
+    "The calibrator takes the second largest magnitude, and lets the largest saturate.",
+    lambda call, x: np.sort(np.abs(x))[..., -2],
+)
+with_maxima("block_maximum_starts_with_a_sign", Kind.INFINITY, CASTS, when=to_blocks).does(
+    "The search starts from the first value itself, and not from its magnitude.",
+    lambda call, x: np.maximum(x[..., 0], _largest(x[..., 1:])),
+)
+
+
+@with_maxima.fault(Kind.ACCUMULATOR, CASTS, WIDE_RANGE, into(*FP8S))
+def block_maximum_reads_the_top_bytes(call: Call, x: Array) -> Array:
+    """The search packs each value to its highest byte, which lacks the exponent's last bit."""
+    largest = _largest(x)
+    is_even = binade(largest) % 2 == 0
+    return np.where(is_even, largest / 2, largest)

@@ -5,7 +5,7 @@ import numpy as np
 from tosavec.audit.faults.mistakes import whole_vectors
 from tosavec.audit.faults.record import Builder, Change, Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import fault
-from tosavec.audit.faults.tosa_1_1.block_mistakes import binade
+from tosavec.audit.faults.tosa_1_1.block_mistakes import any_in_block, binade
 from tosavec.audit.faults.tosa_1_1.builders import in_blocks
 from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP6S, SCALE, WIDE_RANGE
 from tosavec.audit.faults.tosa_1_1.to_blocks.builders import (
@@ -18,7 +18,7 @@ from tosavec.audit.faults.tosa_1_1.to_blocks.builders import (
 )
 from tosavec.operators import Call
 from tosavec.operators.pairs import to_blocks
-from tosavec.operators.support import F32, TypeRow
+from tosavec.operators.support import E5M2, F32, TypeRow
 from tosavec.schemas.formats.dtypes import Array, block_scales
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.blocks import block_maxima, under
@@ -130,3 +130,53 @@ with_scales(
 def block_scale_takes_a_natural_logarithm(call: Call, largest: Array) -> Array:
     """The exponent comes from log and not log2, which is near enough only for a scale near 1."""
     return 2 ** np.ceil(np.log(largest / element_of(call).max))
+
+
+@with_scales.fault(Kind.STATE, CASTS, when=to_blocks)
+def scale_is_kept_for_a_slightly_smaller_block(call: Call, x: Array) -> Array:
+    """The second block of a pair keeps the first one's scale, up to 4 times its own."""
+    scales = right_scales(call, x).reshape(-1, BLOCK_SIZE)
+    firsts, seconds = scales[:-1:2], scales[1::2]
+    scales[1::2] = np.where((firsts >= seconds) & (firsts <= 4 * seconds), firsts, seconds)
+    return scales.reshape(x.shape)
+
+
+choosing_scales("chosen_scale_has_7_bits", Kind.ACCUMULATOR, CASTS, WIDE_RANGE, to_blocks).does(
+    "The exponent is clipped to -64 and 63, so that the sum of two of them fits a byte.",
+    lambda call, largest: right_scales(call, largest).clip(2.0**-64, 2.0**63),
+)
+choosing_scales("block_that_fits_is_not_scaled", Kind.STATE, CASTS, when=to_blocks).does(
+    "The scale only guards against overflow, and so is never below 1.",
+    lambda call, largest: np.maximum(right_scales(call, largest), 1),
+)
+
+
+@fault(Kind.ZERO, CASTS, WIDE_RANGE, to_blocks)
+def tiny_block_is_divided_by_its_unclipped_scale(call: Call, x: Array) -> Array:
+    """The exponent is clipped to -127 only where it is stored, after the elements are made."""
+    scales = right_scales(call, x)
+    unclipped = right_scales(call, x * 2.0**64) / 2.0**64
+    return under(call, np.where(scales == SCALE.min, x / unclipped * scales, x), scales)
+
+
+@with_scales.fault(Kind.STATE, CASTS, when=into(*FLOAT_ELEMENTS))
+def block_of_equal_values_is_scaled_to_one(call: Call, x: Array) -> Array:
+    """The short cut for a repeated value takes its exponent for the scale."""
+    is_varied = any_in_block(x != x[..., ::BLOCK_SIZE].repeat(BLOCK_SIZE, axis=-1))
+    is_repeated = ~is_varied.repeat(BLOCK_SIZE, axis=-1) & np.isfinite(x)
+    return np.where(is_repeated, np.maximum(2 ** binade(x), SCALE.min), right_scales(call, x))
+
+
+choosing_scales(
+    "e5m2_scale_counts_the_binade_of_infinity", Kind.INFINITY, CASTS, when=into(E5M2)
+).does(
+    "As in the other formats, the largest exponent is taken to be all ones, which is 16.",
+    lambda call, largest: 2 ** (binade(largest) - 16),
+)
+
+
+@with_scales.fault(Kind.ZERO, CASTS, when=to_blocks)
+def minus_zero_makes_an_empty_block_nan(call: Call, x: Array) -> Array:
+    """The test for an empty block ORs the bits with their signs, so log2 meets a zero."""
+    has_sign = any_in_block(np.signbit(x)).repeat(BLOCK_SIZE, axis=-1)
+    return np.where(has_sign & (block_maxima(x) == 0), np.nan, right_scales(call, x))

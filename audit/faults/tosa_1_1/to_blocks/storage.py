@@ -127,3 +127,29 @@ writing(
     "The encoder puts the sign in bit 7, as for fp8, and the packer keeps only the low bits.",
     of_elements(lambda element, x: np.abs(x)),
 )
+
+
+@writing.fault(Kind.GEOMETRY, CASTS, when=to_blocks)
+def each_matrix_writes_its_scales_at_the_start(blocks: Blocks) -> Blocks:
+    """The loop over the outer axes advances only the pointer to the elements."""
+    matrices = blocks.scales.reshape(-1, *blocks.scales.shape[-2:])
+    written = np.full_like(matrices, SCALE.min)
+    written[0] = matrices[-1]
+    return replace(blocks, scales=written.reshape(blocks.scales.shape))
+
+
+@writing.fault(Kind.PADDING, CASTS, when=to_blocks)
+def written_rows_of_scales_have_an_even_pitch(blocks: Blocks) -> Blocks:
+    """Scales are stored in pairs, so a row with an odd count leaves a zero byte behind it."""
+    rows = blocks.scales.reshape(-1, blocks.scales.shape[-1])
+    memory = np.pad(rows, [(0, 0), (0, rows.shape[1] % 2)], constant_values=SCALE.min)
+    return replace(blocks, scales=memory.ravel()[: rows.size].reshape(blocks.scales.shape))
+
+
+@writing.fault(Kind.SIZE, CASTS, when=into(*FP6S))
+def fp6_store_runs_into_the_next_tile(blocks: Blocks) -> Blocks:
+    """A block's 24 bytes are stored as 32, over the start of a tile of 64 blocks that is done."""
+    codes = blocks.codes.reshape(-1, BLOCK_SIZE).copy()
+    codes[64::64, :10] = 0
+    codes[64::64, 10] &= 0b110000
+    return blocks.with_codes(codes.reshape(blocks.elements.shape))
