@@ -62,6 +62,8 @@ class Case:
     tolerance: Tolerance
     broken: Broken | None = None
     invocations: int = 1
+    calls: tuple[str, ...] = ()
+    """Of a bundle: the names that its calls would have as tests of their own."""
 
     @property
     def path(self) -> str:

@@ -1,6 +1,6 @@
 """A test in words, for `tosavec show` and for the reports of a graph's failure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tosavec.operators import OPERATORS, IllegalGraph, Unpredictable, operators_for
 from tosavec.operators.facts import facts_of, is_unsigned
@@ -31,15 +31,25 @@ def describe(test: Test, most: int = SHOWN) -> Iterator[str]:
         yield f"invoked {test.invocations} times, with the same inputs"
     if test.recipe:
         yield f"tier: {facts.tier}   data recipe: {', '.join(test.recipe.names)}"
-    for member in members_of(test):
+    members = members_of(test)
+    for position, member in enumerate(members):
+        yield ""
+        if len(members) > 1:
+            yield call_heading(members, position)
         yield from _contents(member, most)
+
+
+def call_heading(members: Sequence[Test], position: int) -> str:
+    """Which call of a bundle this is."""
+    recipe = members[position].recipe
+    heading = f"call {position + 1} of {len(members)}"
+    return f"{heading}, with the data recipe {recipe.name}" if recipe else heading
 
 
 def _contents(test: Test, most: int) -> Iterator[str]:
     for block in test.graph.blocks.values():
-        yield ""
         yield from _block(test, block, most)
-    yield ""
+        yield ""
     if test.negative:
         yield f"must be refused: {test.descriptor.expected_failure_desc or 'the graph is illegal'}"
         return

@@ -24,6 +24,8 @@ _OPERATOR = re.compile(f"({'|'.join(_LONGEST_FIRST)})_", re.I)
 _TYPES = re.compile(r"(x?(b|i\d+|b?f\d+|f8e\dm\d))+")
 _NEGATIVE = "ERRORIF"
 """The word after the operator in a negative test's name."""
+_BUNDLE = re.compile(r"_\d+calls_[0-9a-f]{6}")
+"""The words of a bundle's name that say nothing about its calls."""
 _STATUS = "|".join(Status)
 _NOTE = re.compile(rf"(?:({_STATUS}), as expected|expected (?:{_STATUS}))(?:: .*)?(?:\n|$)")
 """The line that an expectation puts before a result's message."""
@@ -228,11 +230,13 @@ def _candidates(name: str) -> Iterator[str]:
     if not op or glob.has_magic(name):
         return
     yield f"{op}_*"
-    first, *later = name[len(op) + 1 :].split("_")
+    first, *later = _BUNDLE.sub("", name)[len(op) + 1 :].split("_")
     if first.isalpha():
         yield f"{op}_{first}_*"
     if first == _NEGATIVE:
         yield f"*_{first}_*"
+    if _BUNDLE.search(name):  # it starts with its type
+        yield from (f"{op}_{first}_*", f"*_{first}_*")
     for word in later:
         yield f"{op}_*_{word}_*"
         if _TYPES.fullmatch(word):

@@ -14,18 +14,19 @@ from tosavec.operators.facts import facts_of
 from tosavec.operators.record import Role
 from tosavec.runner.backends.protocol import Overwrote, Rejected
 from tosavec.runner.calls import Answer, plain_error
-from tosavec.runner.describe import graph_in_brief
+from tosavec.runner.describe import call_heading, graph_in_brief
 from tosavec.runner.expectations import op_in_name
 from tosavec.runner.outputs import MissingOutput
 from tosavec.runner.sources import Source, Stored
 from tosavec.runner.workers.work import Lost
 from tosavec.schemas.errors import BadInput, Unsupported
 from tosavec.schemas.graph import Graph
-from tosavec.schemas.results import Result, Status
+from tosavec.schemas.results import Failure, Result, Status
+from tosavec.schemas.results.hints import worth_saying
 from tosavec.schemas.selection import GRAPH
-from tosavec.schemas.suite.bundles import is_bundle, members_giving
+from tosavec.schemas.suite.bundles import failures_of, is_bundle, members_of
 from tosavec.schemas.suite.testcase import EDITED_TAG, Test, read_outline
-from tosavec.verify.grading import check_defined, grade
+from tosavec.verify.grading import Verdict, check_defined, grade
 
 _MAX_MESSAGE = 4000
 
@@ -143,13 +144,34 @@ def graded(source: Source, test: Test, outputs: Sequence[ArrayLike]) -> Result:
         return structs.replace(passed, bound_used=used, nearest=verdict.nearest)
     if not verdict.failures:
         return result(source, test, Status.UNDECIDED, verdict.undecided)
+    if is_bundle(test):
+        return _failed_bundle(source, test, verdict)
     failed = result(source, test, Status.FAIL, str(verdict))
-    wrong = {failure.output for failure in verdict.failures}
     if test.recipe and test.recipe.leaves:  # a generated graph, which may have many parts
+        wrong = {failure.output for failure in verdict.failures}
         failed = _with_graph(failed, _only_parts_with(wrong, test))
-    elif is_bundle(test):
-        failed = structs.replace(failed, graph=graph_in_brief(members_giving(wrong, test)[0]))
     return structs.replace(failed, failures=verdict.failures)
+
+
+def _failed_bundle(source: Source, test: Test, verdict: Verdict) -> Result:
+    """One wrong call stands for all: the first that has a hint, as failures are grouped by it."""
+    members = members_of(test)
+    failures = [failures_of(member, verdict.failures) for member in members]
+    wrong = [position for position, own in enumerate(failures) if own]
+    shown = next((position for position in wrong if _has_hint(failures[position][0])), wrong[0])
+    heading = call_heading(members, shown)
+    others = ", ".join(str(position + 1) for position in wrong if position != shown)
+    heading += f"; also wrong: {others}" if others else "; the others are right"
+    own = replace(verdict, failures=failures[shown])
+    return structs.replace(
+        result(source, test, Status.FAIL, str(own)),
+        failures=own.failures,
+        graph=(heading, *graph_in_brief(members[shown])),
+    )
+
+
+def _has_hint(failure: Failure) -> bool:
+    return bool(worth_saying(failure.hints, failure.wrong))
 
 
 def _only_parts_with(outputs: set[str], test: Test) -> Test:
@@ -187,6 +209,11 @@ def _with_sizes(record: Result, test: Test) -> Result:
         return structs.replace(record, dynamic=True)
     tensors = test.open_graph.main.tensors
     unknown = [tensors[name] for name in test.inputs if -1 in tensors[name].shape]
+    for member in members_of(test):
+        if failures_of(member, record.failures):  # of a bundle, only the call that is shown
+            unknown = [tensor for tensor in unknown if tensor.name in member.inputs]
+    if not unknown:
+        return structs.replace(record, dynamic=True)
     lines = [record.message, "compiled for " + ", ".join(map(str, unknown)).replace("-1", "?")]
     for number, size in enumerate(test.sizes, 1):
         shapes = (str(list(size.inputs[tensor.name].shape)) for tensor in unknown)

@@ -16,7 +16,7 @@ from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.npy import conform
 from tosavec.schemas.results import NEAR_MISS, Element, Failure
-from tosavec.schemas.suite.bundles import with_own_outputs
+from tosavec.schemas.suite.bundles import members_of, shared_out
 from tosavec.schemas.suite.compliance import Mode
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.modes import allowed_values
@@ -64,9 +64,12 @@ def grade(test: Test, outputs: Sequence[ArrayLike]) -> Verdict:
     for tensor, output in zip(test.outputs, outputs, strict=True):
         with blaming("the output"):
             stored.append(conform(output, tensor, is_unsigned(test.graph, tensor.name)))
-    verdicts = [_graded(member, own) for member, own in with_own_outputs(test, stored)]
-    worst = max(verdicts, key=lambda verdict: verdict.bound_used)
-    return replace(worst, failures=tuple(one for each in verdicts for one in each.failures))
+    members = members_of(test)
+    verdicts = list(map(_graded, members, shared_out(stored, members)))
+    if failures := tuple(failure for verdict in verdicts for failure in verdict.failures):
+        return Verdict(failures, math.inf)
+    undecided = next((verdict.undecided for verdict in verdicts if verdict.undecided), "")
+    return replace(max(verdicts, key=lambda verdict: verdict.bound_used), undecided=undecided)
 
 
 def _graded(test: Test, stored: list[Array]) -> Verdict:
@@ -107,15 +110,17 @@ class Judge:
     """Says only whether outputs are allowed. It computes the reference once for all of them."""
 
     def __init__(self, test: Test) -> None:
-        self.choices = list(readings(test))
+        self.members = members_of(test)
+        self.choices = [list(readings(member)) for member in self.members]
 
     def accepts(self, stored: Sequence[Array]) -> bool:
-        return any(
-            not any(
-                _grade_output(*part, explain=False).failure for part in parts_of(expected, stored)
-            )
-            for expected in self.choices
-        )
+        shares = zip(self.choices, shared_out(stored, self.members), strict=True)
+        return all(any(_allows(expected, own) for expected in choices) for choices, own in shares)
+
+
+def _allows(expected: list[Oracle], stored: Sequence[Array]) -> bool:
+    parts = parts_of(expected, stored)
+    return not any(_grade_output(*part, explain=False).failure for part in parts)
 
 
 class _Graded(NamedTuple):

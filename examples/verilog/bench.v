@@ -52,7 +52,8 @@ module bench;
         size = elements("output0.shape");
         channels = elements("node0.multiplier.shape");
         if (word("op") != "RESCALE" || word("illegal") != "0" || word("sets") != "1"
-            || word("node0.input.type") != "int32" || word("output0.type") != "int8" || size > DEPTH)
+            || word("nodes") != "1" || word("node0.input.type") != "int32"
+            || word("output0.type") != "int8" || size > DEPTH)
             $fatal(1, "UNSUPPORTED %0s", word("name"));
 
         locate("node0.input.data");      $readmemh(path, values, 0, size - 1);

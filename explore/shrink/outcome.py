@@ -22,7 +22,7 @@ from tosavec.runner.sources import Source
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput, blaming
 from tosavec.schemas.results import Result, Status
-from tosavec.schemas.suite.bundles import is_bundle, members_giving, members_of
+from tosavec.schemas.suite.bundles import failures_of, is_bundle, members_of
 from tosavec.schemas.suite.testcase import EDITED_TAG, Test
 from tosavec.verify import grade
 from tosavec.verify.oracles.oracle import no_result
@@ -115,8 +115,8 @@ def _failing_member(original: Failing, trials: Trials, limit: int) -> Failing:
     """Of a bundle, a call that fails alike by itself, if there is one."""
     if not is_bundle(original.test):
         return original
-    wrong = [failure.output for failure in original.result.failures]
-    suspects = members_giving(wrong, original.test) or members_of(original.test)
+    members, failures = members_of(original.test), original.result.failures
+    suspects = [member for member in members if failures_of(member, failures)] or members
     for member in suspects[: max(0, limit - trials.runs)]:
         result = trials.run(InMemory(member))
         if fails_alike(original.result, result):

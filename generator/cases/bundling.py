@@ -15,9 +15,11 @@ from tosavec.schemas.graph import Tensor
 
 MOST_CALLS = 32
 """In one bundle. A group with more gets several."""
+MOST_ELEMENTS = 1 << 26
+"""In all the tensors of one bundle, which are in memory together and may all be in its file."""
 
 _Parameters = dict[object, Tensor]
-"""Zero points and the like, by their content. The calls share them, as a model's do."""
+"""Zero points and the like, by position and content. The calls share them, as a model's do."""
 
 
 def bundled(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
@@ -31,9 +33,19 @@ def bundled(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
             needs = candidate.row, case.support, case.recipe.fp_range, case.recipe.int_range
             alike[needs][case.name] = candidate
     for by_name in alike.values():
-        members = list(by_name.values())
-        for start in range(0, len(members), MOST_CALLS):
-            yield _bundle(members[start : start + MOST_CALLS])
+        yield from map(_bundle, _batches(by_name.values()))
+
+
+def _batches(candidates: Iterable[Candidate]) -> Iterator[list[Candidate]]:
+    batch, elements = list[Candidate](), 0
+    for candidate in candidates:
+        size = sum(tensor.size for tensor in candidate.case.graph.tensors)
+        if batch and (len(batch) == MOST_CALLS or elements + size > MOST_ELEMENTS):
+            yield batch
+            batch, elements = [], 0
+        batch.append(candidate)
+        elements += size
+    yield batch
 
 
 def _bundle(members: Sequence[Candidate]) -> Candidate:
@@ -54,9 +66,11 @@ def _bundle(members: Sequence[Candidate]) -> Candidate:
     spec = first.case.graph.spec
     digest = seed_of(*(case.name for case in cases)) % 16**6
     words = [*naming.type_words(first.call.operator, first.row), f"{len(cases)}calls_{digest:06x}"]
+    words += naming.level_words(spec)
     whole = replace(
         first.case,
         name=naming.name_of(first.case.op, words) + naming.version_suffix(spec),
+        calls=tuple(case.name for case in cases),
         graph=builder.graph(outputs, spec),
         recipe=structs.replace(first.case.recipe, fixed=fixed, parts=parts),
     )
@@ -67,14 +81,14 @@ def _place(case: Case, builder: Builder, parameters: _Parameters) -> dict[str, T
     """Adds the case's call. Gives each of its tensors as the bundle has it, by its old name."""
     main, (node,) = case.graph.main, case.graph.operations
     placed = {}
-    for name in dict.fromkeys(node.inputs):
+    for position, name in enumerate(dict.fromkeys(node.inputs)):
         tensor = main.tensors[name]
         if tensor.data is None:
             placed[name] = (
                 builder.input(tensor) if name in main.inputs else builder.constant(tensor)
             )
             continue
-        content = tensor.dtype, tensor.shape, tensor.data.tobytes()
+        content = position, tensor.dtype, tensor.shape, tensor.data.tobytes()
         if content not in parameters:
             parameters[content] = builder.constant(tensor)
         placed[name] = parameters[content]

@@ -8,7 +8,7 @@ from tosavec.operators import Call, Operator
 from tosavec.operators.support import TypeRow
 from tosavec.schemas.formats.dtypes import Shape
 from tosavec.schemas.graph import NO_ATTRIBUTES
-from tosavec.schemas.spec import SUFFIX_1_1, TOSA_1_1, Spec
+from tosavec.schemas.spec import LEVEL_8K, SUFFIX_1_1, TOSA_1_1, Spec
 
 MAX_LENGTH = 120
 _SHORT = {
@@ -53,6 +53,10 @@ def name_of(op: str, words: Iterable[str]) -> str:
     if len(name) <= MAX_LENGTH:
         return name
     return f"{name[: MAX_LENGTH - 9]}_{seed_of(name) % 16**8:08x}"
+
+
+def level_words(spec: Spec) -> list[str]:
+    return [] if spec.level == LEVEL_8K else [f"level{spec.level.name}"]
 
 
 def version_suffix(spec: Spec) -> str:

@@ -24,7 +24,7 @@ from tosavec.schemas.frozen import frozen_object
 from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.graph.file import check_size
 from tosavec.schemas.selection import check_version
-from tosavec.schemas.spec import DEFAULT_SPEC, LEVEL_8K, TOSA_1_1, Spec
+from tosavec.schemas.spec import DEFAULT_SPEC, TOSA_1_1, Spec
 from tosavec.schemas.suite.compliance import Tolerance
 from tosavec.schemas.suite.testcase import Recipe
 
@@ -56,9 +56,7 @@ class Origin:
     ) -> Case:
         """`spans` are the ranges of floating-point and of integer data."""
         op = self.operator.name
-        if self.spec.level != LEVEL_8K:
-            words = [*words, f"level{self.spec.level.name}"]
-        name = naming.name_of(op, words)
+        name = naming.name_of(op, [*words, *naming.level_words(self.spec)])
         data = Recipe(recipe, seed_of(self.seed, name), *spans, dict(fixed))
         name += naming.version_suffix(self.spec)  # a test has the same data in each version
         if broken and self.device:

@@ -70,13 +70,34 @@ class DynamicShapes:
         if test.negative or test.graph.variables:  # one size would leave its state to the next
             return test
         with suppress(IllegalGraph, Unpredictable, BadInput):  # grading says what is wrong with it
-            family = _Siblings(test, test.graph.holding(test.inputs), self.limits)
-            dimensions = list(free_dimensions(family.graph, self.batch_only))
-            first, last = (family.best(dimensions, choice) for choice in (_about_half, _least))
+            firsts, lasts = zip(*map(self._other_sizes, members_of(test)), strict=True)
+            first, last = self._together(test, firsts), self._together(test, lasts)
             by_shapes = {_input_shapes(one): one for one in (first, test, last) if one}
             if len(by_shapes) > 1:
                 return replace(test, sizes=tuple(by_shapes.values()))
         return test
+
+    def _other_sizes(self, test: Test) -> list[Test | None]:
+        family = _Siblings(test, test.graph.holding(test.inputs), self.limits)
+        dimensions = list(free_dimensions(family.graph, self.batch_only))
+        return [family.best(dimensions, choice) for choice in (_about_half, _least)]
+
+    def _together(self, test: Test, siblings: Sequence[Test | None]) -> Test | None:
+        """A bundle with the siblings of its calls. A call that has none keeps its size."""
+        if len(siblings) == 1 or not any(siblings):
+            return siblings[0]
+        tensors, inputs = dict(test.graph.main.tensors), dict(test.inputs)
+        table: dict[str, Compliance] = {}
+        for sibling, member in zip(siblings, members_of(test), strict=True):
+            call = sibling or member
+            tensors |= call.graph.main.tensors
+            inputs |= call.inputs
+            if compliance := call.descriptor.meta.compliance:
+                table |= compliance.tensors
+        graph = test.graph.with_main(replace(test.graph.main, tensors=tensors))
+        if self.limits and misfit(self.limits, graph, True):
+            return None
+        return with_compliance(Test(test.name, graph, test.descriptor, inputs), table)
 
 
 def _input_shapes(test: Test) -> tuple[Shape, ...]:
@@ -147,16 +168,15 @@ class _Siblings:
 
 
 def _regraded(sibling: Test) -> Test | None:
-    given, table = sibling.descriptor.compliance, dict[str, Compliance]()
-    for member in members_of(sibling):
-        call = subject_of(member)
-        if not call:
-            return regraded_whole(sibling)
-        held = (t.holding(sibling.inputs.get(t.name, t.data)) for t in call.inputs)
-        call = replace(call, inputs=tuple(held))
-        if result_depends_on_method(call):
-            return None
-        table |= {t.name: regraded(given(t.name), call, t) for t in call.outputs}
+    call = subject_of(sibling)
+    if not call:
+        return regraded_whole(sibling)
+    held = (tensor.holding(sibling.inputs.get(tensor.name, tensor.data)) for tensor in call.inputs)
+    call = replace(call, inputs=tuple(held))
+    if result_depends_on_method(call):
+        return None
+    given = sibling.descriptor.compliance
+    table = {tensor.name: regraded(given(tensor.name), call, tensor) for tensor in call.outputs}
     return with_compliance(sibling, table)
 
 

@@ -10,6 +10,7 @@ from tosavec.lowering.plain.files import HEADER_FILE, header, hex_files
 from tosavec.lowering.plain.lines import Lines, lines_of, under
 from tosavec.operators.execution.races import racing_variable
 from tosavec.schemas.files import write_file
+from tosavec.schemas.suite.bundles import is_bundle
 from tosavec.schemas.suite.compliance import Mode
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.checks.statistics import Statistics
@@ -42,6 +43,8 @@ def _grading(test: Test) -> Lines:
     lines: Lines = {"sets": len(sets)}
     if reason := next(_reasons_for_no_pass(choices[0]), None):
         lines["undecided"] = reason
+    if is_bundle(test):  # each call may flush subnormals or not, and so meet a set of its own
+        lines["call_outputs"] = tuple(len(call.outputs) for call in test.graph.operations)
     for number, allowed in enumerate(sets):
         lines |= under(f"set{number}", allowed)
     return lines

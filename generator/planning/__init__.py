@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from msgspec import structs
 
-from tosavec.generator.case import Planned
+from tosavec.generator.case import Case, Planned
 from tosavec.generator.cases.blocks import WHOLE_BLOCKS
 from tosavec.generator.limits.adapt import device_to_adapt_to
 from tosavec.generator.limits.edges import edge_cases
@@ -91,7 +91,8 @@ def plan(
         if selection.k and args is None and not any(part.cases for part in parts):
             parts = list(_from_profiles(profiles, selection, seed, is_builtin))  # to suggest a name
         cause = selection.nothing_selected(name for part in parts for name in part.cases)
-        raise BadInput("\n".join([str(cause), *findings.notes()]))
+        bundles = islice(_bundles_with_named_calls(parts, selection), 1)
+        raise BadInput("\n".join([str(cause), *bundles, *findings.notes()]))
     for op in sorted(_without_a_test(_named_operators(selection), chosen)):
         Place(findings, "").skip("selected operators that have no test", op.lower())
     for name in selection.types_in_blocks:
@@ -104,6 +105,15 @@ def plan(
         builtin_ops_info=is_builtin,
     )
     return Plan(selection.take_shard(chosen), provenance, findings.notes(in_full))
+
+
+def _bundles_with_named_calls(parts: Iterable[Collected], selection: Selection) -> Iterator[str]:
+    """-k matches the name of a bundle, and not those of its calls."""
+    for case in (case for part in parts for case in part.cases.values()):
+        if selection.k and isinstance(case, Case) and not selection.matches_name(case.name):
+            for number, name in enumerate(case.calls, 1):
+                if selection.matches_name(name):
+                    yield f"{name} is call {number} of a bundle: select that with -k {case.name}"
 
 
 def _named_operators(selection: Selection) -> Sequence[str]:

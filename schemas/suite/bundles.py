@@ -3,12 +3,15 @@
 Each call is filled, graded and shrunk just as a test of its own would be.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import TypeVar
 
 from msgspec import structs
 
 from tosavec.schemas.graph import SCALE_SUFFIX, Block, Node
+from tosavec.schemas.results import Failure
 from tosavec.schemas.suite.descriptor import ComplianceTable, Descriptor, Meta
 from tosavec.schemas.suite.testcase import Recipe, Test
 
@@ -16,16 +19,20 @@ T = TypeVar("T")
 
 
 def is_bundle(test: Test) -> bool:
+    """Whether its calls are all that it holds, and share nothing but constants."""
     calls, main = test.graph.operations, test.graph.main
-    if len(calls) < 2 or len(test.graph.blocks) > 1 or test.negative:
+    if len(calls) < 2 or len(test.graph.blocks) > 1 or test.negative or test.invocations > 1:
         return False
-    results = [name for call in calls for name in call.outputs]
-    operands = {name for call in calls for name in call.inputs}
+    if {call.op for call in calls} != {test.op} or not all(call.outputs for call in calls):
+        return False
+    results = tuple(name for call in calls for name in call.outputs)
+    constants = [name for node in main.nodes if node.is_constant for name in node.outputs]
+    readers = Counter(name for call in calls for name in set(call.inputs))
     return (
-        {call.op for call in calls} == {test.op}
-        and tuple(results) == test.descriptor.ofm_name
-        and operands.isdisjoint(results)
-        and operands <= main.tensors.keys()
+        results == test.descriptor.ofm_name == main.outputs
+        and sorted([*main.inputs, *constants, *results]) == sorted(main.tensors)
+        and readers.keys() == {*main.inputs, *constants}
+        and all(readers[name] == 1 for name in main.inputs)
         and not test.graph.variables
     )
 
@@ -37,16 +44,16 @@ def members_of(test: Test) -> list[Test]:
     return [_member(test, call) for call in test.graph.operations]
 
 
-def members_giving(outputs: Collection[str], test: Test) -> list[Test]:
-    """Those with any of these outputs, or their scales."""
-    names = {name.removesuffix(SCALE_SUFFIX) for name in outputs}.union(outputs)
-    return [one for one in members_of(test) if names.intersection(one.descriptor.ofm_name)]
+def failures_of(member: Test, failures: Iterable[Failure]) -> tuple[Failure, ...]:
+    """Those in its outputs, or in their scales."""
+    names = {name + suffix for name in member.descriptor.ofm_name for suffix in ("", SCALE_SUFFIX)}
+    return tuple(failure for failure in failures if failure.output in names)
 
 
-def with_own_outputs(test: Test, outputs: Sequence[T]) -> list[tuple[Test, list[T]]]:
-    """Each member, with its share of the outputs."""
+def shared_out(outputs: Sequence[T], members: Sequence[Test]) -> list[list[T]]:
+    """Each member's part of a test's outputs."""
     remaining = iter(outputs)
-    return [(one, [next(remaining) for _ in one.outputs]) for one in members_of(test)]
+    return [list(islice(remaining, len(member.outputs))) for member in members]
 
 
 def _member(test: Test, call: Node) -> Test:

@@ -157,9 +157,10 @@ static inline const char *tv_check_output(tv_node allowed, const tv_tensor *outp
     return has_steps ? tv_check_steps(allowed, got, NULL) : tv_check_values(allowed, got);
 }
 
-/* All of a test's outputs, by one set of allowed values. */
-static inline const char *tv_check_set(tv_node whole, int set, const tv_tensor *outputs) {
-    for (int i = 0; i < tv_int(whole, "outputs"); i++) {
+/* The outputs from `start` to before `end`, by one set of allowed values. */
+static inline const char *tv_check_set(tv_node whole, int set, const tv_tensor *outputs, int start,
+                                       int end) {
+    for (int i = start; i < end; i++) {
         tv_node allowed = tv_part(tv_part(whole, "set", set), "output", i);
         const char *problem = tv_check_output(allowed, outputs, i);
         if (problem) return problem;
@@ -167,15 +168,29 @@ static inline const char *tv_check_set(tv_node whole, int set, const tv_tensor *
     return NULL;
 }
 
-/* The outputs must all meet the same set. If none will do, this is what the first one finds. */
-static inline const char *tv_check_outputs(tv_node whole, const tv_tensor *outputs) {
+/* They must all meet the same set. If none will do, this is what the first one finds. */
+static inline const char *tv_check_sets(tv_node whole, const tv_tensor *outputs, int start,
+                                        int end) {
     const char *first = NULL;
     for (int set = 0; set < tv_int(whole, "sets"); set++) {
-        const char *problem = tv_check_set(whole, set, outputs);
+        const char *problem = tv_check_set(whole, set, outputs, start, end);
         if (!problem) return NULL;
         if (!first) first = problem;
     }
     return first;
+}
+
+/* All of a test's outputs. Each call of a bundle may meet another set. */
+static inline const char *tv_check_outputs(tv_node whole, const tv_tensor *outputs) {
+    if (!tv_find(whole, "call_outputs"))
+        return tv_check_sets(whole, outputs, 0, (int)tv_int(whole, "outputs"));
+    const int64_t *counts = tv_ints(whole, "call_outputs");
+    const char *problem = NULL;
+    for (int call = 0, start = 0; call < tv_count(whole, "call_outputs") && !problem; call++) {
+        problem = tv_check_sets(whole, outputs, start, start + (int)counts[call]);
+        start += (int)counts[call];
+    }
+    return problem;
 }
 
 #endif
