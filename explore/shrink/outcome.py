@@ -93,6 +93,8 @@ def shrink(
         original = Failing(specimen_of(test), test, result)
         on_progress(original, trials.runs)
         start = _failing_member(original, trials, max_runs - _CONFIRMATIONS)
+        if start is not original:
+            on_progress(start, trials.runs)
         test, is_single = start.test, isinstance(start.specimen, Single)
         given = test.descriptor.compliance(test.descriptor.ofm_name[0]) if is_single else None
         examiner = Examiner(test, given)
@@ -151,7 +153,7 @@ def _confirmed(shrunk: Shrunk, trials: Trials, examiner: Examiner, max_runs: int
             shrunk = shrunk.noting(f"kept whole: {why}")
         return shrunk.noting("no ops_info entry: a case is a valid graph")
     if best.is_statistical:
-        return shrunk.noting(_statistical_note(shrunk, examiner.data_set))
+        return shrunk.noting(_statistical_note(shrunk, examiner))
     edited = examiner.given if EDITED_TAG in best.test.descriptor.tag else None
     entry = entry_of(best.specimen, best.test, edited)
     if not entry:
@@ -176,8 +178,9 @@ def _confirmed(shrunk: Shrunk, trials: Trials, examiner: Examiner, max_runs: int
     )
 
 
-def _statistical_note(shrunk: Shrunk, data_set: int) -> str:
-    if shrunk.is_smaller:
+def _statistical_note(shrunk: Shrunk, examiner: Examiner) -> str:
+    data_set = examiner.data_set
+    if shrunk.test is not examiner.original:  # which may be one call of a bundle
         return f"{_STATISTICAL}. This is its data set {data_set} again, so there is no entry"
     if data_set < 0:
         return f"kept whole: {_STATISTICAL}, or for this test's own exact data"

@@ -159,7 +159,10 @@ class Result(Struct, frozen=True, omit_defaults=True):
     edges: tuple[tuple[str, str], ...] = ()
     """Of a graph test: each pair of an operator and one that reads its output."""
     graph: tuple[str, ...] = ()
-    """For a graph test that did not pass: its inputs and outputs, and a line for each operator."""
+    """For a graph test that did not pass: its inputs and outputs, and a line for each operator.
+
+    For a bundle with wrong values: the same of the call that `failures` are about.
+    """
     spec_version: str = str(DEFAULT_SPEC.version)
     """The version of TOSA that its graph is held to."""
     count: int = 1

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from msgspec import structs
 
+from tests.bundles.bundles import cases_of, side_by_side
 from tests.examples.compiler import FAIL, PASS, UNDECIDED, compiled
 from tests.graphs import (
     BOOL,
@@ -86,6 +87,21 @@ def test_special_values_are_graded_as_the_specification_says(bench, test, right,
     verdict, dtype = bench(test), test.outputs[0].dtype
     assert FAIL not in [verdict([array(dtype, values)]) for values in right]
     assert {verdict([array(dtype, values)]) for values in wrong} == {FAIL}
+
+
+def test_each_call_of_a_bundle_flushes_by_itself(bench):
+    verdict = bench(side_by_side("CEIL", F16, [TINY, TINY], [TINY, TINY]))
+    kept, flushed, mixed = (array(F16, values) for values in ([1, 1], [0, 0], [0, 1]))
+    assert verdict([kept, flushed]) == verdict([flushed, kept]) == PASS
+    assert verdict([kept, mixed]) == verdict([mixed, flushed]) == FAIL
+
+
+def test_each_call_of_a_bundle_has_its_own_scales(bench, tmp_path):
+    item = {"target_dtype": ["fp32"], "target_shape": [[32], [2, 64]], "data": ["random"]}
+    test = cases_of(tmp_path, "cast_to_block_scaled", item, tosa_version="1.1.0-draft")[0].load()
+    verdict, right = bench(test), results(test)
+    assert verdict(right) == PASS
+    assert verdict([*right[:3], np.zeros_like(right[3])]) == FAIL
 
 
 def spoiled(rng, test, expectation):
