@@ -1,11 +1,8 @@
 """The optional files of a test: its allowed outputs, and its graph in other formats."""
 
 import contextlib
-import io
 from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
 
 from tosavec.generator.output.allowed import wide_limits
 from tosavec.generator.output.plain import PLAIN_FORMS, write_plain_forms
@@ -13,7 +10,7 @@ from tosavec.lowering.forms import FORMS, lowered
 from tosavec.schemas.errors import Unsupported
 from tosavec.schemas.files import write_file
 from tosavec.schemas.formats.dtypes import DType
-from tosavec.schemas.formats.npy import write_tensor
+from tosavec.schemas.formats.npy import write_npy, write_tensor
 from tosavec.schemas.suite.testcase import Test
 from tosavec.verify.oracles.expected import expectations
 from tosavec.verify.oracles.oracle import oracles
@@ -53,5 +50,4 @@ def _write_expected(test: Test, folder: Path) -> None:
 def _write_wide_limits(test: Test, name: str, stem: Path) -> None:
     oracle = next(oracle for oracle in oracles(test) if oracle.tensor.name == name)
     for end, values in zip(("low", "high"), wide_limits(oracle), strict=True):
-        np.save(content := io.BytesIO(), values)
-        write_file(Path(f"{stem}.{end}.npy"), content.getvalue())
+        write_npy(Path(f"{stem}.{end}.npy"), values.dtype.str, values)

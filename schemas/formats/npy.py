@@ -54,10 +54,15 @@ def write_tensor(path: Path, dtype: DType, stored: Array) -> None:
     if path.suffix.lower() == ".bin":
         write_file(path, stored.tobytes())
         return
-    header = f"{{'descr': '{dtype.descr}', 'fortran_order': False, 'shape': {stored.shape}, }}"
+    write_npy(path, dtype.descr, np.asarray(stored, order="C").view(dtype.raw))
+
+
+def write_npy(path: Path, descr: str, values: Array) -> None:
+    """The bytes of `values`, under that descr."""
+    header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {values.shape}, }}"
     header += " " * (-(len(header) + 11) % 64) + "\n"
     start = npy_format.magic(1, 0) + len(header).to_bytes(2, "little") + header.encode()
-    write_file(path, start, np.ascontiguousarray(stored).view(dtype.raw).data)
+    write_file(path, start, np.ascontiguousarray(values).data)
 
 
 def read_tensor(path: Path, tensor: Tensor, unsigned: bool = False) -> Array:
