@@ -74,6 +74,19 @@ def graph_in_brief(test: Test) -> tuple[str, ...]:
     return tuple(lines)
 
 
+def call_in_brief(member: Test) -> list[str]:
+    """One call of a bundle. No name spells its shapes, so each operand's is given."""
+    main = member.graph.main
+    inline = small_parameters(main)
+    (call,) = member.graph.operations
+    operands = [
+        f"  {'input' if name in main.inputs else 'const'} {_declared(main, name)}"
+        for name in dict.fromkeys(call.inputs)
+        if name not in inline
+    ]
+    return [*operands, *_nodes(member, main, inline)]
+
+
 def _block(test: Test, block: Block, most: int) -> Iterator[str]:
     yield f"graph {block.name}({', '.join(block.inputs)}) -> {', '.join(block.outputs)}"
     inline = small_parameters(block) if test.op == GRAPH else set()

@@ -14,7 +14,7 @@ from tosavec.operators.facts import facts_of
 from tosavec.operators.record import Role
 from tosavec.runner.backends.protocol import Overwrote, Rejected
 from tosavec.runner.calls import Answer, plain_error
-from tosavec.runner.describe import call_heading, graph_in_brief
+from tosavec.runner.describe import call_heading, call_in_brief, graph_in_brief
 from tosavec.runner.expectations import op_in_name
 from tosavec.runner.outputs import MissingOutput
 from tosavec.runner.sources import Source, Stored
@@ -166,7 +166,7 @@ def _failed_bundle(source: Source, test: Test, verdict: Verdict) -> Result:
     return structs.replace(
         result(source, test, Status.FAIL, str(own)),
         failures=own.failures,
-        graph=(heading, *graph_in_brief(members[shown])),
+        graph=(heading, *call_in_brief(members[shown])),
     )
 
 

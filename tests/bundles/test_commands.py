@@ -61,6 +61,15 @@ def test_a_failure_spells_out_one_call_and_numbers_the_other_wrong_ones(suite, t
         assert "result-2" not in text
 
 
+def test_a_failure_gives_the_shape_of_a_constant_and_the_value_of_a_parameter(tmp_path):
+    arguments = {"w": [20], "a_zp": [3], "b_zp": [0]}
+    item = {"target_dtype": ["int8"], "target_shape": [[1, 2, 4], [1, 3, 4]], "data": ["random"]}
+    mine = ops_info(tmp_path, matmul=item | {"arguments": arguments, "constants": ["rest"]})
+    printed = tosavec("run", "--ops-info", mine, *wrong_from(60), "-j", 1, code=1)
+    assert "input input-1: int8[1, 3, 4]\n    const const-3: int8[1, 4, 20]\n" in printed
+    assert "MATMUL(input-1, const-3, A_zp=[3], B_zp=[0])" in printed
+
+
 def test_verify_finds_one_wrong_output_file(suite):
     folder = folder_of(suite)
     test = load_test(folder)
