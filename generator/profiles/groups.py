@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from tosavec.generator.cases.negative import Dims
 from tosavec.generator.cases.origin import Origin
 from tosavec.generator.profiles import arm
+from tosavec.generator.profiles.calls import with_calls
 from tosavec.generator.profiles.files import OperatorEntry
-from tosavec.generator.profiles.options import OptionSet
+from tosavec.generator.profiles.options import OptionSet, is_usable
 from tosavec.generator.profiles.thinning import Thinning
 from tosavec.generator.profiles.tolerance import checked_tolerance
 from tosavec.schemas.errors import BadInput, suggest
@@ -65,11 +66,12 @@ def trusted_groups(entry: OperatorEntry, origin: Origin) -> Iterator[CheckedGrou
     """The built-in groups, which the project's tests check so that each run need not."""
     for name, group in entry.record.generation.items():
         place, spec = entry.place / "generation" / name, origin.spec.at_level(group.level)
-        option_sets = [
+        given = (
             OptionSet(entry.operator, args, place / "generator_args" / index, spec)
             for index, args in enumerate(group.generator_args)
             if isinstance(args, GeneratorArgs)
-        ]
+        )
+        option_sets = with_calls(given, group.calls, place / "calls")
         own = replace(origin, tier=group.tier, spec=spec)
         thinning = None
         if group.selector in entry.record.selection:
@@ -117,7 +119,10 @@ def _checked(
         (place / "selector").fail(f"selection has no entry {group.selector!r}{hint}")
     dims = arm.dim_range(group.negative_dim_range, place / "negative_dim_range")
     spec = origin.spec.at_level((place / "level").choose(group.level, LEVELS, "level"))
-    option_sets = list(arm.option_sets(origin.operator, record, group, place, spec))
+    given = arm.option_sets(origin.operator, record, group, place, spec)
+    option_sets = with_calls(given, group.calls, place / "calls")
+    if group.calls:
+        option_sets = list(filter(is_usable, option_sets))
     depth = arm.negative_depth(group, thinning, option_sets, place)
     if not group.generator_args:
         place.fail("this group yields no test: generator_args is empty")

@@ -37,6 +37,9 @@ class Group(_Record, frozen=True):
         tuple[GeneratorArgs | tuple[str, ...], ...],
         _about("Each is an object of options, or the same as a list of flags."),
     ]
+    calls: Annotated[
+        Names, _about("Lines such as 1x8x8x3 oc=16. Each set of options is used with each line.")
+    ] = ()
     tier: Annotated[str, _about("smoke, standard or thorough.")] = DEFAULT_TIER
     level: Annotated[str, _about("8k; or none, for tests that only `--level none` has.")] = "8k"
     selector: Annotated[str, _about("The entry of `selection` that thins these tests.")] = "default"
