@@ -26,6 +26,7 @@ _FILTER_SHIFTS = (0, 0, 0, 20, -20, 54, -54)
 _CANCELLING_SHIFTS = (0, 70, -70, 40, -40)
 _NEGLIGIBLE = (0, 0, 0, -32, 0, 0, -80, 0, 0, 0, -33, 0, 0, 0, -31, 0, 0)
 _SHIFTS_IN_FP16 = (0, 0, 0, -2, -5, 0, -11)
+_SHIFT_OF_ZEROS = 36
 _HALF_OF_THE_RANGE = 63
 """Of fp32's exponents."""
 _CHANNEL_OF_INFINITY = 2
@@ -207,13 +208,23 @@ def few_terms(f: Filling) -> list[Array]:
         x = f.draw.picks(tensor.shape, (0.0, -0.0))
         x[is_kept] = _any_values(f, x[is_kept].shape)
         if tensor.dtype.is_block_scaled:
-            x = _encoded(f, tensor, x)
-            shifts = f.draw.integers(grid_of(tensor), -reach, reach)
-            _shift(f, x, for_each_element(shifts, tensor.shape))
-        values.append(x if tensor.dtype.is_block_scaled else x * _ABOVE_THE_FLOOR)
+            values.append(_under_far_scales(f, tensor, x, reach))
+        else:
+            values.append(x * _ABOVE_THE_FLOOR)
     for bias in biases:  # every other channel has none, which could hide a small term
         values.append(bias.dtype.widen(uniform(f, bias)) / 16 * (1 - np.arange(bias.size) % 2))
     return values
+
+
+def _under_far_scales(f: Filling, tensor: Tensor, x: Array, reach: int) -> Array:
+    """Every seventh block is emptied. Its scale then counts for nothing, so it is the largest."""
+    shifts = f.draw.integers(grid_of(tensor), -reach, reach)
+    x.reshape(-1, BLOCK_SIZE)[2::7] = 0
+    if _has_wide_range(f.call):
+        shifts.flat[2::7] = _SHIFT_OF_ZEROS
+    stored = _encoded(f, tensor, x)
+    _shift(f, stored, for_each_element(shifts, tensor.shape))
+    return stored
 
 
 @recipe(lambda op, dtype: _multiplies_blocks(op, dtype) and dtype.is_mx, knows_blocks=True)

@@ -28,6 +28,15 @@ def _batches(n: int) -> dict[str, tuple[Shape, Shape]]:
         "a_deeper": ((n, n), (n,)),
         "b_deeper": ((n, 1), (n, n, 2)),
         "a_deep": ((2, n, 1, 2), ()),
+        "b_deep": ((), (2, 1, n)),
+        "heads": ((2, n), (2, n)),
+        "a_per_batch": ((2, 1), (2, n)),
+        "b_per_batch": ((2, n), (2, 1)),
+        "a_per_head": ((1, n), (2, n)),
+        "b_per_head": ((2, n), (1, n)),
+        "a_outer": ((n, 1), (1, 2)),
+        "b_outer": ((1, 2), (n, 1)),
+        "ones": ((1, 1, 1), (1,)),
     }
 
 
