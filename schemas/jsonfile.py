@@ -1,6 +1,7 @@
 """JSON files to and from typed records."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -70,3 +71,8 @@ def read_record(path: Path, record: type[T], tidy: Callable[[Any], Any] = lambda
 
 def to_json(record: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n"
+
+
+def with_a_line_a_key(text: bytes) -> bytes:
+    """What `to_json` gave, with each top-level key and its whole value on one line."""
+    return re.sub(rb"\n {3,}|\n  (?=[]}])", b"", text)

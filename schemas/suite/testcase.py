@@ -17,10 +17,10 @@ from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.npy import write_tensor
 from tosavec.schemas.graph import Graph, Tensor
 from tosavec.schemas.graph.file import encode_graph, read_graph
-from tosavec.schemas.jsonfile import read_record, to_json
+from tosavec.schemas.jsonfile import read_record, to_json, with_a_line_a_key
 from tosavec.schemas.limits import MAX_INVOCATIONS
 from tosavec.schemas.selection import GRAPH
-from tosavec.schemas.spec import LEVEL_NONE
+from tosavec.schemas.spec import LEVEL_NONE, TOSA_1_1
 from tosavec.schemas.suite.descriptor import (
     DESCRIPTOR_FILE,
     Descriptor,
@@ -202,6 +202,8 @@ def write_test(test: Test, folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     graph = encode_graph(test.graph)
     descriptor, recipe = to_json(test.descriptor), to_json(test.recipe)
+    if test.graph.spec.has(TOSA_1_1):  # its bundles have long lists; 1.0's bytes stay as released
+        descriptor = with_a_line_a_key(descriptor)
     write_file(folder / test.descriptor.tosa_file, graph)
     for name, file in zip(test.descriptor.ifm_name, test.descriptor.ifm_file, strict=True):
         if name in test.inputs:
