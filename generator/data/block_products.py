@@ -22,11 +22,14 @@ _KINDS = _MIXED, _ONE_TERM, _FULL, _FEW_TERMS, _LOPSIDED = range(5)
 
 # Powers of two, taken in turn. Together they reach both ends of the scales' range.
 _ROW_SHIFTS = (0, 0, 54, 0, -54, 0, 0, -54, 20)
+_LONE_ROW_SHIFTS = (0, 0, 100, 0, -54, 0, 0, -54, 54)
 _FILTER_SHIFTS = (0, 0, 0, 20, -20, 54, -54)
 _CANCELLING_SHIFTS = (0, 70, -70, 40, -40)
 _NEGLIGIBLE = (0, 0, 0, -32, 0, 0, -80, 0, 0, 0, -33, 0, 0, 0, -31, 0, 0)
 _SHIFTS_IN_FP16 = (0, 0, 0, -2, -5, 0, -11)
 _SHIFT_OF_ZEROS = 36
+_LOWEST = -4
+"""In mxint8 it is the one element that has no negative."""
 _HALF_OF_THE_RANGE = 63
 """Of fp32's exponents."""
 _CHANNEL_OF_INFINITY = 2
@@ -90,7 +93,7 @@ def uneven_blocks(f: Filling) -> list[Array]:
     kinds = np.broadcast_to(_by_row(f, _KINDS), first.shape)
     x = _any_values(f, first.shape) * _not_zero(f, kinds[..., :1]) + 0.0
     lopsided = _lopsided(first, _by_row(f, (11, 7, 13, 10)))
-    full = _by_row(f, (1, -1)) * _largest(f, first)
+    full = np.where(_by_row(f, (1, -1)) > 0, _largest(f, first), _LOWEST)
     x = np.select([kinds == _FULL, kinds == _LOPSIDED], [full, lopsided], x)
     values = [_encoded(f, first, x), _encoded(f, second, _uneven_weights(f))]
     for bias in biases:  # a bias hides a small sum, and a sum the last bits of a small bias
@@ -106,9 +109,10 @@ def _uneven_weights(f: Filling) -> Array:
     """Of eight filters, two are full, one is lopsided, one zero, and one has only 1, 0 and -1."""
     tensor, place = f.operands[1], _by_filter(f, range(8))
     largest, ternary = _largest(f, tensor), f.draw.picks(tensor.shape, (1.0, 0.0, -1.0))
-    special = {2: largest, 4: _lopsided(tensor, np.array(4)), 5: ternary, 6: 0, 7: -largest}
+    special = {2: largest, 4: _lopsided(tensor, np.array(4)), 5: ternary, 6: 0, 7: _LOWEST}
     values = _any_values(f, tensor.shape)
-    values.flat[:BLOCK_SIZE:2] = 0  # the first block alone is pruned to two in four
+    first = values.reshape(-1)[: f.call.dot_length]  # it alone is pruned to exactly two in four
+    first[::2], first[1::2] = 0, np.copysign(3, first[1::2])
     return np.select([place == number for number in special], list(special.values()), values)
 
 
@@ -178,7 +182,8 @@ def _spread_scales(f: Filling, values: list[Array]) -> None:
         _shift(f, values[0], _by_row(f, _SHIFTS_IN_FP16))
         return
     negligible = np.resize(_NEGLIGIBLE, grid_of(first)) * (_by_row(f, _KINDS) != _FULL)
-    shifts_of_first = _by_row(f, _ROW_SHIFTS) + for_each_element(negligible, first.shape)
+    row_shifts = _ROW_SHIFTS if second.dtype.is_block_scaled else _LONE_ROW_SHIFTS
+    shifts_of_first = _by_row(f, row_shifts) + for_each_element(negligible, first.shape)
     if second.dtype.is_block_scaled:
         cancelling = np.resize(_CANCELLING_SHIFTS, grid_of(first)[-1]).repeat(BLOCK_SIZE)
         shifts_of_first = shifts_of_first + cancelling
@@ -223,6 +228,8 @@ def _under_far_scales(f: Filling, tensor: Tensor, x: Array, reach: int) -> Array
     if _has_wide_range(f.call):
         shifts.flat[2::7] = _SHIFT_OF_ZEROS
     stored = _encoded(f, tensor, x)
+    rows = stored["element"].reshape(-1, tensor.shape[-1])
+    rows[5::6] = rows[4:-1:6]  # some rows differ from the one before only in their scales
     _shift(f, stored, for_each_element(shifts, tensor.shape))
     return stored
 
