@@ -51,20 +51,23 @@ def with_data(test: Test) -> Test:
 def with_results(test: Test) -> tuple[Test, Mapping[str, Array]]:
     """The same, with the values of its tensors; for a graph test, of the computed ones too."""
     assert test.recipe
-    main, empty = test.graph.main, _without_data(test.graph)
     data: dict[str, Array] = {}
-    needs_proof = False
     for member in members_of(test):
         own, is_legal = _made(member)
         data |= own
-        needs_proof |= not is_legal
-    graph = test.graph.holding({t.name: data[t.name] for t in empty if t.name not in main.inputs})
-    inputs = {name: data[name] for name in main.inputs}
-    if needs_proof:
-        with _proving():
-            evaluate(graph, inputs)
+        if not is_legal:
+            with _proving():
+                evaluate(*_filled(member.graph, own))
+    graph, inputs = _filled(test.graph, data)
     done = structs.replace(test.recipe, lazy=False)
     return Test(test.name, graph, test.descriptor, inputs, done), data
+
+
+def _filled(graph: Graph, data: Mapping[str, Array]) -> tuple[Graph, dict[str, Array]]:
+    """The graph with its constants, and its inputs."""
+    inputs = {name: data[name] for name in graph.main.inputs}
+    constants = {t.name: data[t.name] for t in _without_data(graph) if t.name not in inputs}
+    return graph.holding(constants), inputs
 
 
 def _without_data(graph: Graph) -> list[Tensor]:
