@@ -11,7 +11,7 @@ from tosavec.generator.data.values import uniform
 from tosavec.generator.numbers import exponents
 from tosavec.operators import Call, Operator
 from tosavec.operators.rules import accumulator_type
-from tosavec.operators.support import F16, FP8S
+from tosavec.operators.support import F16, F32, FP8S
 from tosavec.schemas.formats.dtypes import Array, DType, Shape, for_each_element
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.schemas.graph import Tensor
@@ -200,9 +200,10 @@ def _shift(f: Filling, stored: Array, powers: Array) -> None:
 
 @recipe(_multiplies_blocks, knows_blocks=True)
 def few_terms(f: Filling) -> list[Array]:
-    """Both factors are mostly zero, under far-apart scales: a sum is one or two terms, or none."""
+    """Both factors are mostly zero, under far-apart scales: a sum has only a few terms."""
     factors, biases = f.operands[:2], f.operands[2:]
-    one_in = max(2, round(math.sqrt(f.call.dot_length / 1.5)))
+    terms = 6 if accumulator_type(f.call) is F32 else 3  # a looser bound hides more of them
+    one_in = max(2, round(math.sqrt(f.call.dot_length / terms)))
     # The zeros of a plain fp8 factor widen the bound, by a share of the other's largest values.
     has_floor = any(tensor.dtype in FP8S for tensor in factors)
     reach = 12 if _has_wide_range(f.call) and not has_floor else 3

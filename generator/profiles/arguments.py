@@ -151,8 +151,8 @@ ARGUMENTS = {
     ),
     "batch": Argument(
         "TOSA 1.1: the batch dimensions of two matrices, and which of them broadcast.",
-        "same none a_only b_only a_one b_one deep crossed a_deeper b_deeper a_deep b_deep heads"
-        " a_per_batch b_per_batch a_per_head b_per_head a_outer b_outer ones",
+        "same none a_only b_only a_one b_one deep crossed a_deeper b_deeper a_deep b_deep deepest"
+        " heads a_per_batch b_per_batch a_per_head b_per_head a_outer b_outer ones",
     ),
     "row_count": Argument("How many rows each index gathers.", numbers=(1, MAX_ELEMENTS)),
     "first": Argument("The values of a shape operator's first input.", "", _INT64, "list"),

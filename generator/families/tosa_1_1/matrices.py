@@ -29,6 +29,7 @@ def _batches(n: int) -> dict[str, tuple[Shape, Shape]]:
         "b_deeper": ((n, 1), (n, n, 2)),
         "a_deep": ((2, n, 1, 2), ()),
         "b_deep": ((), (2, 1, n)),
+        "deepest": ((2, n, 2, 2), (2, 1, 2, 2)),
         "heads": ((2, n), (2, n)),
         "a_per_batch": ((2, 1), (2, n)),
         "b_per_batch": ((2, n), (2, 1)),
