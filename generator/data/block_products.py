@@ -202,11 +202,13 @@ def _shift(f: Filling, stored: Array, powers: Array) -> None:
 def few_terms(f: Filling) -> list[Array]:
     """Both factors are mostly zero, under far-apart scales: a sum has only a few terms."""
     factors, biases = f.operands[:2], f.operands[2:]
-    terms = 6 if accumulator_type(f.call) is F32 else 3  # a looser bound hides more of them
-    one_in = max(2, round(math.sqrt(f.call.dot_length / terms)))
+    is_tight = accumulator_type(f.call) is F32
+    one_in = max(2, round(math.sqrt(f.call.dot_length / (6 if is_tight else 3))))
     # The zeros of a plain fp8 factor widen the bound, by a share of the other's largest values.
     has_floor = any(tensor.dtype in FP8S for tensor in factors)
-    reach = 12 if _has_wide_range(f.call) and not has_floor else 3
+    # Under close scales a tight bound shows every tap of a window, and not just the largest.
+    shows_taps = is_tight and math.prod(f.call.kernel) > 1
+    reach = 12 if _has_wide_range(f.call) and not (has_floor or shows_taps) else 3
     values = []
     for tensor in factors:
         is_kept = f.draw.integers(tensor.shape, 1, one_in) == 1
@@ -218,19 +220,20 @@ def few_terms(f: Filling) -> list[Array]:
         else:
             values.append(x * _ABOVE_THE_FLOOR)
     for bias in biases:  # every other channel has none, which could hide a small term
-        values.append(bias.dtype.widen(uniform(f, bias)) / 16 * (1 - np.arange(bias.size) % 2))
+        sizes = f.draw.integers(bias.shape, 1 << 10, 1 << 12) * 2.0**-14
+        values.append(f.draw.signs(bias.shape) * sizes * (1 - np.arange(bias.size) % 2))
     return values
 
 
 def _under_far_scales(f: Filling, tensor: Tensor, x: Array, reach: int) -> Array:
-    """Every seventh block is emptied. Its scale then counts for nothing, so it is the largest."""
-    shifts = f.draw.integers(grid_of(tensor), -reach, reach)
-    x.reshape(-1, BLOCK_SIZE)[2::7] = 0
-    if _has_wide_range(f.call):
-        shifts.flat[2::7] = _SHIFT_OF_ZEROS
+    """Some rows differ from the one before only in their scales, and some blocks are emptied."""
     stored = _encoded(f, tensor, x)
-    rows = stored["element"].reshape(-1, tensor.shape[-1])
-    rows[5::6] = rows[4:-1:6]  # some rows differ from the one before only in their scales
+    rows = stored.reshape(-1, tensor.shape[-1])
+    rows[5::6] = rows[4:-1:6]
+    stored.reshape(-1, BLOCK_SIZE)["element"][2::7] = tensor.dtype.element.store(0)
+    shifts = f.draw.integers(grid_of(tensor), -reach, reach)
+    if _has_wide_range(f.call):  # an empty block's scale counts for nothing, even as the largest
+        shifts.flat[2::7] = _SHIFT_OF_ZEROS
     _shift(f, stored, for_each_element(shifts, tensor.shape))
     return stored
 
