@@ -35,23 +35,28 @@ def with_calls(given: Iterable[OptionSet], lines: Sequence[str], place: Place) -
 
 def _changed(args: GeneratorArgs, line: str) -> GeneratorArgs:
     """A bare word is a shape of the first input. Any other sets an option, or else an argument."""
-    shapes, arguments = [], []
-    options: dict[str, Any] = {}
-    for word in line.split():
-        name, equals, text = word.partition("=")
-        if not equals:
-            shapes.append(_shape(word))
-        elif flag := FLAGS.get(name.lower()):
-            options[flag.name] = flag.read([text])
-        else:
-            arguments.append(word)
-    if shapes:
-        options["target_shape"] = tuple(shapes)
-    if arguments:
-        options["arguments"] = args.arguments | FLAGS["arguments"].read(arguments)
-    if not options:
+    if not line.strip():
         raise BadInput("this line is empty")
-    return structs.replace(args, **options)
+    shapes = tuple(_shape(word) for word in line.split() if "=" not in word)
+    options: dict[str, Any] = {"target_shape": shapes} if shapes else {}
+    arguments = dict(args.arguments)
+    for name, text in _settings(line).items():
+        if name in FLAGS:
+            options[name] = FLAGS[name].read([text])
+        else:
+            arguments |= FLAGS["arguments"].read([f"{name}={text}"])
+    return structs.replace(args, **{"arguments": arguments, **options})
+
+
+def _settings(line: str) -> dict[str, str]:
+    settings = {}
+    for name, text in (word.split("=", 1) for word in line.split() if "=" in word):
+        if not text.strip(","):
+            raise BadInput(f"{name} lists no value")
+        if name.lower() in settings:
+            raise BadInput(f"this line sets {name} twice; give several values as {name}=A,B")
+        settings[name.lower()] = text
+    return settings
 
 
 def _shape(word: str) -> tuple[int, ...]:

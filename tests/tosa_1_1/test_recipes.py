@@ -37,12 +37,29 @@ def product(made, data, rows=16, length=64, filters=16):
     return made("matmul_t", BLOCKS, data, [1, rows, length], arguments=arguments, **more)[0]
 
 
-def test_few_terms_leaves_most_sums_two_terms_at_most(made):
+def test_few_terms_leaves_a_long_sum_only_a_few_terms(made):
     (a,), (b,) = operands(product(made, "few_terms", length=256))
     terms = (a != 0).astype(int) @ (b != 0).T
-    assert np.median(terms) <= 2
-    assert (terms == 0).any()
+    assert 2 <= np.median(terms) <= 6
     assert (terms == 1).any()
+
+
+def test_few_terms_keeps_scaled_values_within_an_fp16_accumulator(made):
+    arguments = {"layer": ["pointwise"], "oc": [67]}
+    more = {"output_dtype": ["fp16"], "type_rows": ["mx", "long_sums"], "arguments": arguments}
+    for test in made("conv2d", "bs32_fp8e5m2", "few_terms", [1, 9, 9, 128], **more):
+        assert all(np.abs(values).max() < 65504 for values in operands(test))
+
+
+def test_plain_blocks_has_stretches_that_invite_a_shortcut(made):
+    (test,) = made("identity", BLOCKS, "plain_blocks", [9, 96])
+    (values,), (stored,) = operands(test), test.inputs.values()
+    blocks = values.reshape(27, 32)
+    assert "z" * 5 in "".join("." if block.any() else "z" for block in blocks)
+    assert bytes([127] * 4) in stored["scale"].ravel()[::32].tobytes()
+    assert any(block.any() and set(block) == {block[0], -block[0]} for block in blocks)
+    assert (blocks[-1] < 0).all()
+    assert np.isnan(blocks[-2]).all()
 
 
 def test_extreme_products_are_within_fp32_though_the_product_of_their_scales_is_not(made):

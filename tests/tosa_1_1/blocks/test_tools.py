@@ -17,11 +17,16 @@ from tosavec.schemas.formats.dtypes import DType, elements_and_scales
 from tosavec.schemas.graph.file import encode_graph
 
 FP4 = "bs32_fp4e2m1"
-WIDE_PRODUCT = "matmul_t_2x14x160_bs32f4e2m1_wbs32f4e2m1_outf32_1x259x160_uneven_blocks_const1_v1.1"
 
 
 def smoke_test(op, dtype=FP4, **selection):
     return cases(op=op, dtype=dtype, tier="smoke", test_type="positive", **selection)[0]
+
+
+def bundle_of_products():
+    """Its rows have several blocks, which the smoke tier's have not."""
+    products = cases(op="matmul_t", dtype=FP4, k="matmul_t_bs32f4e2m1_wbs32f4e2m1_outf32_*calls*")
+    return products[0].name
 
 
 def input_of_case(tmp_path, values):
@@ -66,7 +71,7 @@ def test_a_mistake_in_the_scales_of_a_case_is_named(tmp_path, values, message):
     ],
 )
 def test_a_failure_shrinks_to_blocks_and_an_entry_that_fails(tmp_path, op, dtype, fault, smallest):
-    name = WIDE_PRODUCT if op == "matmul_t" else smoke_test(op, dtype).name
+    name = bundle_of_products() if op == "matmul_t" else smoke_test(op, dtype).name
     assert smallest in tosavec("shrink", name, "--fault", fault, "--out", tmp_path / "s")
     entry = ("--ops-info", tmp_path / "s/ops_info.json", *VERSION)
     assert "1 test: 1 fail" in tosavec("run", *entry, "--fault", fault, "-j", 1, code=1)
@@ -132,7 +137,7 @@ def test_a_missing_version_is_named(words):
 
 def test_a_failure_of_a_product_shows_its_factors_scales():
     fault = "--fault", "weights_have_one_scale_a_row"
-    output = tosavec("run", *VERSION, "-k", WIDE_PRODUCT, *fault, code=1)
+    output = tosavec("run", *VERSION, "-k", bundle_of_products(), *fault, code=1)
     assert "under the scales [" in output
 
 
