@@ -72,7 +72,11 @@ def plan(
     else:
         entries = list({entry.operator: entry for entry in wanted.entries}.values())
         parts = [_from_flags(entries, selection, seed, args, findings)]
-        one_off = {"generation": {"flags": Group((args,), TIERS[0])}, "selection": {}, "cases": ()}
+        one_off = {
+            "generation": {"flags": Group((args,), tier=TIERS[0])},
+            "selection": {},
+            "cases": (),
+        }
         profiles = Profiles(
             [replace(e, record=structs.replace(e.record, **one_off)) for e in profiles.entries], []
         )
