@@ -50,6 +50,21 @@ class Blocks:
         """The elements' bits."""
         return self.element.store(self.elements).view(np.uint8)
 
+    @property
+    def packed_size(self) -> int:
+        """Of the elements, in bytes."""
+        return self.element.packed_size(self.elements.size)
+
+    @property
+    def offsets(self) -> Array:
+        """The byte in which each packed element starts."""
+        places = np.arange(self.elements.size).reshape(self.elements.shape)
+        return places * self.element.packed_bits // 8
+
+    def cleared(self, mask: Array) -> "Blocks":
+        """With elements of zero under the mask."""
+        return replace(self, elements=np.where(mask, 0, self.elements))
+
     def with_codes(self, codes: Array) -> "Blocks":
         stored = codes.astype(np.uint8).view(self.element.storage)
         return replace(self, elements=self.element.widen(stored))
@@ -128,3 +143,12 @@ def any_in_block(mask: Array) -> Array:
 def spread_nan_to_scale(blocks: Blocks) -> Blocks:
     has_nan = any_in_block(np.isnan(blocks.elements))
     return replace(blocks, scales=np.where(has_nan, np.nan, blocks.scales))
+
+
+def in_tiles_of_128_by_4(scales: Array) -> Array:
+    """As a matrix unit reads them, if their rows and columns make whole tiles."""
+    columns = scales.shape[-1]
+    if scales.size // columns % 128 or columns % 4:
+        return scales
+    tiles = scales.reshape(-1, 4, 32, columns // 4, 4)
+    return tiles.transpose(0, 3, 2, 1, 4).reshape(scales.shape)

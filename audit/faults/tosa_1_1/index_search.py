@@ -6,8 +6,9 @@ from tosavec.audit.faults import changes
 from tosavec.audit.faults.mistakes import ignores_nan, is_innermost, whole_vectors, zero_from
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_nan_mode, on_result
+from tosavec.audit.faults.tosa_1_1.rows import is_new
 from tosavec.operators import Call
-from tosavec.operators.support import BF16, F16, F32, I8, I32, I64
+from tosavec.operators.support import BF16, F16, F32, I8, I16, I32, I64
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.graph import NanMode
 from tosavec.verify.variants.groups import ALL_FLOATS, FLOATS, FP8S, INTS, WITH_INFINITY
@@ -262,3 +263,31 @@ def argmin_second_half_has_the_shorter_offset(call: Call, index: Array) -> Array
     """Two cores share an axis of more than 1,024. The second adds its own length to its index."""
     length = call.inputs[0].shape[call.attributes.axis]
     return index - (index > length // 2) * (length % 2) if length > 1024 else index
+
+
+on_result("outer_axis_index_in_byte_lanes", Kind.SIZE, "ARGMIN", [I8, *FP8S]).does(
+    "Along an outer axis the indices share the 8-bit lanes of the values, and wrap.",
+    changes.modulo(256),
+    only_if=lambda call: not is_innermost(call),
+)
+on_result(
+    "strided_index_kept_in_data_type", Kind.THROUGH_FLOAT, "ARGMAX ARGMIN", [F16, BF16], is_new
+).does(
+    "The kernel for an outer axis selects indices in a register of the values' own type.",
+    lambda call, index: rounded(call.dtype, np.minimum(index, F16.max)).astype(np.int64),
+    only_if=lambda call: not is_innermost(call),
+)
+on_input("eight_words_use_unsigned_minpos", Kind.SIGNEDNESS, "ARGMIN", [I16]).does(
+    "A last axis of exactly 8 is one PHMINPOSUW, which reads the values as unsigned.",
+    changes.zero_extend,
+    only_if=lambda call: is_innermost(call) and call.inputs[0].shape[-1] == 8,
+)
+
+
+@fault(Kind.STATE, "ARGMAX ARGMIN", when=is_new)
+def second_core_wins_ties(call: Call, x: Array) -> Array:
+    """Two cores share an axis of more than 1,024, and a tie between them goes to the second."""
+    axis = call.attributes.axis
+    length = x.shape[axis]
+    start = length // 2 if length > 1024 else 0
+    return (right(call, np.roll(x, -start, axis)) + start) % length

@@ -89,3 +89,10 @@ def fp8_resize_interpolates_its_bytes(call: Call, x: Array, *geometry: Array) ->
     codes = call.dtype.store(x).view(np.uint8).astype(np.float64)
     blended = np.rint(right(call, codes, *geometry)).astype(np.uint8)
     return call.dtype.widen(blended.view(call.dtype.storage))
+
+
+on_result("fp8_resize_takes_symmetric_int8_kernel", Kind.SIGNEDNESS, "RESIZE", FP8S).does(
+    "Whole vectors of 16 channels go to the nearest kernel for int8, which raises the byte 0x80.",
+    lambda call, x: np.where((x == 0) & np.signbit(x), -call.dtype.subnormal_min, x),
+    only_if=lambda call: _is_nearest(call) and call.output.shape[-1] % 16 == 0,
+)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tosavec.audit.faults.mistakes import zero_from
+from tosavec.audit.faults.mistakes import only_first, zero_from
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import writing
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
@@ -23,7 +23,7 @@ from tosavec.audit.faults.tosa_1_1.block_moves.builders import (
     has_blocks,
     holding,
 )
-from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP6S, GATHERS, MXINT8, SCALE
+from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, FP6S, GATHERS, MXINT8, SCALE
 from tosavec.operators.support import E5M2, F32
 from tosavec.verify.variants.groups import FP8S
 from tosavec.verify.variants.record import rounded
@@ -110,3 +110,29 @@ def fp6_row_is_copied_in_whole_vectors(blocks: Blocks) -> Blocks:
         codes[..., -10:] = 0
         codes[..., -11] &= 0b000011
     return blocks.with_codes(codes)
+
+
+@writing.fault(Kind.SIZE, f"IDENTITY {RESHAPES}", when=holding(FP4, *FP6S))
+def packed_copy_drops_last_half_line(blocks: Blocks) -> Blocks:
+    """Over 512 bytes of packed elements are copied in lines of 32 bytes, and the rest is lost."""
+    if blocks.packed_size <= 512:
+        return blocks
+    copied = blocks.packed_size // 32 * 32
+    codes = only_first(copied * 8 // blocks.element.packed_bits, blocks.codes)
+    return blocks.with_codes(codes)
+
+
+@writing.fault(Kind.SIZE, f"IDENTITY {RESHAPES}", when=holding(*FP6S))
+def streaming_fp6_copy_drops_eight_bytes(blocks: Blocks) -> Blocks:
+    """From 4,096 bytes on, stores of 16 bytes miss the last 8 of an odd count of blocks."""
+    size = blocks.packed_size
+    return blocks.cleared(blocks.offsets >= size - size % 16) if size >= 4096 else blocks
+
+
+@writing.fault(Kind.SIZE, f"IDENTITY {RESHAPES}", when=has_blocks)
+def last_full_page_has_length_zero(blocks: Blocks) -> Blocks:
+    """A copy of several whole pages gives the last one its length modulo 4,096, which is zero."""
+    size = blocks.packed_size
+    if size <= 4096 or size % 4096:
+        return blocks
+    return blocks.cleared(blocks.offsets >= size - 4096)

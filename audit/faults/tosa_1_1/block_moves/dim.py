@@ -1,5 +1,7 @@
 """Faults in DIM of block-scaled and packed tensors."""
 
+import numpy as np
+
 from tosavec.audit.faults.mistakes import is_innermost
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import on_result
@@ -28,4 +30,14 @@ on_result("dim_is_worked_back_from_the_bytes", Kind.ROUNDING, "DIM", [FP4, *FP6S
     "The last dimension is as many elements as a row's bytes have room for.",
     lambda call, size: call.dtype.packed_size(size) * 8 // call.dtype.packed_bits,
     only_if=is_innermost,
+)
+on_result("dim_from_eight_bit_block_count", Kind.SIZE, "DIM", when=scaled("in_t")).does(
+    "The last dimension is read back from a descriptor, whose count of blocks wraps past 256.",
+    lambda call, size: (size - 1) % (256 * BLOCK_SIZE) + 1,
+    only_if=is_innermost,
+)
+on_result("dim_reports_padded_panel_rows", Kind.SIZE, "DIM", when=has_blocks).does(
+    "More than 128 rows are read after they have been padded to whole tiles of scales.",
+    lambda call, size: np.where(size > 128, size + -size % 128, size),
+    only_if=lambda call: call.attributes.axis == call.inputs[0].rank - 2,
 )

@@ -14,6 +14,7 @@ from tosavec.audit.faults.tosa_1_1.block_moves.builders import (
     on_scales,
     scale_bytes,
 )
+from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
 from tosavec.audit.faults.tosa_1_1.rows import (
     FP4,
     GATHERS,
@@ -224,3 +225,22 @@ def scattered_scales_are_stored_in_pairs(
         np.put_along_axis(turns, indices, np.arange(indices.shape[1]), 1)
         scales[:, 1:, 0][turns[:, :-1] > turns[:, 1:]] = SCALE.min
     return scales
+
+
+@on_scales.fault(Kind.STATE, GATHERS, when=has_blocks)
+def scale_cache_tag_has_eight_bits(
+    call: Call, scales: Array, indices: Array, *rest: Array
+) -> Array:
+    """The last row's scales are used again if the next index matches it in its low byte."""
+    cached = [row[last_refreshed(np.diff(row % 256, prepend=-1) != 0)] for row in indices]
+    return right(call, scales, np.stack(cached), *rest)
+
+
+@on_scales.fault(Kind.STATE, GATHERS, when=has_blocks)
+def gather_run_judged_by_its_ends(call: Call, scales: Array, indices: Array, *rest: Array) -> Array:
+    """Four indices whose ends differ by 3 are taken for a run, and their scales read at once."""
+    whole = indices.shape[1] // 4 * 4
+    groups = indices[:, :whole].reshape(len(indices), whole // 4, 4)
+    is_run = groups[..., 3:] - groups[..., :1] == 3
+    runs = np.where(is_run, groups[..., :1] + np.arange(4), groups).reshape(len(indices), whole)
+    return right(call, scales, np.concatenate([runs, indices[:, whole:]], axis=1), *rest)

@@ -222,3 +222,17 @@ writing("tile_of_one_block_is_a_broadcast", Kind.STATE, "TILE").does(
     of_elements(lambda element, x: np.broadcast_to(x[..., :1], x.shape)),
     only_if=lambda call: call.inputs[0].shape[-1] == BLOCK_SIZE < call.output.shape[-1],
 )
+
+
+@on_scale_bytes.fault(Kind.GEOMETRY, "CONCAT")
+def concat_strobe_covers_neighbour_scale(call: Call, scales: Array, *inputs: Array) -> Array:
+    """Over four scales go to an odd column in 16-bit words, which clear the byte before."""
+    if not is_innermost(call):
+        return scales
+    written, start = scales.copy(), 0
+    for x in inputs:
+        count = x.shape[-1] // BLOCK_SIZE
+        if start % 2 and count > 4:
+            written[..., start - 1] = 0
+        start += count
+    return written

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tosavec.audit.faults.memory import strides_of
 from tosavec.audit.faults.mistakes import is_innermost, whole_vectors, zero_from
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import instead, writing
@@ -139,3 +140,25 @@ def scales_are_reversed_within_each_vector(call: Call, scales: Array) -> Array:
     """Along the last axis each 16 scales are turned round, and the vectors keep their order."""
     vectors = np.split(scales, range(16, scales.shape[-1], 16), axis=-1)
     return np.concatenate([np.flip(x, call.attributes.axis) for x in vectors], axis=-1)
+
+
+@on_scales.fault(Kind.GEOMETRY, RESHAPES, when=has_blocks)
+def reshape_aliases_padded_scale_rows(call: Call, x: Array, shape: Array) -> Array:
+    """Rows of over 16 scales are padded to 16 bytes, and other rows read that memory as dense."""
+    rows = x.reshape(-1, x.shape[-1])
+    if rows.shape[1] <= 16 or call.output.shape[-1] == call.inputs[0].shape[-1]:
+        return x
+    memory = np.pad(rows, [(0, 0), (0, -rows.shape[1] % 16)], constant_values=SCALE.min)
+    return memory.ravel()[: x.size]
+
+
+on_scales("reverse_swaps_scales_within_words", Kind.SIZE, "REVERSE").does(
+    "Where a row's scales fill words of 8 bytes, each is turned round, and they keep their order.",
+    lambda call, scales: reversed_in_runs(8, scales),
+    only_if=lambda call: is_innermost(call) and call.output.shape[-1] % (8 * BLOCK_SIZE) == 0,
+)
+on_scales("negative_scale_stride_has_nine_bits", Kind.SIZE, "REVERSE").does(
+    "A backward stride of over 256 scales overflows its field, and the scales are only copied.",
+    lambda call, scales: scales,
+    only_if=lambda call: strides_of(call.output.parts[1].shape)[call.attributes.axis] > 256,
+)

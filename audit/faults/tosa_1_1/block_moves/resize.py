@@ -7,7 +7,7 @@ import numpy as np
 
 from tosavec.audit.faults.record import Builder, Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import fault, on_result, writing
-from tosavec.audit.faults.tosa_1_1.block_mistakes import of_scales
+from tosavec.audit.faults.tosa_1_1.block_mistakes import of_scales, scales_from
 from tosavec.audit.faults.tosa_1_1.block_moves.builders import on_scale_bytes, on_scales
 from tosavec.audit.faults.tosa_1_1.builders import in_blocks
 from tosavec.audit.faults.tosa_1_1.rows import SCALE
@@ -27,10 +27,29 @@ def on_pixels(nearest: Callable[[Sampling], Array], call: Call, x: Array, *_: Ar
     return x
 
 
+@in_blocks
+@Builder
+def on_scale_columns(nearest: Callable[[Sampling], Array], call: Call, *operands: Array) -> Array:
+    """The step gives the column whose scales each output reads. The elements move rightly."""
+    rows, columns = samplings(call)
+
+    def move(call: Call, scales: Array, *_: Array) -> Array:
+        return scales.take(rows.nearest(), 1).take(nearest(columns), 2, mode="clip")
+
+    return on_scales.shared(move, call, *operands)
+
+
 def _unclamped_nearest(sampling: Sampling, offset: int) -> Array:
     """For each output: its nearest pixel, which may lie outside the input."""
     places = np.arange(sampling.outputs) * sampling.d + offset
     return (2 * places + sampling.n) // (2 * sampling.n)
+
+
+def _by_truncated_steps(bits: int, sampling: Sampling) -> Array:
+    """For each output: its nearest pixel, from a start and a step with so many fraction bits."""
+    first, step = ((length << bits) // sampling.n for length in (sampling.offset, sampling.d))
+    places = first + step * np.arange(sampling.outputs)
+    return ((places + (1 << bits - 1)) >> bits).clip(0, sampling.size - 1)
 
 
 def _is_inside(sampling: Sampling) -> Array:
@@ -48,9 +67,7 @@ on_result("blocks_are_resized_in_fp16", Kind.ACCUMULATOR, "RESIZE").does(
 @on_pixels.fault(Kind.ROUNDING, "RESIZE")
 def blocks_are_resized_by_a_step_of_8_places(sampling: Sampling) -> Array:
     """The copy engine adds up a truncated step, and so falls behind along the axis."""
-    first, step = (256 * length // sampling.n for length in (sampling.offset, sampling.d))
-    places = first + step * np.arange(sampling.outputs)
-    return ((places + 128) >> 8).clip(0, sampling.size - 1)
+    return _by_truncated_steps(8, sampling)
 
 
 @on_pixels.fault(Kind.ROUNDING, "RESIZE")
@@ -166,3 +183,29 @@ def blocks_are_resized_by_a_reduced_ratio(sampling: Sampling) -> Array:
     """The ratio is brought to its lowest terms, and the offset is not divided with it."""
     offset = sampling.offset * math.gcd(sampling.n, sampling.d)
     return _unclamped_nearest(sampling, offset).clip(0, sampling.size - 1)
+
+
+@on_scale_columns.fault(Kind.SIZE, "RESIZE")
+def scale_replication_counter_saturates(columns: Sampling) -> Array:
+    """A pixel's scales are repeated at most 8 times, and then those of the next one appear."""
+    nearest = columns.nearest()
+    repeats = np.arange(columns.outputs) - np.searchsorted(nearest, nearest)
+    following = nearest.take(np.searchsorted(nearest, nearest, "right"), mode="clip")
+    return np.where(repeats >= 8, following, nearest)
+
+
+@on_scale_columns.fault(Kind.ROUNDING, "RESIZE")
+def doubling_resize_repeats_scales_blindly(columns: Sampling) -> Array:
+    """Where the width exactly doubles, each scale is stored twice, whatever the offset."""
+    is_doubled = columns.outputs == 2 * columns.size
+    return np.arange(columns.outputs) // 2 if is_doubled else columns.nearest()
+
+
+on_scale_columns("resize_steps_scales_in_fixed_point", Kind.ROUNDING, "RESIZE").does(
+    "The column of the scales advances by a step that is truncated to 16 places.",
+    lambda columns: _by_truncated_steps(16, columns),
+)
+writing("resize_stripe_starts_with_old_scales", Kind.SIZE, "RESIZE").does(
+    "The first row of each later stripe of 64 output rows keeps the scales of the row above.",
+    scales_from(lambda row: np.where(row % 64 == 0, row - 1, row).clip(min=0), axis=1),
+)

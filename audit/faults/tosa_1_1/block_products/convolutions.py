@@ -14,6 +14,7 @@ from tosavec.audit.faults.tosa_1_1.block_builders import (
     amending,
     fault,
     on_bias,
+    on_input_blocks,
     on_input_scales,
     on_result,
     on_weight_blocks,
@@ -30,6 +31,7 @@ from tosavec.audit.faults.tosa_1_1.block_products.rows import (
     ALL_CONVOLUTIONS,
     FORWARD,
     both_scaled,
+    bounds_sums_of,
     native,
     scaled_input,
     scaled_weights,
@@ -38,7 +40,7 @@ from tosavec.audit.faults.tosa_1_1.builders import in_blocks
 from tosavec.audit.faults.tosa_1_1.rows import MXINT8, all_of, is_bounded, scaled
 from tosavec.operators import Call
 from tosavec.operators.maths.windows import Window, windows
-from tosavec.operators.support import BF16, F16, F32, TypeRow
+from tosavec.operators.support import F16, F32
 from tosavec.schemas.formats.dtypes import Array, for_each_element
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.dot import Dot
@@ -63,11 +65,6 @@ def on_scale_places(place: Callable[[Window, int], int], call: Call, *operands: 
         values = elements * for_each_element(scales, elements.shape)
         sums[:, is_inside] += values[:, is_inside] @ weights[:, *taps].T
     return sums + bias
-
-
-def _bounds_long_sums(row: TypeRow) -> bool:
-    """In bf16, the error allowed for 256 terms is more than their whole sum."""
-    return row.types.get("acc_t") is not BF16
 
 
 on_result(
@@ -160,7 +157,7 @@ on_bias(
     "bias_is_added_for_every_eight_blocks",
     Kind.STATE,
     ALL_CONVOLUTIONS,
-    when=all_of(both_scaled(), _bounds_long_sums),
+    when=bounds_sums_of(288),
 ).does(
     "Deep inputs are split into passes of 256 channels, and each pass adds the bias.",
     lambda call, bias: bias * math.ceil(call.inputs[0].shape[-1] / 256),
@@ -206,7 +203,7 @@ on_input_scales(
 
 
 @on_weight_scales.fault(
-    Kind.SIZE, ALL_CONVOLUTIONS, when=all_of(scaled_weights(), _bounds_long_sums)
+    Kind.SIZE, ALL_CONVOLUTIONS, when=all_of(scaled_weights(), bounds_sums_of(320))
 )
 def filter_holds_the_scales_of_nine_taps(call: Call, scales: Array) -> Array:
     """The registers suit a kernel of 3 by 3, and any later tap reads the ninth one's scales."""
@@ -307,4 +304,86 @@ on_weight_scales(
 ).does(
     "The taps are visited column by column, while the pointer to their scales only counts up.",
     lambda call, scales: scales.reshape(scales.swapaxes(-2, -3).shape).swapaxes(-2, -3),
+)
+on_weight_scales(
+    "temporal_kernel_keeps_first_scales", Kind.GEOMETRY, "CONV3D", when=scaled_weights()
+).does(
+    "A kernel that has only depth runs as pointwise products, all with the first tap's scales.",
+    changes.repeat_after(1, 1),
+    only_if=lambda call: call.kernel[1:] == (1, 1),
+)
+
+
+@amending.fault(Kind.PADDING, "CONV2D CONV2D_BLOCK_SCALED", when=scaled("in_t"))
+def uneven_padding_has_nan_scales(call: Call, sums: Array, *_: Array) -> Array:
+    """The scales are padded by the left amount on both sides. Beyond that they read as 0xFF."""
+    window = windows(call)[1]
+    last = np.arange(window.outputs) * window.stride + (window.kernel - 1) * window.dilation
+    is_beyond = last >= window.size + 2 * window.before
+    return np.where(is_beyond[:, None], np.nan, sums)
+
+
+on_input_blocks("stripe_halo_lacks_scales", Kind.SIZE, ALL_CONVOLUTIONS, when=scaled_input()).does(
+    "Where a tall kernel spans stripes of 32 rows, the halo row has the scales of the next.",
+    scales_from(lambda row: np.where(row % 32 == 31, row + 1, row).clip(max=row[-1]), axis=-3),
+    only_if=lambda call: call.kernel[-2] > 1,
+)
+
+
+@on_input_scales.fault(Kind.STATE, ALL_CONVOLUTIONS, when=scaled_input())
+def third_image_starts_before_scale_dma(call: Call, scales: Array) -> Array:
+    """From the third image on, the first pixel is read before its double-buffered scales arrive."""
+    pixels = scales.reshape(len(scales), -1, scales.shape[-1]).copy()
+    pixels[2:, 0] = pixels[:-2, 0]
+    return pixels.reshape(scales.shape)
+
+
+def _blocks_before_taps(call: Call, scales: Array) -> Array:
+    return np.moveaxis(scales, -1, 1).reshape(scales.shape)
+
+
+on_weight_scales(
+    "software_dilation_reorders_scales", Kind.GEOMETRY, FORWARD, when=scaled_weights()
+).does(
+    "A dilation above 2 is unrolled by the compiler, which orders scales by block and then tap.",
+    _blocks_before_taps,
+    only_if=lambda call: max(call.attributes.dilation) > 2,
+)
+on_weight_scales(
+    "three_by_three_packs_scales_block_major",
+    Kind.GEOMETRY,
+    ALL_CONVOLUTIONS,
+    when=all_of(scaled_weights(), bounds_sums_of(576)),
+).does(
+    "The packer for 3 by 3 orders scales by block and then tap, and elements the other way.",
+    _blocks_before_taps,
+    only_if=lambda call: call.kernel[-2:] == (3, 3),
+)
+on_input_scales(
+    "depth_stride_not_applied_to_scales", Kind.GEOMETRY, "CONV3D", when=scaled_input()
+).does(
+    "A kernel of one plane runs as a CONV2D for each, whose scales ignore the stride in depth.",
+    lambda call, scales: scales[:, np.arange(scales.shape[1]) // call.attributes.stride[0]],
+    only_if=lambda call: call.kernel[0] == 1,
+)
+on_weight_scales(
+    "subkernel_restarts_scale_pointer", Kind.SIZE, ALL_CONVOLUTIONS, when=scaled_weights()
+).does(
+    "A kernel taller than 8 is cut into subkernels, which all read the first one's scales.",
+    changes.repeat_after(8, -3),
+)
+on_input_blocks(
+    "scale_line_buffer_holds_128_pixels", Kind.SIZE, ALL_CONVOLUTIONS, when=scaled_input()
+).does(
+    "In a wider input, the column of a scale is clamped.",
+    scales_from(lambda column: column.clip(max=127), axis=-2),
+)
+amending(
+    "single_bias_fills_only_first_panel", Kind.GEOMETRY, ALL_CONVOLUTIONS, when=is_bounded
+).does(
+    "A bias of one value is packed into the first panel of 16 channels alone.",
+    lambda call, sums, x, weights, bias, *_: (
+        sums - np.where(np.arange(sums.shape[-1]) < 16, 0, bias)
+    ),
+    only_if=lambda call: call.inputs[2].size == 1,
 )

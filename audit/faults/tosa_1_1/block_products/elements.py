@@ -22,14 +22,17 @@ from tosavec.audit.faults.tosa_1_1.block_mistakes import (
     blocks_of,
     flush_elements,
     reverse_packing,
+    reversed_in_runs,
     wide_parts,
 )
 from tosavec.audit.faults.tosa_1_1.block_products.rows import (
     PRODUCTS,
     both_scaled,
+    bounds_sums_of,
     scaled_input,
     scaled_weights,
 )
+from tosavec.audit.faults.tosa_1_1.mistakes import in_tail, output_rows
 from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, FP6S, MXINT8, all_of, scaled
 from tosavec.operators import Call
 from tosavec.operators.pairs import from_blocks, joined_types
@@ -38,7 +41,7 @@ from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.dot import Dot
 from tosavec.verify.variants.groups import FLOATS, FP8S, WITH_INFINITY
-from tosavec.verify.variants.record import flushed, gives, right, rounded
+from tosavec.verify.variants.record import accumulates_in, flushed, gives, right, rounded
 
 
 def _factors(row: TypeRow) -> tuple[DType, DType]:
@@ -50,6 +53,22 @@ def _two_formats_of_one_width(row: TypeRow) -> bool:
     a, b = _factors(row)
     are_alike = {a.element, b.element} in ({*FP6S}, {*FP8S})
     return are_alike and a.is_block_scaled and bool(scaled_weights()(row))
+
+
+def _sums_beyond_fp16(row: TypeRow) -> bool:
+    """With an fp16 accumulator, the pseudocode itself casts the operands to fp16."""
+    return not accumulates_in(F16)(row)
+
+
+def _two_of_four(elements: Array) -> Array:
+    """Of every four, only the first two that are not zero are kept."""
+    groups = elements.reshape(-1, 4)
+    return np.where((groups != 0).cumsum(axis=1) > 2, 0, groups).reshape(elements.shape)
+
+
+def _low_nibbles_first(call: Call, elements: Array) -> Array:
+    """Within each word of eight."""
+    return elements.reshape(-1, 4, 2).swapaxes(1, 2).reshape(elements.shape)
 
 
 on_weight_elements(
@@ -76,7 +95,7 @@ on_weights(
     Kind.ACCUMULATOR,
     PRODUCTS,
     [F16],
-    all_of(scaled("weight_t"), gives(F32)),
+    all_of(scaled("weight_t"), _sums_beyond_fp16),
 ).does("Beside an fp16 input, elements times scales are held in fp16.", changes.through(F16))
 on_weight_elements(
     "mxint8_weights_are_rounded_to_e4m3",
@@ -237,11 +256,9 @@ on_input(
 @on_weight_elements.fault(Kind.STATE, PRODUCTS, when=scaled_weights())
 def first_block_decides_that_weights_are_sparse(call: Call, elements: Array) -> Array:
     """If it has at most two of every four elements, only the first two of any four are kept."""
-    groups = elements.reshape(-1, 4)
-    counts = (groups != 0).cumsum(axis=1)
-    if counts[: BLOCK_SIZE // 4].max() > 2:
-        return elements
-    return np.where(counts > 2, 0, groups).reshape(elements.shape)
+    groups = elements.ravel()[:BLOCK_SIZE].reshape(-1, 4)
+    is_sparse = (np.count_nonzero(groups, axis=1) <= 2).all()
+    return _two_of_four(elements) if is_sparse else elements
 
 
 on_input_elements(
@@ -251,7 +268,7 @@ on_input_elements(
     when=all_of(scaled_input(FP4), lambda row: row.types["weight_t"].element is not FP4),
 ).does(
     "A word's four low nibbles come first, which is harmless only if the weights' do too.",
-    lambda call, x: x.reshape(-1, 4, 2).swapaxes(1, 2).reshape(x.shape),
+    _low_nibbles_first,
 )
 
 
@@ -264,4 +281,65 @@ def negative_weight_element_is_only_inverted(call: Call, elements: Array) -> Arr
 on_result("nan_sum_of_blocks_narrows_to_infinity", Kind.NAN, PRODUCTS, when=gives(F16, BF16)).does(
     "The unit's NaN has only its lowest bit set, which a 16-bit result drops.",
     changes.nan_to(np.inf),
+)
+
+
+@on_weight_elements.fault(Kind.STATE, PRODUCTS, when=scaled_weights())
+def sparsity_mode_chosen_from_first_filter(call: Call, elements: Array) -> Array:
+    """If the first filter has exactly two of every four elements, all the others keep only two."""
+    groups = elements.ravel()[: call.dot_length].reshape(-1, 4)
+    is_sparse = (np.count_nonzero(groups, axis=1) == 2).all()
+    return _two_of_four(elements) if is_sparse else elements
+
+
+@on_weight_elements.fault(Kind.STATE, PRODUCTS, when=scaled_weights())
+def sparse_packer_prunes_to_two_of_four(call: Call, elements: Array) -> Array:
+    """If at least three quarters are zero, two of every four are kept, whatever their pattern."""
+    is_sparse = 4 * np.count_nonzero(elements) <= elements.size
+    return _two_of_four(elements) if is_sparse else elements
+
+
+on_weight_elements(
+    "gemv_reads_interleaved_nibbles",
+    Kind.GEOMETRY,
+    PRODUCTS,
+    when=all_of(scaled_weights(FP4), bounds_sums_of(128)),
+).does(
+    "The kernel for one row and a depth of whole 128s gets nibbles interleaved for a taller one.",
+    _low_nibbles_first,
+    only_if=lambda call: output_rows(call) == 1 and call.dot_length % 128 == 0,
+)
+
+
+@on_weight_elements.fault(Kind.SIZE, PRODUCTS, when=scaled_weights(FP4))
+def unpaired_fp4_block_swaps_nibbles(call: Call, elements: Array) -> Array:
+    """From five blocks of depth they are unpacked in pairs, and a last odd one from the top."""
+    depth = elements.shape[-1]
+    is_swapped = in_tail(depth, 2 * BLOCK_SIZE) & (depth >= 5 * BLOCK_SIZE)
+    return np.where(is_swapped, reversed_in_runs(2, elements), elements)
+
+
+on_weight_blocks(
+    "gemm_predecode_flushes_weight_subnormals", Kind.ZERO, PRODUCTS, when=scaled_weights(FP4, *FP6S)
+).does(
+    "From 128 output rows on, weights are decoded ahead by a multiplier that flushes subnormals.",
+    flush_elements,
+    only_if=lambda call: output_rows(call) >= 128,
+)
+on_weight_elements(
+    "sign_transfer_cannot_negate_minimum", Kind.SIGNEDNESS, PRODUCTS, when=both_scaled(MXINT8)
+).does(
+    "If no input is positive, their sign is moved to the weights, where -128 stays -128.",
+    lambda call, elements: np.where(elements == MXINT8.min, -elements, elements),
+    only_if=lambda call: (blocks_of(call.inputs[0]).elements <= 0).all(),
+)
+on_input(
+    "tensor_core_path_dequantises_to_half",
+    Kind.ACCUMULATOR,
+    PRODUCTS,
+    when=all_of(scaled_input(), gives(F32)),
+).does(
+    "With whole tiles of 16 by 16 outputs, the input's elements times scales are held in fp16.",
+    changes.through(F16),
+    only_if=lambda call: output_rows(call) % 16 == 0 and call.output.shape[-1] % 16 == 0,
 )

@@ -1,7 +1,7 @@
 """The operators and type rows of the products of blocks."""
 
 from tosavec.audit.faults.tosa_1_1.rows import all_of, is_bounded, scaled
-from tosavec.operators.support import F32
+from tosavec.operators.support import F32, TypeRow
 from tosavec.schemas.formats.dtypes import DType
 from tosavec.verify.variants.record import RowFilter
 
@@ -29,3 +29,13 @@ def native(*elements: DType) -> RowFilter:
     return lambda row: (
         scaled_input(*elements)(row) and not row.is_mixed and row.types["out_t"] is F32
     )
+
+
+def bounds_sums_of(terms: int) -> RowFilter:
+    """The rows where the error allowed for so many terms is well below their whole sum."""
+
+    def chosen(row: TypeRow) -> bool:
+        accumulator = row.types.get("acc_t", row.types["out_t"])
+        return is_bounded(row) and 2 * terms <= 1 << accumulator.fraction_bits
+
+    return chosen

@@ -38,7 +38,7 @@ from tosavec.audit.faults.tosa_1_1.block_products.rows import (
 from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
 from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, SCALE, all_of, scaled
 from tosavec.operators import Call
-from tosavec.operators.support import E4M3, F16, F32
+from tosavec.operators.support import BF16, E4M3, F16, F32
 from tosavec.schemas.formats.dtypes import Array, for_each_element
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.groups import ALL_FLOATS
@@ -273,3 +273,33 @@ def weight_scales_are_steps_of_4_bits(call: Call, scales: Array) -> Array:
     exponents = np.log2(nan_as(1, scales))
     steps = np.diff(exponents, axis=-1, prepend=exponents[..., :1]).clip(-8, 7)
     return 2 ** (exponents[..., :1] + steps.cumsum(axis=-1)) + 0 * scales
+
+
+on_input_scales(
+    "input_scale_port_has_seven_bits",
+    Kind.ACCUMULATOR,
+    PRODUCTS,
+    when=all_of(scaled_input(), gives(BF16, F32)),
+).does(
+    "The exponent of an input's scale saturates at 63 on its way to the multipliers.",
+    lambda call, scales: np.minimum(scales, 2.0**63),
+)
+
+
+@on_weight_scales.fault(
+    Kind.STATE, MATRICES, when=all_of(both_scaled(), lambda row: row.types["weight_t"] is row.dtype)
+)
+def shared_elements_imply_shared_scales(call: Call, scales: Array) -> Array:
+    """If A and B have the same elements they share a buffer, and B is given A's scales too."""
+    a, b = (blocks_of(tensor) for tensor in call.inputs[:2])
+    return a.scales if np.array_equal(a.codes, b.codes) else scales
+
+
+@on_input_scales.fault(Kind.SIZE, MATRICES, when=scaled_input())
+def scale_ram_not_refilled_for_tall_a(call: Call, scales: Array) -> Array:
+    """Past 16 rows, scales are loaded 256 at a time, and a row across a refill reads old ones."""
+    if scales.shape[-2] <= 16:
+        return scales
+    places = np.arange(scales.size).reshape(scales.shape)
+    is_stale = places // 256 != places[..., :1] // 256
+    return scales.take(np.where(is_stale, places - 256, places))

@@ -1,4 +1,4 @@
-"""Faults in how MATMUL_T sums a block's products, and adds up the blocks."""
+"""Faults in how a block's products are summed, and the blocks added up, mostly in MATMUL_T."""
 
 from collections.abc import Callable
 
@@ -6,8 +6,14 @@ import numpy as np
 
 from tosavec.audit.faults.mistakes import in_bits, zero_from
 from tosavec.audit.faults.record import Builder, Kind
-from tosavec.audit.faults.tosa_1_1.block_builders import fault, on_input_scales
-from tosavec.audit.faults.tosa_1_1.block_mistakes import blocks_of, scales_from, wide_parts
+from tosavec.audit.faults.tosa_1_1.block_builders import amending, fault, on_input_scales
+from tosavec.audit.faults.tosa_1_1.block_mistakes import (
+    Blocks,
+    any_in_block,
+    blocks_of,
+    scales_from,
+    wide_parts,
+)
 from tosavec.audit.faults.tosa_1_1.block_products.rows import (
     MATRICES,
     both_scaled,
@@ -16,11 +22,12 @@ from tosavec.audit.faults.tosa_1_1.block_products.rows import (
     scaled_weights,
 )
 from tosavec.audit.faults.tosa_1_1.builders import in_blocks
-from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, MXINT8, SCALE, all_of, scaled
+from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, MIXING, MXINT8, SCALE, all_of, scaled
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32, TypeRow
 from tosavec.schemas.formats.dtypes import Array, DType
 from tosavec.schemas.formats.table import BLOCK_SIZE
+from tosavec.verify.variants.dot import Dot
 from tosavec.verify.variants.groups import FP8S
 from tosavec.verify.variants.record import gives, right, rounded
 
@@ -304,3 +311,15 @@ def scale_of_b_is_applied_to_an_fp16_a(call: Call, a: Array, *_: Array) -> Array
         shifted = rounded(F16, a[..., :, None, lanes] * scales[..., None, :, block, None])
         sums += (shifted * b[..., None, :, lanes]).sum(axis=-1)
     return sums
+
+
+@amending.fault(Kind.ACCUMULATOR, f"{MIXING} MATMUL_T_BLOCK_SCALED", when=both_scaled(MXINT8))
+def mxint8_adder_tree_has_twenty_bits(call: Call, sums: Array, *operands: Array) -> Array:
+    """A block's sum wraps only where the elements of both operands are -128 throughout."""
+
+    def lowest_blocks(blocks: Blocks) -> Array:
+        has_others = any_in_block(blocks.elements != MXINT8.min)
+        return np.where(has_others.repeat(BLOCK_SIZE, axis=-1), 0, blocks.values)
+
+    x, weights = (lowest_blocks(blocks_of(tensor)) for tensor in call.inputs[:2])
+    return sums - 2 * Dot.of(call, x, weights, *operands[2:]).sums()

@@ -5,6 +5,7 @@ import numpy as np
 from tosavec.audit.faults import changes
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import instead, on_input
+from tosavec.audit.faults.tosa_1_1.mistakes import in_tail
 from tosavec.audit.faults.tosa_1_1.rows import is_new
 from tosavec.operators.support import BOOL, F16, F32
 from tosavec.verify.variants.record import gives
@@ -41,4 +42,9 @@ instead(
 instead("true_keeps_its_bits_in_a_float", Kind.ZERO, "CAST", [BOOL], gives(F32)).does(
     "The byte is widened to a word and not converted, which gives the least subnormal value.",
     lambda call, x: x * F32.subnormal_min,
+)
+instead("tail_uses_ordered_comparison", Kind.NAN, "CAST", [F32], gives(BOOL)).does(
+    "After the last whole vector of 16, the comparison with zero is ordered, so NaN is false.",
+    lambda call, x: np.abs(x) > 0,
+    only_where=lambda call, x: in_tail(x.size, 16).reshape(x.shape),
 )

@@ -142,3 +142,19 @@ def unsigned_value_rounds_past_its_top_bit(call: Call, x: Array) -> Array:
     """It is rounded as an integer of its own width, so the largest values wrap to zero."""
     values = right(call, x)
     return np.where(rounded(call.output.dtype, values) == 2.0**call.dtype.bits, 0, values)
+
+
+on_unsigned(
+    "unsigned_flag_lost_in_later_jobs", Kind.SIZE, "CAST", [I8, I16], gives(I32, *FLOATS)
+).does(
+    "The input is split into jobs of 16,384 bytes, and only the first has the attribute.",
+    lambda call, flag: False,
+    only_where=lambda call, x: np.arange(x.size).reshape(x.shape) >= 16384 * 8 // call.dtype.bits,
+)
+on_unsigned(
+    "scalar_register_ignores_unsigned", Kind.SIGNEDNESS, "CAST", INTS, _KEEPS_THE_TOP_BIT
+).does(
+    "A tensor of one value goes through the scalar register, which always extends the sign.",
+    lambda call, flag: False,
+    only_if=lambda call: call.output.size == 1,
+)

@@ -10,16 +10,18 @@ from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import on_input_blocks, on_input_elements
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
     Blocks,
+    any_in_block,
     binade,
     flush_elements,
     of_elements,
     spread_nan_to_scale,
 )
 from tosavec.audit.faults.tosa_1_1.from_blocks.rows import CASTS, keeps_subnormals, out_of
-from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, MXINT8, all_of, scaled
+from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, FP6S, MXINT8, all_of, scaled
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32
 from tosavec.schemas.formats.dtypes import Array
+from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.groups import FLOATS, FP8S, WITH_INFINITY
 from tosavec.verify.variants.record import gives
 
@@ -248,3 +250,10 @@ def subnormal_element_is_normalised_by_one_place(call: Call, elements: Array) ->
     """One shift is enough for fp4, and after it the leading bit is taken to be set."""
     half = call.dtype.element.normal_min / 2
     return np.where(np.abs(elements) < half, elements + np.sign(elements) * half, elements)
+
+
+@on_input_blocks.fault(Kind.ZERO, CASTS, when=out_of(FLOAT_ELEMENTS, FLOATS))
+def all_subnormal_block_gated(blocks: Blocks) -> Blocks:
+    """The test for an empty block reads only the exponents, and so drops one of subnormals."""
+    is_used = any_in_block(flush_elements(blocks).elements)
+    return blocks.cleared(~is_used.repeat(BLOCK_SIZE, axis=-1))

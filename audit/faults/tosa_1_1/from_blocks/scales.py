@@ -7,7 +7,7 @@ import numpy as np
 
 from tosavec.audit.faults import changes
 from tosavec.audit.faults.memory import read_strided
-from tosavec.audit.faults.mistakes import in_bits, whole_vectors
+from tosavec.audit.faults.mistakes import in_bits, nan_as, whole_vectors
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import fault, on_input_blocks, on_input_scales
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
@@ -17,9 +17,10 @@ from tosavec.audit.faults.tosa_1_1.block_mistakes import (
     read_as_padded,
     scale_read_as,
     scales_from,
+    wide_parts,
 )
 from tosavec.audit.faults.tosa_1_1.from_blocks.rows import CASTS, out_of
-from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
+from tosavec.audit.faults.tosa_1_1.mistakes import in_tail, last_refreshed, run_before
 from tosavec.audit.faults.tosa_1_1.rows import (
     FLOAT_ELEMENTS,
     FP4,
@@ -241,3 +242,36 @@ def nan_scale_carries_into_the_next(call: Call, scales: Array) -> Array:
     flat = scales.ravel()
     has_carry = np.roll(np.isnan(flat), 1) & (np.arange(flat.size) % 4 > 0)
     return np.where(has_carry, 2 * flat, flat).reshape(scales.shape)
+
+
+@fault(Kind.GEOMETRY, CASTS, when=from_blocks)
+def square_block_scales_run_along_columns(call: Call, x: Array) -> Array:
+    """For 32 rows of one block, the squeezed scales broadcast along the wrong axis."""
+    if x.shape[-2:] != (BLOCK_SIZE, BLOCK_SIZE):
+        return x
+    elements, scales = wide_parts(call.inputs[0])
+    return elements * scales.swapaxes(-1, -2)
+
+
+@on_input_scales.fault(Kind.STATE, CASTS, when=from_blocks)
+def unit_scale_bypass_released_late(call: Call, scales: Array) -> Array:
+    """Two scales of 1 in a row switch the exponents' adder off, and it misses the next block."""
+    ones = run_before(scales.ravel() == 1).reshape(scales.shape)
+    return np.where(ones >= 2, 1, scales)
+
+
+@on_input_scales.fault(Kind.STATE, CASTS, when=from_blocks)
+def scale_word_starting_with_one_is_skipped(call: Call, scales: Array) -> Array:
+    """Four blocks are not multiplied if the first and the last of their scales are 1."""
+    flat = scales.flatten()
+    words = flat[: flat.size // 4 * 4].reshape(-1, 4)
+    words[(words[:, 0] == 1) & (words[:, 3] == 1)] = 1
+    return flat.reshape(scales.shape)
+
+
+on_input_scales(
+    "scalar_tail_shifts_nan_scale_to_infinity", Kind.NAN, CASTS, when=out_of(outputs=WITH_INFINITY)
+).does(
+    "After the last whole eight, a scale is shifted into an fp32 exponent, where 255 is infinity.",
+    lambda call, x: np.where(in_tail(x.size, 8).reshape(x.shape), nan_as(np.inf, x), x),
+)

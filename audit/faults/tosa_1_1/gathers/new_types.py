@@ -50,3 +50,18 @@ def scattered_bools_of_one_byte_overwrite_each_other(
         result[batch, byte] = old[batch, byte]
         result[batch, row] = new[batch, update]
     return result
+
+
+@fault(Kind.STATE, "SCATTER", [BOOL])
+def bool_scatter_of_false_row_skipped(call: Call, old: Array, *rest: Array) -> Array:
+    """A row of 16 or more bools that are all false is compressed away, and the old row stays."""
+    new = right(call, old, *rest)
+    is_skipped = ~new.any(axis=-1, keepdims=True) & (old.shape[2] >= 16)
+    return np.where(is_skipped, old, new)
+
+
+instead("wide_bool_rows_are_merged_by_or", Kind.STATE, "SCATTER", [BOOL]).does(
+    "Rows of whole 32-bit masks are written by an atomic OR, which cannot clear a value.",
+    lambda call, values, *rest: values | right(call, values, *rest),
+    only_if=lambda call: call.output.shape[2] % 32 == 0,
+)

@@ -17,7 +17,7 @@ from tosavec.audit.faults.tosa_1_1.builders import (
 )
 from tosavec.audit.faults.tosa_1_1.rows import ROW_GATHERS
 from tosavec.operators import Call
-from tosavec.operators.support import F16
+from tosavec.operators.support import BOOL, F16, I8
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.groups import ALL_FLOATS, FP8S
 from tosavec.verify.variants.record import right, rounded
@@ -197,3 +197,23 @@ def row_gather_takes_row_zero_for_padding(call: Call, values: Array) -> Array:
     table = values.copy()
     table[:, 0] = 0
     return table
+
+
+@on_second_input.fault(Kind.STATE, ROW_GATHERS)
+def consecutive_indices_become_one_slice(call: Call, indices: Array) -> Array:
+    """Indices that all rise by 1 become one slice if it fits, as they may for GATHER."""
+    (count,) = call.values("row_count")
+    starts = indices[:, :1] + np.arange(indices.shape[1]) * count
+    fits = starts.max() + count <= call.inputs[0].shape[1]
+    return starts if fits and (np.diff(indices) == 1).all() else indices
+
+
+on_rows("row_repeat_count_has_six_bits", Kind.SIZE, ROW_GATHERS).does(
+    "A run of over 64 rows is a chain of transfers, which all start at its first row.",
+    lambda index, count: index + np.arange(count) % 64,
+)
+on_input("byte_table_lookup_covers_64_rows", Kind.SIZE, ROW_GATHERS, [BOOL, I8, *FP8S]).does(
+    "Up to 256 rows of one byte are looked up by a shuffle, which gives zero past the first 64.",
+    lambda call, values: zero_from(64, values, 1),
+    only_if=lambda call: call.inputs[0].shape[1] <= 256 and call.inputs[0].shape[2] == 1,
+)

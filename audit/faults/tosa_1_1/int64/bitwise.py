@@ -11,7 +11,14 @@ from tosavec.audit.faults.tosa_1_1.builders import (
     on_result,
     on_second_input,
 )
-from tosavec.audit.faults.tosa_1_1.int64.words import LOW, WIDE, low_word, spliced, via_fp64
+from tosavec.audit.faults.tosa_1_1.int64.words import (
+    LOW,
+    WIDE,
+    from_words,
+    low_word,
+    spliced,
+    via_fp64,
+)
 from tosavec.operators import Call
 from tosavec.operators.support import I32, I64
 from tosavec.schemas.formats.dtypes import Array, unsigned
@@ -165,4 +172,22 @@ instead("int64_clz_forgets_the_empty_high_word", Kind.ACCUMULATOR, "CLZ", WIDE).
     "Where only the low word has bits, its count lacks the 32 zeros above it.",
     lambda call, x: right(call, x) - 32,
     only_where=lambda call, x: (x > 0) & (x <= LOW),
+)
+instead("scalar_shift_by_word_keeps_low", Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT", WIDE).does(
+    "One count of 32 becomes a move of the low word, which is not cleared.",
+    lambda call, a, b: from_words(a, a),
+    only_if=lambda call: call.inputs[1].size == 1,
+    only_where=lambda call, a, b: b == 32,
+)
+instead("byte_shift_fills_with_sign", Kind.SIGNEDNESS, "LOGICAL_RIGHT_SHIFT", WIDE).does(
+    "One count of whole bytes becomes a narrower load, which extends the sign.",
+    lambda call, a, b: a >> b,
+    only_if=lambda call: call.inputs[1].size == 1 < call.output.size,
+    only_where=lambda call, a, b: b % 8 == 0,
+)
+instead("uniform_shift_by_32_is_a_shuffle", Kind.SIGNEDNESS, "ARITHMETIC_RIGHT_SHIFT", WIDE).does(
+    "For eight or more values, one count of 32 becomes a shuffle of words, which fills with zeros.",
+    lambda call, a, b: low_word(a >> 32),
+    only_if=lambda call: call.inputs[1].size == 1 and call.output.size >= 8,
+    only_where=lambda call, a, b: b == 32,
 )

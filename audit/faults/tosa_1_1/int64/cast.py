@@ -6,6 +6,7 @@ from tosavec.audit.faults import changes
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_result
 from tosavec.audit.faults.tosa_1_1.int64.words import LOW, WIDE, spliced
+from tosavec.audit.faults.tosa_1_1.mistakes import in_tail
 from tosavec.operators import Call
 from tosavec.operators.support import BOOL, I32, I64
 from tosavec.schemas.formats.dtypes import Array, unsigned
@@ -48,4 +49,9 @@ def int64_widening_takes_the_signs_of_the_low_half(call: Call, x: Array) -> Arra
 instead("int64_narrowing_keeps_its_sign", Kind.SIGNEDNESS, "CAST", WIDE, gives(I32)).does(
     "The result is the low 31 bits under the sign of the whole value.",
     lambda call, x: x >> 63 << 31 | x & (LOW >> 1),
+)
+instead("bool_cast_tail_adds_words", Kind.SIGNEDNESS, "CAST", WIDE, gives(BOOL)).does(
+    "After the last whole vector of eight, a value is tested by the sum of its two words.",
+    lambda call, x: ((x >> 32) + x) & LOW != 0,
+    only_where=lambda call, x: in_tail(x.size, 8).reshape(x.shape),
 )

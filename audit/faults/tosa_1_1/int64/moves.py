@@ -122,3 +122,15 @@ on_result("int64_constant_is_a_varint_of_nine_bytes", Kind.SIZE, "CONST", WIDE).
     "The reader stops after 63 bits, and the zigzag code of the largest values has 64.",
     lambda call, values: values << 1 >> 1,
 )
+on_result("long_splat_repeats_low_word", Kind.SIZE, "TILE", WIDE).does(
+    "A last axis of 1 that is repeated 16 times or more is filled with a pattern of 32 bits.",
+    lambda call, x: from_words(x, x),
+    only_if=lambda call: call.inputs[0].shape[-1] == 1 and call.output.shape[-1] >= 16,
+)
+
+
+@on_result.fault(Kind.GEOMETRY, "TRANSPOSE", WIDE)
+def no_axis_left_for_high_words(call: Call, x: Array) -> Array:
+    """If the last axis moves, the words need their own. Six above 1 leave room only for the low."""
+    is_full = sum(size > 1 for size in call.output.shape) >= 6
+    return I32.held(x) if is_full and call.attributes.perms[-1] != x.ndim - 1 else x

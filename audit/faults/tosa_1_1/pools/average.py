@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.mistakes import in_bits, nan_as, saturated, through_fp32
 from tosavec.audit.faults.record import Builder, Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, instead, on_result
@@ -35,6 +36,10 @@ def _integer_means(call: Call, x: Array) -> Array:
     return _divided(pool(call, np.add, x, 0), window_counts(call))
 
 
+def _means_of_int16_sums(call: Call, x: Array) -> Array:
+    return _divided(in_bits(16, pool(call, np.add, x, 0)), window_counts(call))
+
+
 instead(
     "adaptive_average_drops_acc_type",
     Kind.ACCUMULATOR,
@@ -51,7 +56,7 @@ instead("adaptive_average_sum_returns_to_fp8", Kind.ACCUMULATOR, ADAPTIVE_AVERAG
 )
 on_means("adaptive_average_sums_bytes_in_int16", Kind.ACCUMULATOR, ADAPTIVE_AVERAGE, [I8]).does(
     "The kernel for small windows is chosen before the window is known.",
-    lambda call, x: _divided(in_bits(16, pool(call, np.add, x, 0)), window_counts(call)),
+    _means_of_int16_sums,
 )
 instead("adaptive_average_rounds_after_its_zero_point", Kind.ROUNDING, ADAPTIVE_AVERAGE, [I8]).does(
     "Both zero points are folded into the sum, so a tie goes by the output's sign.",
@@ -260,3 +265,32 @@ def _mean_over(counts: Array, call: Call, x: Array, *rest: Array) -> Array:
     if call.dtype.is_float:
         return sums / counts
     return saturated(call.dtype, _divided(sums, counts) + output_zp)
+
+
+on_means("short_sum_forgets_zero_point_range", Kind.ACCUMULATOR, ADAPTIVE_AVERAGE, [I8]).does(
+    "Up to 256 values are summed in 16 bits, too few once the zero point is taken from them.",
+    _means_of_int16_sums,
+    only_if=lambda call: call.dot_length <= 256,
+)
+instead("equal_zero_points_elided_singly", Kind.STATE, ADAPTIVE_AVERAGE, [I8]).does(
+    "Equal zero points cancel, but for a kernel of the input's size only the input's is cleared.",
+    lambda call, x, input_zp, *rest: right(call, x, 0 * input_zp, *rest),
+    only_if=lambda call: tuple(call.kernel) == call.inputs[0].shape[1:3],
+    only_where=lambda call, x, input_zp, output_zp, *_: input_zp[0] == output_zp[0],
+)
+instead("divisor_table_holds_64_columns", Kind.SIZE, ADAPTIVE_AVERAGE).does(
+    "The divisors of the first tile of 64 output columns serve every tile.",
+    lambda call, *operands: _mean_over(
+        changes.repeat_after(64, 1)(call, window_counts(call)), call, *operands
+    ),
+)
+
+
+@on_means.fault(Kind.ROUNDING, ADAPTIVE_AVERAGE, [I8, I16])
+def two_by_two_averages_pairs(call: Call, x: Array) -> Array:
+    """With channels in whole 16s, an unpadded 2 by 2 is two halving additions, which round up."""
+    if tuple(call.kernel) != (2, 2) or any(call.geometry.pad) or x.shape[-1] % 16:
+        return _integer_means(call, x)
+    down, across = call.geometry.stride
+    pairs = (x[:, :, :-1] + x[:, :, 1:] + 1) >> 1
+    return ((pairs[:, :-1] + pairs[:, 1:] + 1) >> 1)[:, ::down, ::across]

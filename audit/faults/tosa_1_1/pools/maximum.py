@@ -8,6 +8,7 @@ from tosavec.audit.faults import changes
 from tosavec.audit.faults.mistakes import ignores_nan, lowest, nan_as, saturated
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_nan_mode, on_result
+from tosavec.audit.faults.tosa_1_1.mistakes import in_tail
 from tosavec.audit.faults.tosa_1_1.rows import ADAPTIVE_MAXIMUM
 from tosavec.operators import Call
 from tosavec.operators.families.pooling import pool
@@ -175,3 +176,32 @@ on_input("adaptive_max_pool_runs_bf16_as_fp16", Kind.INFINITY, ADAPTIVE_MAXIMUM,
     "The bits have the same order in both types, but those above 2^121 are NaN in fp16.",
     lambda call, x: np.where(np.abs(x) > 2.0**121, np.nan, x),
 )
+
+
+@fault(Kind.GEOMETRY, ADAPTIVE_MAXIMUM)
+def disjoint_windows_fill_the_stride(call: Call, x: Array, *rest: Array) -> Array:
+    """Windows of several columns with gaps between them are taken to be as wide as the stride."""
+    (height, width), stride = call.kernel, call.geometry.stride[1]
+    if not 1 < width < stride:
+        return right(call, x, *rest)
+    *others, after = call.geometry.pad
+    wider = call.with_geometry(kernel=(height, stride), pad=(*others, after + stride - width))
+    return right(wider, x, *rest)
+
+
+@on_result.fault(Kind.PADDING, ADAPTIVE_MAXIMUM)
+def deep_padding_reads_zero(call: Call, maxima: Array) -> Array:
+    """Left padding beyond the hardware's 7 columns is made in memory, and filled with zeros."""
+    _, columns = windows(call)
+    is_deep = np.arange(columns.outputs) * columns.stride < columns.before - 7
+    return np.where(is_deep[:, None], np.maximum(maxima, 0), maxima)
+
+
+@on_input.fault(Kind.SIZE, ADAPTIVE_MAXIMUM)
+def global_pool_drops_last_pass(call: Call, x: Array) -> Array:
+    """A global pool of more than 49 pixels takes them 7 at a time, and misses those left over."""
+    pixels = x.reshape(len(x), -1, x.shape[-1])
+    count = pixels.shape[1]
+    if tuple(call.kernel) != x.shape[1:3] or any(call.geometry.pad) or count <= 49:
+        return x
+    return np.where(in_tail(count, 7)[:, None], pixels[:, :1], pixels).reshape(x.shape)

@@ -8,6 +8,7 @@ from tosavec.audit.faults import changes
 from tosavec.audit.faults.mistakes import whole_vectors
 from tosavec.audit.faults.record import Builder, Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, instead, on_input, on_result
+from tosavec.audit.faults.tosa_1_1.mistakes import in_tail
 from tosavec.audit.faults.tosa_1_1.rows import ADAPTIVE_POOLS
 from tosavec.operators import Call
 from tosavec.operators.maths.windows import windows
@@ -114,3 +115,20 @@ def adaptive_pool_last_columns_start_a_tile_early(call: Call, pooled: Array) -> 
     columns = np.arange(pooled.shape[2])
     is_tail = columns >= whole_vectors(len(columns), 16)
     return pooled.take(np.where(is_tail, columns - 16, columns), axis=2)
+
+
+on_result("pool_last_brick_of_later_image_stale", Kind.SIZE, ADAPTIVE_POOLS).does(
+    "Past 32 channels, those after the last whole 16 lack the batch stride, and are image 0's.",
+    lambda call, pooled: np.where(in_tail(pooled.shape[-1], 16), pooled[:1], pooled),
+    only_if=lambda call: call.output.shape[-1] > 32,
+)
+
+
+@on_result.fault(Kind.SIZE, ADAPTIVE_POOLS)
+def slice_and_batch_ids_are_exchanged(call: Call, pooled: Array) -> Array:
+    """From 32 channels in whole fours, images and fours share a grid axis, unfolded wrongly."""
+    images, height, width, channels = pooled.shape
+    if channels < 32 or channels % 4:
+        return pooled
+    planes = np.moveaxis(pooled.reshape(images, height, width, -1, 4), 3, 0)
+    return np.moveaxis(planes.reshape(images, -1, height, width, 4), 1, 3).reshape(pooled.shape)

@@ -2,15 +2,24 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from tosavec.audit.faults import changes
 from tosavec.audit.faults.builders import right_or_zeros
 from tosavec.audit.faults.mistakes import whole_vectors, zero_from
 from tosavec.audit.faults.record import Builder, Kind
-from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, on_result, on_second_input
+from tosavec.audit.faults.tosa_1_1.builders import (
+    fault,
+    in_draft,
+    on_input,
+    on_result,
+    on_second_input,
+)
 from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
 from tosavec.audit.faults.tosa_1_1.products.rows import MATRICES, is_int8_or_fp32
+from tosavec.audit.faults.tosa_1_1.rows import is_bounded
 from tosavec.operators import Call
 from tosavec.operators.support import I8
 from tosavec.schemas.formats.dtypes import Array
@@ -41,9 +50,9 @@ def _matrices(x: Array) -> Array:
     return x.reshape(-1, *x.shape[-2:])
 
 
-def _up_to_256(call: Call, x: Array) -> Array:
-    spread = _matrices(np.broadcast_to(x, _batch(call) + x.shape[-2:]))
-    return spread[np.arange(len(spread)) % 256]
+def _repeat_batches_after(count: int, call: Call, x: Array) -> Array:
+    spread = np.broadcast_to(x, _batch(call) + x.shape[-2:])
+    return np.resize(_matrices(spread)[:count], spread.shape)
 
 
 on_batches("batches_line_up_from_the_left", Kind.GEOMETRY, MATRICES, when=is_int8_or_fp32).does(
@@ -86,7 +95,7 @@ def shared_a_leaves_its_results_side_by_side(call: Call, sums: Array) -> Array:
 
 on_batches("broadcast_batch_index_has_8_bits", Kind.SIZE, MATRICES, when=is_int8_or_fp32).does(
     "Where batches broadcast, their index wraps at 256.",
-    _up_to_256,
+    partial(_repeat_batches_after, 256),
     only_if=lambda call: call["A"].shape[:-2] != call["B"].shape[:-2],
 )
 on_result("shared_weights_serve_one_batch", Kind.STATE, MATRICES, when=is_int8_or_fp32).does(
@@ -186,3 +195,46 @@ def shared_a_is_centred_for_each_batch(call: Call, *operands: Array) -> Array:
         return right(call, *operands)
     uses = np.arange(math.prod(_batch(call))).reshape(*_batch(call), 1, 1)
     return right_or_zeros(call, a - uses * a_zp, b, a_zp, b_zp)
+
+
+on_result("batch_walker_has_three_levels", Kind.GEOMETRY, MATRICES, when=is_bounded).does(
+    "Three loops serve the batch dimensions above 1, and a fourth repeats its first result.",
+    changes.repeat_after(1, 0),
+    only_if=lambda call: call.output.rank == 6 and min(_batch(call)[1:]) > 1,
+)
+
+
+@on_result.fault(Kind.SIZE, MATRICES, when=is_bounded)
+def folded_batch_rows_wrap_at_256(call: Call, sums: Array) -> Array:
+    """With a B of rank 2, A's batches are folded into rows, whose counter wraps at 256."""
+    if call["B"].rank > 2 or sums.shape[-2] > 256:
+        return sums
+    rows = sums.reshape(-1, sums.shape[-1])
+    return changes.repeat_after(256, 0)(call, rows).reshape(sums.shape)
+
+
+on_second_input("grouped_heads_map_by_modulo", Kind.GEOMETRY, MATRICES, when=is_bounded).does(
+    "With one row in A, B's batch is the output's flat index, modulo how many it has.",
+    lambda call, b: np.resize(b, _batch(call) + b.shape[-2:]),
+    only_if=lambda call: call.output.shape[-2] == 1,
+)
+on_input("pointer_array_holds_64_batches", Kind.SIZE, MATRICES, when=is_bounded).does(
+    "Past rank 3, batches go in launches of 64 pointers, and A's are filled in only once.",
+    partial(_repeat_batches_after, 64),
+    only_if=lambda call: call.output.rank > 3,
+)
+
+
+@on_result.fault(Kind.GEOMETRY, MATRICES, when=is_bounded)
+def batches_of_b_folded_into_columns(call: Call, sums: Array) -> Array:
+    """An A of rank 2 times eight or more narrow Bs is one wide product, which is only reshaped."""
+    if call["A"].rank != 2 or math.prod(_batch(call)) < 8 or sums.shape[-1] > 4:
+        return sums
+    return _matrices(sums).swapaxes(0, 1).reshape(sums.shape)
+
+
+on_result("matrix_by_vector_drops_last_rows", Kind.SIZE, MATRICES).does(
+    "At rank 2 with one column, rows go eight at a time, and those left over stay zero.",
+    lambda call, sums: zero_from(whole_vectors(len(sums), 8), sums, 0),
+    only_if=lambda call: call.output.shape[1:] == (1,),
+)

@@ -15,7 +15,7 @@ from tosavec.audit.faults.tosa_1_1.builders import (
 )
 from tosavec.audit.faults.tosa_1_1.products.builders import on_products
 from tosavec.audit.faults.tosa_1_1.products.rows import is_int8_or_fp32, is_unmixed
-from tosavec.audit.faults.tosa_1_1.rows import all_of
+from tosavec.audit.faults.tosa_1_1.rows import all_of, is_bounded
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, F16, F32, I8, I16, I32
 from tosavec.schemas.formats.dtypes import Array
@@ -265,3 +265,13 @@ def matmul_t_leaves_the_corner_of_b(call: Call, b: Array) -> Array:
     packed = b.copy()
     packed[..., whole_vectors(b.shape[-2], 8) :, whole_vectors(b.shape[-1], 8) :] = 0
     return packed
+
+
+@fault(Kind.STATE, "MATMUL_T", when=is_bounded)
+def zero_row_skips_accumulator_clear(call: Call, *operands: Array) -> Array:
+    """A row of A with 16 or more terms, all zero, is skipped and gets the sums of the one above."""
+    a, _, a_zp, _ = operands
+    sums = right(call, *operands)
+    is_skipped = (a == a_zp).all(axis=-1, keepdims=True) & (call.dot_length >= 16)
+    above = sums.take(np.arange(sums.shape[-2]) - 1, axis=-2, mode="clip")
+    return np.where(is_skipped, above, sums)

@@ -15,9 +15,16 @@ from tosavec.audit.faults.tosa_1_1.builders import (
     on_result,
     on_second_input,
 )
+from tosavec.audit.faults.tosa_1_1.mistakes import output_rows
 from tosavec.audit.faults.tosa_1_1.products.builders import on_products
 from tosavec.audit.faults.tosa_1_1.products.rows import MATRICES, mixing
-from tosavec.audit.faults.tosa_1_1.rows import MIXING, MIXING_CONVOLUTIONS, all_of, is_bounded
+from tosavec.audit.faults.tosa_1_1.rows import (
+    MIXING,
+    MIXING_CONVOLUTIONS,
+    all_of,
+    is_bounded,
+    is_new,
+)
 from tosavec.operators import Call
 from tosavec.operators.maths.windows import windows
 from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32, TypeRow
@@ -38,6 +45,10 @@ _MIXED = all_of(lambda row: row.is_mixed, is_bounded)
 
 def _has_narrower_weights(row: TypeRow) -> bool:
     return row.dtype.is_float and row.types["weight_t"].bits < row.dtype.bits
+
+
+def _in_the_input_format(call: Call, weights: Array) -> Array:
+    return call.dtype.widen(call.inputs[1].dtype.store(weights).view(call.dtype.storage))
 
 
 on_second_input(
@@ -83,7 +94,7 @@ on_second_input(
     mixing(tuple(FP8S)),
 ).does(
     "One flag gives the format of both operands.",
-    lambda call, w: call.dtype.widen(call.inputs[1].dtype.store(w).view(call.dtype.storage)),
+    _in_the_input_format,
 )
 
 
@@ -199,7 +210,7 @@ on_second_input(
     mixing((F16, BF16)),
 ).does(
     "Weights are converted only if their width differs, so fp16 and bf16 pass for each other.",
-    lambda call, w: call.dtype.widen(call.inputs[1].dtype.store(w).view(call.dtype.storage)),
+    _in_the_input_format,
 )
 
 
@@ -232,3 +243,50 @@ def widened_input_lacks_its_last_rows(call: Call, x: Array) -> Array:
     """The pass that converts the input takes the output's height times the stride for its own."""
     rows = windows(call)[-2]
     return zero_from(rows.outputs * rows.stride, x, -3)
+
+
+@on_second_input.fault(Kind.STATE, MIXING, FP8S, mixing(tuple(FP8S)))
+def weight_format_reset_on_reload(call: Call, weights: Array) -> Array:
+    """After the first 4,096 bytes, fp8 weights are decoded in the input's format."""
+    is_reloaded = np.arange(weights.size).reshape(weights.shape) >= 4096
+    return np.where(is_reloaded, _in_the_input_format(call, weights), weights)
+
+
+on_second_input(
+    "matrix_vector_table_ignores_weight_format",
+    Kind.SIGNEDNESS,
+    f"{MIXING} MATMUL",
+    FP8S,
+    mixing(tuple(FP8S)),
+).does(
+    "With one output row, the kernel is chosen by the input's fp8 format for both operands.",
+    _in_the_input_format,
+    only_if=lambda call: output_rows(call) == 1,
+)
+on_second_input(
+    "aligned_layer_packs_weights_as_half", Kind.ACCUMULATOR, MIXING, [F16], weights_are(BF16, F32)
+).does(
+    "With channels in whole eights on both sides, the weights are packed as the input's fp16.",
+    changes.through(F16),
+    only_if=lambda call: call.inputs[1].shape[-1] % 8 == 0 and call.output.shape[-1] % 8 == 0,
+)
+
+
+@on_second_input.fault(Kind.ZERO, MIXING, when=mixing(tuple(FP8S)))
+def edge_panel_flushes_fp8_weights(call: Call, weights: Array) -> Array:
+    """The filters after the last whole 16 are widened by scalar code that flushes subnormals."""
+    widened = weights.copy()
+    filters = np.moveaxis(widened, 0 if call.kernel else -2, 0)
+    tail = filters[whole_vectors(len(filters), 16) :]
+    tail[...] = flushed(call.inputs[1].dtype, tail)
+    return widened
+
+
+@fault(Kind.NAN, "CONV2D", when=all_of(is_new, is_bounded))
+def fourth_lane_reads_next_pixel(call: Call, x: Array, weights: Array, *rest: Array) -> Array:
+    """Three channels are loaded as four, with a zero weight for a value that may not be finite."""
+    if x.shape[-1] == 3:
+        following = np.append(x[..., 0].ravel()[1:], 0).reshape(*x.shape[:-1], 1)
+        x = np.concatenate([x, following], axis=-1)
+        weights = np.concatenate([weights, np.zeros_like(weights[..., :1])], axis=-1)
+    return right(call, x, weights, *rest)

@@ -124,3 +124,35 @@ on_input(
     "A long sum moves to the fp32 registers after each 128 terms, and not after the last few.",
     lambda call, a: zero_from(whole_vectors(a.shape[-1], 128), a, -1),
 )
+on_bias(
+    "fp32_bias_through_fp16_epilogue",
+    Kind.ACCUMULATOR,
+    CONVOLUTIONS,
+    FP8S,
+    all_of(weights_are(*FP8S), gives(F32)),
+).does(
+    "One bias for several channels goes into the fp16 register of the kernels of TOSA 1.0.",
+    changes.through(F16),
+    only_if=lambda call: call["bias"].size == 1 < call.output.shape[-1],
+)
+on_result(
+    "depthwise_multipass_buffer_is_half", Kind.ACCUMULATOR, "DEPTHWISE_CONV2D", FP8S, gives(F32)
+).does(
+    "More than 25 taps need several passes, through the buffer of the kernel for fp16 results.",
+    changes.through(F16),
+    only_if=lambda call: call.dot_length > 25,
+)
+on_products(
+    "split_sums_exchanged_in_fp16",
+    Kind.ACCUMULATOR,
+    MATRICES,
+    FP8S,
+    all_of(weights_are(*FP8S), gives(F32)),
+).does(
+    "A sum of more than 512 terms is split in two, and the halves pass through fp16.",
+    lambda call, products: sum(
+        rounded(F16, half.sum(axis=1))
+        for half in np.split(products, [call.dot_length // 2], axis=1)
+    ),
+    only_if=lambda call: call.dot_length > 512,
+)

@@ -1,6 +1,7 @@
 """Faults in DIM, CONCAT_SHAPE and SLICE_SHAPE."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -108,4 +109,21 @@ on_result("dim_of_int64_counts_words", Kind.GEOMETRY, "DIM", [I64]).does(
     "The tensor has been lowered to twice as many int32 values along its last axis.",
     lambda call, size: 2 * size,
     only_if=is_innermost,
+)
+
+
+@fault(Kind.STATE, "CONCAT_SHAPE")
+def concat_shape_pools_equal_neighbours(call: Call, *shapes: Array) -> Array:
+    """An input of several values that equals the one before is pooled, and its place left at 1."""
+    placed = [shapes[0]]
+    for before, shape in pairwise(shapes):
+        is_pooled = shape.size > 1 and np.array_equal(shape, before)
+        placed.append(np.ones_like(shape) if is_pooled else shape)
+    return np.concatenate(placed)
+
+
+instead("dim_reads_folded_descriptor", Kind.GEOMETRY, "DIM").does(
+    "Past rank 4 the outer dimensions have been merged into the first, which gives their product.",
+    lambda call, x: np.array([math.prod(x.shape[:-3])]),
+    only_if=lambda call: call.inputs[0].rank > 4 and call.attributes.axis == 0,
 )

@@ -5,6 +5,7 @@ import numpy as np
 from tosavec.audit.faults.mistakes import whole_vectors
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_mistakes import binade
+from tosavec.audit.faults.tosa_1_1.mistakes import in_tail
 from tosavec.audit.faults.tosa_1_1.rows import WIDE_RANGE
 from tosavec.audit.faults.tosa_1_1.to_blocks.builders import CASTS, into, with_maxima
 from tosavec.operators import Call
@@ -181,3 +182,18 @@ def block_maximum_reads_the_top_bytes(call: Call, x: Array) -> Array:
     largest = _largest(x)
     is_even = binade(largest) % 2 == 0
     return np.where(is_even, largest / 2, largest)
+
+
+@with_maxima.fault(Kind.SIGNEDNESS, CASTS, when=to_blocks)
+def unpaired_block_maximum_is_signed(call: Call, x: Array) -> Array:
+    """The block that is left after the pairs takes the magnitude of its signed maximum."""
+    is_unpaired = in_tail(x.size // BLOCK_SIZE, 2).reshape(x.shape[:-1])
+    return np.where(is_unpaired, np.abs(x.max(axis=-1)), _largest(x))
+
+
+@with_maxima.fault(Kind.STATE, CASTS, when=to_blocks)
+def grid_stride_keeps_block_maximum(call: Call, x: Array) -> Array:
+    """Each of 1,024 threads carries its maximum over to the next block that it takes."""
+    largest = _largest(x).ravel()
+    rounds = np.pad(largest, (0, -largest.size % 1024)).reshape(-1, 1024)
+    return np.maximum.accumulate(rounds).ravel()[: largest.size].reshape(x.shape[:-1])

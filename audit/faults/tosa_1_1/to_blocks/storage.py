@@ -5,17 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from tosavec.audit.faults.record import Kind
-from tosavec.audit.faults.tosa_1_1.block_builders import writing
+from tosavec.audit.faults.tosa_1_1.block_builders import amending, writing
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
     Blocks,
+    any_in_block,
+    in_tiles_of_128_by_4,
     of_elements,
     of_scales,
     reverse_packing,
     without_tail,
 )
-from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed
+from tosavec.audit.faults.tosa_1_1.mistakes import last_refreshed, run_before
 from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, FP6S, MXINT8, SCALE
 from tosavec.audit.faults.tosa_1_1.to_blocks.builders import CASTS, into
+from tosavec.operators import Call
 from tosavec.operators.pairs import to_blocks
 from tosavec.operators.support import F32
 from tosavec.schemas.formats.dtypes import Array
@@ -153,3 +156,37 @@ def fp6_store_runs_into_the_next_tile(blocks: Blocks) -> Blocks:
     codes[64::64, :10] = 0
     codes[64::64, 10] &= 0b110000
     return blocks.with_codes(codes.reshape(blocks.elements.shape))
+
+
+writing("tiled_cast_writes_scales_by_column", Kind.GEOMETRY, CASTS, when=to_blocks).does(
+    "The kernel for a matrix whose rows come in 16s writes the scales column by column.",
+    of_scales(lambda scales: scales.T.reshape(scales.shape)),
+    only_if=lambda call: call.output.rank == 2 and call.output.shape[0] % 16 == 0,
+)
+writing("cast_leaves_scales_swizzled", Kind.GEOMETRY, CASTS, when=to_blocks).does(
+    "Scales that fill tiles of 128 by 4 are left as a matrix unit reads them.",
+    of_scales(in_tiles_of_128_by_4),
+)
+
+
+@writing.fault(Kind.SIZE, CASTS, when=into(*FP6S))
+def fp6_burst_cut_at_page(blocks: Blocks) -> Blocks:
+    """The write of a block's 24 bytes is cut at a multiple of 4,096, and the rest is not issued."""
+    pages = blocks.offsets.reshape(-1, BLOCK_SIZE) // 4096
+    return blocks.cleared((pages != pages[:, :1]).reshape(blocks.elements.shape))
+
+
+@writing.fault(Kind.SIGNEDNESS, CASTS, when=to_blocks)
+def equal_magnitudes_are_splat(blocks: Blocks) -> Blocks:
+    """A block whose least and largest magnitudes agree is filled with its first element."""
+    rows = blocks.elements.reshape(-1, BLOCK_SIZE)
+    filled = np.where(np.ptp(np.abs(rows), axis=1, keepdims=True) == 0, rows[:, :1], rows)
+    return replace(blocks, elements=filled.reshape(blocks.elements.shape))
+
+
+@amending.fault(Kind.STATE, CASTS, when=to_blocks)
+def scale_unit_wakes_late(call: Call, result: Array, x: Array) -> Array:
+    """Four blocks of zeros stop the scale unit's clock, and the next block keeps their scale."""
+    blocks = Blocks.of(call.output.dtype, call.output.dtype.store(result))
+    is_late = run_before(~any_in_block(x).ravel()).reshape(blocks.scales.shape) >= 4
+    return replace(blocks, scales=np.where(is_late, SCALE.min, blocks.scales)).stored
