@@ -13,8 +13,8 @@ from tosavec.schemas.errors import BadInput
 from tosavec.schemas.files import write_file
 from tosavec.schemas.formats.npy import write_tensor
 from tosavec.schemas.graph.file import encode_graph, read_graph
-from tosavec.schemas.jsonfile import read_record, to_json
-from tosavec.schemas.suite.testcase import RECIPE_FILE, Recipe, Test
+from tosavec.schemas.jsonfile import read_record
+from tosavec.schemas.suite.testcase import RECIPE_FILE, Recipe, Test, as_stored
 
 LAZY_GRAPH_FILE = "lazy.tosa"
 
@@ -36,7 +36,7 @@ def write_data(test: Test, complete: Test, folder: Path) -> None:
     for name, file in zip(descriptor.ifm_name, descriptor.ifm_file, strict=True):
         if name in complete.inputs:
             write_tensor(folder / file, after[name].dtype, complete.inputs[name])
-    write_file(folder / RECIPE_FILE, to_json(complete.recipe))
+    write_file(folder / RECIPE_FILE, as_stored(complete.recipe, complete))
 
 
 def completed(test: Test, folder: Path) -> Test:

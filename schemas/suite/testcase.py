@@ -194,6 +194,12 @@ def _checksum(graph: bytes, test: Test, records: bytes = b"") -> int:
     return zlib.crc32(records + TOOL_VERSION.encode(), checksum) if records else checksum
 
 
+def as_stored(record: object, test: Test) -> bytes:
+    """The draft's bundles have long lists, so its records are compact. 1.0's are as released."""
+    text = to_json(record)
+    return with_a_line_a_key(text) if test.graph.spec.has(TOSA_1_1) else text
+
+
 def write_test(test: Test, folder: Path) -> int:
     """Returns its `stored_checksum`.
 
@@ -201,9 +207,7 @@ def write_test(test: Test, folder: Path) -> int:
     """
     folder.mkdir(parents=True, exist_ok=True)
     graph = encode_graph(test.graph)
-    descriptor, recipe = to_json(test.descriptor), to_json(test.recipe)
-    if test.graph.spec.has(TOSA_1_1):  # its bundles have long lists; 1.0's bytes stay as released
-        descriptor = with_a_line_a_key(descriptor)
+    descriptor, recipe = as_stored(test.descriptor, test), as_stored(test.recipe, test)
     write_file(folder / test.descriptor.tosa_file, graph)
     for name, file in zip(test.descriptor.ifm_name, test.descriptor.ifm_file, strict=True):
         if name in test.inputs:
