@@ -279,7 +279,8 @@ def nan_blocks(f: Filling) -> list[Array]:
     x, weight, *biases = f.make("non_finite")
     is_kept = f.draw.integers(x.shape, 1, max(1, f.call.dot_length // 6)) == 1
     rows = x.reshape(-1, x.shape[-1])  # in odd and even rows, so that no stride misses them all
-    rows[20:50:9, 1], rows[60:90:9, _CHANNEL_OF_INFINITY] = np.nan, np.inf
+    last = rows.shape[1] - 1
+    rows[20:50:9, min(1, last)], rows[60:90:9, min(_CHANNEL_OF_INFINITY, last)] = np.nan, np.inf
     if len(rows) < _FEW_ROWS:  # most sums should stay finite
         spared = rows[: max(1, len(rows) - 1)]
         spared[~np.isfinite(spared)] = 1

@@ -89,6 +89,14 @@ def test_a_sum_in_fp64_passes_and_its_negative_fails(made, data):
     assert grade(test, [-sums]).failures
 
 
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize("data", ["nan_blocks", "special_rows"])
+def test_a_plain_product_of_few_channels_gets_its_nan_too(made, data, channels):
+    more = {"output_dtype": ["fp32"], "type_rows": ["unmixed"], "arguments": {"w": [3]}}
+    test, *_ = made("matmul_t", "fp32", data, [1, 99, channels], **more)
+    assert np.isnan(operands(test)[0]).any()
+
+
 def test_one_scale_gives_a_tensor_one_scale_and_many_elements(made):
     (stored,) = made("reverse", BLOCKS, "one_scale", [4, 64])[0].inputs.values()
     assert len(np.unique(stored["scale"].view(np.uint8))) == 1
