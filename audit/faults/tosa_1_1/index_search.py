@@ -291,3 +291,20 @@ def second_core_wins_ties(call: Call, x: Array) -> Array:
     length = x.shape[axis]
     start = length // 2 if length > 1024 else 0
     return (right(call, np.roll(x, -start, axis)) + start) % length
+
+
+@fault(Kind.STATE, "ARGMAX ARGMIN", when=is_new)
+def split_search_ties_go_by_lane(call: Call, x: Array) -> Array:
+    """An axis of whole 128s is split over 128 lanes, and a tie goes to the lowest lane."""
+    axis = call.attributes.axis
+    if x.shape[axis] % 128:
+        return right(call, x)
+    order = np.arange(x.shape[axis]).reshape(-1, 128).T.ravel()
+    return order[right(call, x.take(order, axis))]
+
+
+instead("search_rotation_is_not_undone", Kind.GEOMETRY, "ARGMAX ARGMIN", when=is_new).does(
+    "Past rank 4 the axis is swapped with the last, and the result is only reshaped.",
+    argmin_exchanges_its_axis_with_the_last,
+    only_if=lambda call: call.inputs[0].rank > 4,
+)

@@ -132,3 +132,14 @@ def fp4_splat_fills_only_the_low_nibbles(call: Call) -> Array:
     if is_splat(elements):
         elements.flat[1::2] = 0
     return result
+
+
+@fault(Kind.STATE, "CONST", when=lambda row: row.dtype.element is FP4)
+def equal_bytes_make_an_fp4_splat(call: Call) -> Array:
+    """A constant whose bytes are all equal is read as a splat of its first nibble."""
+    result = np.array(right(call))
+    elements = result["element"] if call.has_blocks else result
+    codes = elements.ravel().view(np.uint8)
+    if codes.size % 2 == 0 and is_splat(codes[::2]) and is_splat(codes[1::2]):
+        elements[...] = elements.flat[0]
+    return result

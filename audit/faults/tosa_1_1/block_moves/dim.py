@@ -41,3 +41,18 @@ on_result("dim_reports_padded_panel_rows", Kind.SIZE, "DIM", when=has_blocks).do
     lambda call, size: np.where(size > 128, size + -size % 128, size),
     only_if=lambda call: call.attributes.axis == call.inputs[0].rank - 2,
 )
+on_result(
+    "packed_dim_of_vector_counts_bytes",
+    Kind.GEOMETRY,
+    "DIM",
+    when=lambda row: row.dtype.element in (FP4, *FP6S),
+).does(
+    "The length of a packed tensor of rank 1 is the size of its elements in bytes.",
+    lambda call, size: call.dtype.element.packed_size(size),
+    only_if=lambda call: call.inputs[0].rank == 1,
+)
+on_result("rank_one_dim_counts_blocks", Kind.GEOMETRY, "DIM", when=scaled("in_t")).does(
+    "A vector of several blocks is expanded to [blocks, 32] before DIM is folded.",
+    lambda call, size: size // BLOCK_SIZE,
+    only_if=lambda call: call.inputs[0].rank == 1 and call.inputs[0].size > BLOCK_SIZE,
+)

@@ -244,3 +244,21 @@ def gather_run_judged_by_its_ends(call: Call, scales: Array, indices: Array, *re
     is_run = groups[..., 3:] - groups[..., :1] == 3
     runs = np.where(is_run, groups[..., :1] + np.arange(4), groups).reshape(len(indices), whole)
     return right(call, scales, np.concatenate([runs, indices[:, whole:]], axis=1), *rest)
+
+
+on_scales("row_gather_scales_in_whole_pages", Kind.GEOMETRY, ROW_GATHERS, when=has_blocks).does(
+    "If row_count is 4 or more and divides K, scales are fetched from the start of a page.",
+    lambda call, x, indices, count: right(call, x, indices // count * count, count),
+    only_where=lambda call, x, indices, count: count[0] >= 4 and x.shape[1] % count[0] == 0,
+)
+on_scales("sorted_indices_keep_scales", Kind.STATE, GATHERS, when=has_blocks).does(
+    "Sorted indices that give K rows leave the scales as they are, though some may repeat.",
+    lambda call, x, *_: x,
+    only_if=lambda call: call.inputs[0].shape == call.output.shape,
+    only_where=lambda call, x, indices, *_: (np.diff(indices) >= 0).all(),
+)
+on_scales("whole_table_repeats_scale_rows", Kind.GEOMETRY, ROW_GATHERS, when=has_blocks).does(
+    "With a row_count of K it becomes a broadcast, which repeats each row of scales in place.",
+    lambda call, x, indices, count: x.repeat(indices.shape[1], axis=1),
+    only_where=lambda call, x, indices, count: count[0] == x.shape[1],
+)

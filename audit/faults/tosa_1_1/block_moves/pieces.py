@@ -236,3 +236,20 @@ def concat_strobe_covers_neighbour_scale(call: Call, scales: Array, *inputs: Arr
             written[..., start - 1] = 0
         start += count
     return written
+
+
+on_scales("equal_ends_give_uniform_offsets", Kind.GEOMETRY, "CONCAT").does(
+    "If the first and last inputs have one length, all the scales are placed as if each had it.",
+    concat_spaces_the_scales_evenly,
+    only_if=lambda call: call.inputs[0].shape == call.inputs[-1].shape,
+)
+on_scales("unit_batch_appends_scales", Kind.GEOMETRY, "CONCAT").does(
+    "If the first axis is 1, the scales follow each other in memory, whatever the other axes.",
+    lambda call, *scales: np.concatenate(scales, axis=None),
+    only_if=lambda call: call.inputs[0].shape[0] == 1,
+)
+on_scales("whole_rows_make_scales_contiguous", Kind.GEOMETRY, "SLICE").does(
+    "A slice that keeps the last two axes whole copies its scales as one contiguous run.",
+    sliced_scales_have_the_output_strides,
+    only_if=lambda call: call.inputs[0].shape[-2:] == call.output.shape[-2:],
+)

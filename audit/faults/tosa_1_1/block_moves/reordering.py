@@ -162,3 +162,18 @@ on_scales("negative_scale_stride_has_nine_bits", Kind.SIZE, "REVERSE").does(
     lambda call, scales: scales,
     only_if=lambda call: strides_of(call.output.parts[1].shape)[call.attributes.axis] > 256,
 )
+on_scales("flatten_keeps_planar_scales", Kind.GEOMETRY, RESHAPES, when=has_blocks).does(
+    "Rank 4 keeps its scales in NCHW order, which a reshape to rank 2 does not undo.",
+    lambda call, x, _: np.moveaxis(x, -1, 1),
+    only_if=lambda call: (call.inputs[0].rank, call.output.rank) == (4, 2),
+)
+
+
+@on_scales.fault(Kind.GEOMETRY, RESHAPES, when=has_blocks)
+def exchanged_sizes_transpose_scales(call: Call, x: Array, shape: Array) -> Array:
+    """A reshape that exchanges two neighbouring outer sizes moves the scales as a transpose."""
+    for axis in range(x.ndim - 2):
+        moved = x.swapaxes(axis, axis + 1)
+        if moved.shape == call.output.parts[1].shape != x.shape:
+            return moved
+    return x

@@ -209,3 +209,22 @@ writing("resize_stripe_starts_with_old_scales", Kind.SIZE, "RESIZE").does(
     "The first row of each later stripe of 64 output rows keeps the scales of the row above.",
     scales_from(lambda row: np.where(row % 64 == 0, row - 1, row).clip(min=0), axis=1),
 )
+
+
+@on_scales.fault(Kind.ROUNDING, "RESIZE")
+def resize_scale_ties_go_to_even(call: Call, scales: Array, *_: Array) -> Array:
+    """Where an axis shrinks, the scales' sampler rounds a tie to even, and the elements' up."""
+    for axis, sampling in enumerate(samplings(call), 1):
+        before, _after, rest = sampling.neighbours()
+        stays = (2 * rest == sampling.n) & (before % 2 == 0) & (sampling.d > sampling.n)
+        scales = scales.take(np.where(stays, before, sampling.nearest()), axis)
+    return scales
+
+
+@on_scales.fault(Kind.GEOMETRY, "RESIZE")
+def square_resize_shares_scale_indices(call: Call, scales: Array, *_: Array) -> Array:
+    """From a square to a square, the rows' indices serve the columns of the scales too."""
+    rows, columns = samplings(call)
+    if (rows.size, rows.outputs) == (columns.size, columns.outputs):
+        columns = rows
+    return scales.take(rows.nearest(), 1).take(columns.nearest(), 2)

@@ -1,5 +1,6 @@
 """Faults in how a product decodes and converts its operands' elements."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -33,7 +34,15 @@ from tosavec.audit.faults.tosa_1_1.block_products.rows import (
     scaled_weights,
 )
 from tosavec.audit.faults.tosa_1_1.mistakes import in_tail, output_rows
-from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP4, FP6S, MXINT8, all_of, scaled
+from tosavec.audit.faults.tosa_1_1.rows import (
+    FLOAT_ELEMENTS,
+    FP4,
+    FP6S,
+    MIXING,
+    MXINT8,
+    all_of,
+    scaled,
+)
 from tosavec.operators import Call
 from tosavec.operators.pairs import from_blocks, joined_types
 from tosavec.operators.support import BF16, E4M3, E5M2, F16, F32, TypeRow
@@ -342,4 +351,31 @@ on_input(
     "With whole tiles of 16 by 16 outputs, the input's elements times scales are held in fp16.",
     changes.through(F16),
     only_if=lambda call: output_rows(call) % 16 == 0 and call.output.shape[-1] % 16 == 0,
+)
+
+
+@on_weight_elements.fault(
+    Kind.ZERO,
+    "MATMUL_T CONV2D",
+    when=all_of(
+        scaled_weights(FP4, *FP6S),
+        lambda row: row.dtype.element is not row.types["weight_t"].element,
+    ),
+)
+def widened_subnormal_weight_gains_hidden_bit(call: Call, elements: Array) -> Array:
+    """Weights of 4 or 6 bits that are widened for another type get a leading 1 if subnormal."""
+    least = call.inputs[1].dtype.element.normal_min
+    return np.where(np.abs(elements) < least, (elements + np.sign(elements) * least) / 2, elements)
+
+
+on_input(
+    "large_input_quantised_on_the_fly",
+    Kind.ACCUMULATOR,
+    MIXING,
+    FLOATS,
+    all_of(scaled_weights(), gives(F32)),
+).does(
+    "From 256 rows or pixels, a plain input is quantized to the weights' type for speed.",
+    lambda call, x: rounded(call.inputs[1].dtype, x),
+    only_if=lambda call: math.prod(call.inputs[0].shape[:-1]) >= 256,
 )

@@ -7,6 +7,7 @@ import numpy as np
 from tosavec.audit.faults.mistakes import is_splat, nan_as
 from tosavec.audit.faults.record import Builder, Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import (
+    fault,
     on_weight_blocks,
     on_weight_elements,
     on_weight_scales,
@@ -14,12 +15,15 @@ from tosavec.audit.faults.tosa_1_1.block_builders import (
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
     Blocks,
     Mistake,
+    any_in_block,
     blocks_of,
     in_tiles_of_128_by_4,
     of_scales,
+    reverse_packing,
     scales_from,
 )
 from tosavec.audit.faults.tosa_1_1.block_products.rows import (
+    CONV2DS,
     MATRICES,
     PRODUCTS,
     both_scaled,
@@ -28,7 +32,7 @@ from tosavec.audit.faults.tosa_1_1.block_products.rows import (
 )
 from tosavec.audit.faults.tosa_1_1.builders import in_blocks
 from tosavec.audit.faults.tosa_1_1.mistakes import in_tail, last_refreshed, run_before
-from tosavec.audit.faults.tosa_1_1.rows import FP6S, MXINT8, all_of
+from tosavec.audit.faults.tosa_1_1.rows import FP4, FP6S, MIXING, MXINT8, all_of
 from tosavec.operators import Call
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.table import BLOCK_SIZE
@@ -130,3 +134,29 @@ def packer_merges_rows_with_equal_elements(filters: Blocks) -> Blocks:
     """A filter with the elements of the one before it shares that packed row, scales and all."""
     is_new = np.append(True, (filters.elements[1:] != filters.elements[:-1]).any(axis=1))
     return replace(filters, scales=filters.scales[last_refreshed(is_new)])
+
+
+@on_weight_blocks.fault(Kind.SIZE, f"{MATRICES} {CONV2DS}", when=scaled_weights(*FP6S))
+def fp6_weight_across_page_loses_top_bits(blocks: Blocks) -> Blocks:
+    """A weight that straddles two pages of 4,096 bytes loses its bits in the second."""
+    page_bits = 8 * 4096
+    first_bits = 6 * np.arange(blocks.elements.size).reshape(blocks.elements.shape)
+    kept = np.minimum(page_bits - first_bits % page_bits, 6)
+    return blocks.with_codes(blocks.codes & (1 << kept) - 1)
+
+
+@fault(Kind.NAN, PRODUCTS, when=scaled_weights())
+def pruned_weight_blocks_hide_nan(call: Call, x: Array, weights: Array, *rest: Array) -> Array:
+    """Blocks of channels whose weights are all zero are pruned, with any NaN in their inputs."""
+    is_used = any_in_block(weights.reshape(-1, weights.shape[-1]).any(axis=0))
+    return right(call, np.where(is_used.repeat(BLOCK_SIZE), x, 0), weights, *rest)
+
+
+@on_weight_blocks.fault(
+    Kind.GEOMETRY, MIXING, when=all_of(scaled_weights(FP4, *FP6S), lambda row: row.is_mixed)
+)
+def odd_block_unpacked_backwards(blocks: Blocks) -> Blocks:
+    """Mixed factors unpack weights 64 at a time, and an odd last block with the high bits first."""
+    is_unpaired = in_tail(blocks.elements.shape[-1], 2 * BLOCK_SIZE)
+    backwards = reverse_packing(blocks).elements
+    return replace(blocks, elements=np.where(is_unpaired, backwards, blocks.elements))

@@ -28,6 +28,7 @@ from tosavec.audit.faults.tosa_1_1.block_mistakes import (
     wide_parts,
 )
 from tosavec.audit.faults.tosa_1_1.block_products.rows import (
+    CONV2DS,
     MATRICES,
     PRODUCTS,
     both_scaled,
@@ -303,3 +304,31 @@ def scale_ram_not_refilled_for_tall_a(call: Call, scales: Array) -> Array:
     places = np.arange(scales.size).reshape(scales.shape)
     is_stale = places // 256 != places[..., :1] // 256
     return scales.take(np.where(is_stale, places - 256, places))
+
+
+@on_weight_scales.fault(Kind.STATE, f"{MATRICES} {CONV2DS}", when=scaled_weights())
+def scale_bank_swaps_a_block_late(call: Call, scales: Array) -> Array:
+    """After 48 output channels, each one's first block has the scale from the tile before."""
+    filters = scales.reshape(*scales.shape[: _filter_axis(call) + 1], -1)
+    stale = filters.copy()
+    stale[..., 48:, 0] = filters[..., :-48, 0]
+    return stale.reshape(scales.shape)
+
+
+on_weight_blocks(
+    "halved_scale_of_doubled_table_underflows",
+    Kind.ZERO,
+    MATRICES,
+    when=all_of(scaled_weights(FP4), gives(BF16, F32)),
+).does(
+    "An integer table doubles fp4, so the scale's byte is lowered by one: 2^-126 becomes zero.",
+    scale_read_as(2 * SCALE.min, 0),
+)
+
+
+@on_weight_scales.fault(Kind.STATE, MATRICES, when=scaled_weights())
+def identity_elements_fold_the_product(call: Call, scales: Array) -> Array:
+    """A B whose elements are the identity matrix is folded away, whatever its scales."""
+    elements = blocks_of(call["B"]).elements
+    width, depth = elements.shape[-2:]
+    return np.ones_like(scales) if width == depth and np.all(elements == np.eye(width)) else scales

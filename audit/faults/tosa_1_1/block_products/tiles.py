@@ -1,5 +1,7 @@
 """Faults in how a product of blocks is cut into tiles and parts, and in what those leave over."""
 
+import math
+
 import numpy as np
 
 from tosavec.audit.faults.mistakes import nan_as, whole_vectors, zero_from
@@ -93,3 +95,42 @@ def corner_workgroup_is_not_launched(call: Call, sums: Array) -> Array:
     """The edges of a grid of 64 by 64 tiles are launched apart, and neither has the corner."""
     height, width = sums.shape[-2:]
     return np.where(in_tail(height, 64)[:, None] & in_tail(width, 64), 0, sums)
+
+
+on_input_blocks(
+    "scale_ram_holds_96_blocks",
+    Kind.SIZE,
+    MATRICES,
+    when=all_of(scaled_input(), bounds_sums_of(3104)),
+).does(
+    "A row's scales go to a RAM of 96 entries, whose read address stops at the last one.",
+    scales_from(lambda block: block.clip(max=95)),
+)
+on_input_blocks(
+    "split_k_leaves_scale_pointer",
+    Kind.SIZE,
+    MATRICES,
+    when=all_of(scaled_input(), bounds_sums_of(1024)),
+).does(
+    "From a depth of 1,024 the sum is split in two, and the second half reads A's first scales.",
+    scales_from(lambda block: block % math.ceil(len(block) / 2)),
+    only_if=lambda call: call.dot_length >= 1024,
+)
+on_input_blocks(
+    "three_scales_load_as_two",
+    Kind.SIZE,
+    PRODUCTS,
+    when=all_of(scaled_input(), bounds_sums_of(224)),
+).does(
+    "After words of four scales, a remainder of three is loaded as two, and the last is stale.",
+    scales_from(lambda block: np.append(block[:-1], block[-5])),
+    only_if=lambda call: in_tail(call.inputs[0].shape[-1] // BLOCK_SIZE, 4).sum() == 3,
+)
+
+
+@on_input_scales.fault(Kind.SIZE, MATRICES, when=scaled_input())
+def row_tiles_forget_scale_batch(call: Call, scales: Array) -> Array:
+    """After A's first tile of 32 rows, the view of its scales loses the batch's offset."""
+    matrices = scales.reshape(-1, *scales.shape[-2:]).copy()
+    matrices[1:, 32:] = matrices[0, 32:]
+    return matrices.reshape(scales.shape)

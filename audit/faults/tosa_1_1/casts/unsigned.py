@@ -3,9 +3,9 @@
 import numpy as np
 
 from tosavec.audit.faults.builders import on_attribute
-from tosavec.audit.faults.mistakes import through_fp32, whole_vectors, with_guard_bits
+from tosavec.audit.faults.mistakes import is_splat, through_fp32, whole_vectors, with_guard_bits
 from tosavec.audit.faults.record import Kind
-from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, instead, on_result
+from tosavec.audit.faults.tosa_1_1.builders import fault, in_draft, instead, on_input, on_result
 from tosavec.audit.faults.tosa_1_1.rows import all_of
 from tosavec.operators import Call
 from tosavec.operators.support import BF16, F16, F32, I8, I16, I32, I64
@@ -157,4 +157,23 @@ on_unsigned(
     "A tensor of one value goes through the scalar register, which always extends the sign.",
     lambda call, flag: False,
     only_if=lambda call: call.output.size == 1,
+)
+on_unsigned(
+    "unsigned_cast_folded_splat_is_signed", Kind.SIGNEDNESS, "CAST", INTS, _KEEPS_THE_TOP_BIT
+).does(
+    "The folder for a splat of several values does not read the attribute.",
+    lambda call, flag: False,
+    only_where=lambda call, x: x.size > 1 and is_splat(x),
+)
+on_unsigned("collapsed_cast_loses_unsigned", Kind.SIGNEDNESS, "CAST", [I32], gives(I64)).does(
+    "The pass that collapses ranks above 4 rebuilds the cast without the attribute.",
+    lambda call, flag: False,
+    only_if=lambda call: call.output.rank > 4,
+)
+on_input(
+    "unsigned_cast_high_rank_mask_too_short", Kind.SIGNEDNESS, "CAST", [I8], gives(I32, F32)
+).does(
+    "Past rank 4, the generic kernel reads unsigned bytes through a mask of 7 bits.",
+    lambda call, x: x & 0x7F,
+    only_if=lambda call: _is_unsigned(call) and call.output.rank > 4,
 )

@@ -6,6 +6,7 @@ from tosavec.audit.faults import changes
 from tosavec.audit.faults.mistakes import nan_as, only_first, whole_vectors
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import fault, on_input, on_result
+from tosavec.audit.faults.tosa_1_1.block_mistakes import blocks_of
 from tosavec.audit.faults.tosa_1_1.from_blocks.rows import CASTS, out_of
 from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, MXINT8, WIDE_RANGE, all_of, scaled
 from tosavec.operators import Call
@@ -14,7 +15,7 @@ from tosavec.operators.support import E4M3, F16, TypeRow
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.table import BLOCK_SIZE
 from tosavec.verify.variants.groups import FLOATS, FP8S, WITH_INFINITY
-from tosavec.verify.variants.record import gives, rounded
+from tosavec.verify.variants.record import flushed, gives, rounded
 
 
 def _may_round(row: TypeRow) -> bool:
@@ -109,3 +110,19 @@ on_result(
     "An overflow sets the exponent to all ones and clears the fraction, which here means 256.",
     lambda call, x: np.where(np.isinf(E4M3.round(x)), np.copysign(256, x), x),
 )
+
+
+@on_result.fault(Kind.ACCUMULATOR, CASTS, when=out_of(outputs=WIDE_RANGE))
+def half_path_guard_ignores_elements(call: Call, x: Array) -> Array:
+    """If every scale is a normal fp16, products are formed in fp16, and may leave its range."""
+    scales = blocks_of(call.inputs[0]).scales
+    fits = ((scales >= F16.normal_min) & (scales <= F16.max)).all()
+    return flushed(F16, rounded(F16, x)) if fits else x
+
+
+@on_result.fault(Kind.SIZE, CASTS, when=from_blocks)
+def sparse_block_test_misses_last_word(call: Call, x: Array) -> Array:
+    """The test for an empty block stops a word early, so values in its last four places vanish."""
+    blocks = x.reshape(-1, BLOCK_SIZE)
+    is_empty = ~blocks[:, :-4].any(axis=1, keepdims=True)
+    return np.where(is_empty & (blocks != 0), 0, blocks).reshape(x.shape)

@@ -13,6 +13,7 @@ from tosavec.audit.faults.tosa_1_1.block_builders import fault, on_input_blocks,
 from tosavec.audit.faults.tosa_1_1.block_mistakes import (
     Blocks,
     blocks_of,
+    in_tiles_of_128_by_4,
     of_scales,
     read_as_padded,
     scale_read_as,
@@ -275,3 +276,32 @@ on_input_scales(
     "After the last whole eight, a scale is shifted into an fp32 exponent, where 255 is infinity.",
     lambda call, x: np.where(in_tail(x.size, 8).reshape(x.shape), nan_as(np.inf, x), x),
 )
+on_input_blocks("unit_scale_path_tests_first_row", Kind.STATE, CASTS, when=from_blocks).does(
+    "No block is multiplied if the scales of the first row are all 1.",
+    of_scales(lambda x: np.ones_like(x) if (x.flat[: x.shape[-1]] == 1).all() else x),
+)
+
+
+@on_input_scales.fault(Kind.GEOMETRY, CASTS, when=from_blocks)
+def aligned_scales_read_swizzled(call: Call, scales: Array) -> Array:
+    """Scales that fill tiles of 128 by 4 are taken to lie as a matrix unit reads them."""
+    stored_order = in_tiles_of_128_by_4(np.arange(scales.size).reshape(scales.shape))
+    return scales.take(stored_order.argsort(axis=None)).reshape(scales.shape)
+
+
+on_input_blocks("zero_rows_fold_past_nan_scales", Kind.NAN, CASTS, when=from_blocks).does(
+    "A row of several blocks whose elements are all zero is folded to zeros, NaN scale or not.",
+    lambda blocks: replace(
+        blocks, scales=np.where(blocks.elements.any(axis=-1, keepdims=True), blocks.scales, 1)
+    ),
+    only_if=lambda call: call.output.shape[-1] > BLOCK_SIZE,
+)
+
+
+@fault(Kind.GEOMETRY, CASTS, when=from_blocks)
+def broadcast_axis_is_found_by_size(call: Call, x: Array) -> Array:
+    """The scales' axis is matched by its size, so in a row of 32 blocks they run along each."""
+    if x.shape[-1] != BLOCK_SIZE**2:
+        return x
+    elements, scales = wide_parts(call.inputs[0])
+    return elements * np.tile(scales, BLOCK_SIZE)

@@ -7,7 +7,7 @@ from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_result, on_second_input
 from tosavec.audit.faults.tosa_1_1.rows import GATHERS, has_wide_indices
 from tosavec.operators import Call
-from tosavec.operators.support import BOOL
+from tosavec.operators.support import BOOL, I16
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.verify.variants.record import right
 
@@ -64,4 +64,14 @@ instead("wide_bool_rows_are_merged_by_or", Kind.STATE, "SCATTER", [BOOL]).does(
     "Rows of whole 32-bit masks are written by an atomic OR, which cannot clear a value.",
     lambda call, values, *rest: values | right(call, values, *rest),
     only_if=lambda call: call.output.shape[2] % 32 == 0,
+)
+on_second_input(
+    "gather_wide_indices_narrowed_to_int16",
+    Kind.SIGNEDNESS,
+    "GATHER ROW_GATHER",
+    when=has_wide_indices,
+).does(
+    "int64 indices shrink to 16 bits if K is at most 65,536, and are clamped as signed.",
+    lambda call, indices: np.where(indices > I16.max, 0, indices),
+    only_if=lambda call: call.inputs[0].shape[1] <= 1 << 16,
 )

@@ -217,3 +217,13 @@ on_input("byte_table_lookup_covers_64_rows", Kind.SIZE, ROW_GATHERS, [BOOL, I8, 
     lambda call, values: zero_from(64, values, 1),
     only_if=lambda call: call.inputs[0].shape[1] <= 256 and call.inputs[0].shape[2] == 1,
 )
+on_rows("scalar_rows_are_gathered_by_offset", Kind.GEOMETRY, ROW_GATHERS).does(
+    "With one channel and whole vectors of eight indices, the first rows of all come first.",
+    lambda index, count: (index + np.arange(count)).swapaxes(1, 2),
+    only_if=lambda call: call.inputs[0].shape[2] == 1 and call["indices"].shape[1] % 8 == 0,
+)
+on_rows("divisible_table_is_reshaped", Kind.GEOMETRY, ROW_GATHERS).does(
+    "If a row_count above 4 divides K, it gathers whole groups of rows, at index / row_count.",
+    lambda index, count: index // count * count + np.arange(count),
+    only_where=lambda call, x, indices, count: count[0] > 4 and x.shape[1] % count[0] == 0,
+)

@@ -259,3 +259,9 @@ instead("int64_division_drops_the_high_remainder", Kind.ACCUMULATOR, "INTDIV", W
     ),
     only_where=lambda call, a, b: (b > -(1 << 16)) & (b < 1 << 16) & (a != I64.min),
 )
+instead("int64_add_small_immediate_drops_carry", Kind.ACCUMULATOR, "ADD", WIDE).does(
+    "A single addend of 0 to 65,535 is an immediate, which is added to the low word alone.",
+    lambda call, a, b: spliced(a, a + b),
+    only_if=lambda call: call.inputs[1].size == 1,
+    only_where=lambda call, a, b: b >> 16 == 0,
+)

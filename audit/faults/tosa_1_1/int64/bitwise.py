@@ -191,3 +191,8 @@ instead("uniform_shift_by_32_is_a_shuffle", Kind.SIGNEDNESS, "ARITHMETIC_RIGHT_S
     only_if=lambda call: call.inputs[1].size == 1 and call.output.size >= 8,
     only_where=lambda call, a, b: b == 32,
 )
+instead("shifted_one_is_an_int", Kind.SIGNEDNESS, "LOGICAL_LEFT_SHIFT", WIDE).does(
+    "A splat of 1 that is shifted left becomes a single bit, which is set in an int32.",
+    lambda call, a, b: I32.held(a << b % 32),
+    only_where=lambda call, a, b: np.all(a == 1),
+)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tosavec.audit.faults import changes
-from tosavec.audit.faults.mistakes import by_direction, whole_vectors
+from tosavec.audit.faults.mistakes import by_direction, is_splat, whole_vectors
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_inputs
 from tosavec.audit.faults.tosa_1_1.int64.words import LOW, WIDE, by_words, signed_low, via_fp64
@@ -83,4 +83,14 @@ instead("int64_greater_equal_lowers_its_bound", Kind.SIGNEDNESS, "GREATER_EQUAL"
 instead("int64_minimum_is_a_negated_maximum", Kind.SIGNEDNESS, "MINIMUM", WIDE).does(
     "Both operands are negated, and the lowest value stays the lowest.",
     lambda call, a, b: -np.maximum(-a, -b),
+)
+instead("int32_limit_is_neutral", Kind.INFINITY, "MAXIMUM MINIMUM", WIDE).does(
+    "A splat of int32's limit is folded away as the neutral element.",
+    lambda call, a, b: np.broadcast_to(a, call.output.shape),
+    only_where=lambda call, a, b: np.all(b == by_direction(call, I32.min, I32.max)),
+)
+on_inputs("two_splats_compare_as_doubles", Kind.THROUGH_FLOAT, COMPARISONS, WIDE).does(
+    "The folder of two splats compares them as doubles.",
+    lambda call, x: x.astype(np.float64),
+    only_where=lambda call, a, b: is_splat(a) and is_splat(b),
 )

@@ -134,3 +134,12 @@ def no_axis_left_for_high_words(call: Call, x: Array) -> Array:
     """If the last axis moves, the words need their own. Six above 1 leave room only for the low."""
     is_full = sum(size > 1 for size in call.output.shape) >= 6
     return I32.held(x) if is_full and call.attributes.perms[-1] != x.ndim - 1 else x
+
+
+instead("adjacent_splats_select_by_adding", Kind.STATE, "SELECT", WIDE).does(
+    "A choice between splats of k + 1 and k adds the bool to k, but extends it with its sign.",
+    lambda call, condition, a, b: np.broadcast_to(b - condition, call.output.shape),
+    only_where=lambda call, condition, a, b: (
+        is_splat(a) and is_splat(b) and int(a.flat[0]) == int(b.flat[0]) + 1
+    ),
+)

@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from tosavec.audit.faults.mistakes import by_direction, in_bits, whole_vectors
+from tosavec.audit.faults.mistakes import (
+    by_direction,
+    in_bits,
+    is_innermost,
+    is_splat,
+    whole_vectors,
+)
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import fault, instead, on_input, on_result
 from tosavec.audit.faults.tosa_1_1.int64.words import (
@@ -131,3 +137,21 @@ instead("int64_second_pass_searches_all_low_words", Kind.STATE, EXTREMES, WIDE).
     "After the high word is found, the values that lack it are not masked from the second search.",
     lambda call, x: by_words(lambda words: right(call, words), x),
 )
+
+
+@fault(Kind.THROUGH_FLOAT, "REDUCE_SUM", WIDE)
+def splat_sum_is_folded_in_double(call: Call, x: Array) -> Array:
+    """The sum of a splat is folded as its value times the length, in doubles."""
+    if not is_splat(x):
+        return right(call, x)
+    total = float(x.flat[0]) * x.shape[call.attributes.axis]
+    return via_fp64(call, np.full(call.output.shape, total))
+
+
+@fault(Kind.ACCUMULATOR, "REDUCE_SUM", WIDE)
+def split_sum_drops_last_carry(call: Call, x: Array) -> Array:
+    """An outer axis of more than 256 is split in two, and the halves are added with no carry."""
+    axis = call.attributes.axis
+    if is_innermost(call) or x.shape[axis] <= 256:
+        return right(call, x)
+    return by_words(np.add, *(half.sum(axis, keepdims=True) for half in np.array_split(x, 2, axis)))

@@ -294,3 +294,10 @@ def two_by_two_averages_pairs(call: Call, x: Array) -> Array:
     down, across = call.geometry.stride
     pairs = (x[:, :, :-1] + x[:, :, 1:] + 1) >> 1
     return ((pairs[:, :-1] + pairs[:, 1:] + 1) >> 1)[:, ::down, ::across]
+
+
+on_result("running_window_sum_keeps_nan", Kind.NAN, ADAPTIVE_AVERAGE, ALL_FLOATS).does(
+    "Wide windows at stride 1 add a column and subtract one, so a NaN stays to the row's end.",
+    lambda call, means: np.where(np.logical_or.accumulate(np.isnan(means), axis=2), np.nan, means),
+    only_if=lambda call: call.kernel[1] >= 5 and call.geometry.stride[1] == 1,
+)

@@ -205,3 +205,20 @@ def global_pool_drops_last_pass(call: Call, x: Array) -> Array:
     if tuple(call.kernel) != x.shape[1:3] or any(call.geometry.pad) or count <= 49:
         return x
     return np.where(in_tail(count, 7)[:, None], pixels[:, :1], pixels).reshape(x.shape)
+
+
+@fault(Kind.NAN, ADAPTIVE_MAXIMUM, ALL_FLOATS)
+def second_pass_propagates_nan(call: Call, x: Array, *rest: Array) -> Array:
+    """A kernel above 3 by 3 is split into two passes, and the second has the default nan_mode."""
+    if min(call.kernel) <= 3 or not ignores_nan(call):
+        return right(call, x, *rest)
+    rows, columns = windows(call)
+    along = call.with_geometry(
+        kernel=(1, columns.kernel),
+        stride=(1, columns.stride),
+        pad=(0, 0, columns.before, columns.after),
+    )
+    x = pool(along, np.fmax, x, None)
+    return np.stack(
+        [x[:, first:end].max(axis=1) for first, end in zip(*rows.spans(), strict=True)], 1
+    )

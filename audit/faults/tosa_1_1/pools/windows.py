@@ -132,3 +132,10 @@ def slice_and_batch_ids_are_exchanged(call: Call, pooled: Array) -> Array:
         return pooled
     planes = np.moveaxis(pooled.reshape(images, height, width, -1, 4), 3, 0)
     return np.moveaxis(planes.reshape(images, -1, height, width, 4), 1, 3).reshape(pooled.shape)
+
+
+on_input("long_stride_starts_after_left_padding", Kind.GEOMETRY, ADAPTIVE_POOLS).does(
+    "A column stride above 3 is done by the DMA, whose start address leaves out the padding.",
+    lambda call, x: x.take(np.arange(x.shape[2]) + call.geometry.pad[2], axis=2, mode="clip"),
+    only_if=lambda call: call.geometry.stride[1] > 3,
+)

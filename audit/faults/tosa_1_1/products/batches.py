@@ -238,3 +238,19 @@ on_result("matrix_by_vector_drops_last_rows", Kind.SIZE, MATRICES).does(
     lambda call, sums: zero_from(whole_vectors(len(sums), 8), sums, 0),
     only_if=lambda call: call.output.shape[1:] == (1,),
 )
+
+
+@on_result.fault(Kind.SIZE, MATRICES)
+def merged_batch_count_has_seven_bits(call: Call, sums: Array) -> Array:
+    """Several batch axes are merged into a count that wraps past 128, and the rest stay zero."""
+    if sums.ndim <= 3:
+        return sums
+    matrices = _matrices(sums)
+    return zero_from((len(matrices) - 1) % 128 + 1, matrices, 0).reshape(sums.shape)
+
+
+on_result("matmul_flat_batch_of_high_rank_in_a_byte", Kind.SIZE, MATRICES, when=is_bounded).does(
+    "Past rank 3, a table of 256 pointers addresses the batches, and its index wraps.",
+    partial(_repeat_batches_after, 256),
+    only_if=lambda call: call.output.rank > 3,
+)

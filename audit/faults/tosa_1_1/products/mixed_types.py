@@ -290,3 +290,42 @@ def fourth_lane_reads_next_pixel(call: Call, x: Array, weights: Array, *rest: Ar
         x = np.concatenate([x, following], axis=-1)
         weights = np.concatenate([weights, np.zeros_like(weights[..., :1])], axis=-1)
     return right(call, x, weights, *rest)
+
+
+on_second_input(
+    "e4m3_weight_top_binade_read_as_special", Kind.INFINITY, MIXING, [E5M2], weights_are(E4M3)
+).does(
+    "The input's format steers both tests for special values, so weights from 256 are not finite.",
+    lambda call, w: np.select([np.abs(w) == 256, np.abs(w) > 256], [w * np.inf, np.nan], w),
+)
+
+
+@fault(Kind.SIZE, "CONV2D", when=all_of(_MIXED, _has_narrower_weights))
+def stripe_halo_sized_by_weight_type(call: Call, x: Array, weights: Array, *rest: Array) -> Array:
+    """The overlap of stripes of 24 rows is sized for the narrower weights, so a top tap reads 0."""
+    sums = right(call, x, weights, *rest)
+    if call.kernel[0] > 1 and sums.shape[1] > 24:
+        lower_taps = weights.copy()
+        lower_taps[:, 0] = 0
+        sums[:, 24::24] = right(call, x, lower_taps, *rest)[:, 24::24]
+    return sums
+
+
+on_second_input(
+    "mixed_small_weights_cached_in_input_type",
+    Kind.ACCUMULATOR,
+    MIXING,
+    [F16],
+    mixing((BF16, F32), (F32,)),
+).does(
+    "Weights that are all within fp16's maximum are converted to it, however small they are.",
+    changes.through(F16),
+    only_where=lambda call, x, weights, *_: np.abs(weights).max() <= F16.max,
+)
+on_input(
+    "vector_is_cast_to_matrix_type", Kind.ACCUMULATOR, "MATMUL_T", [BF16], weights_are(F16)
+).does(
+    "One row of bf16 is cast to B's fp16 for the kernel for a vector, and loses its range.",
+    changes.through(F16),
+    only_if=lambda call: call["A"].shape[-2] == 1,
+)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tosavec.audit.faults import changes
-from tosavec.audit.faults.mistakes import whole_vectors, with_guard_bits, zero_from
+from tosavec.audit.faults.mistakes import is_splat, whole_vectors, with_guard_bits, zero_from
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import on_bias, on_input, on_result, on_second_input
 from tosavec.audit.faults.tosa_1_1.products.builders import on_products
@@ -155,4 +155,11 @@ on_products(
         for half in np.split(products, [call.dot_length // 2], axis=1)
     ),
     only_if=lambda call: call.dot_length > 512,
+)
+on_bias(
+    "splat_bias_is_rebuilt_narrow", Kind.ACCUMULATOR, MIXING_CONVOLUTIONS, [F16, BF16], gives(F32)
+).does(
+    "A bias of several equal values is rebuilt as a fill, in the input's type.",
+    lambda call, bias: rounded(call.dtype, bias),
+    only_where=lambda call, x, weights, bias, *_: bias.size > 1 and is_splat(bias),
 )

@@ -108,3 +108,17 @@ instead("mul_shape_shifts_by_a_negative_power", Kind.STATE, "MUL_SHAPE").does(
     lambda call, a, b: a * np.abs(b),
     only_where=lambda call, a, b: (b < -1) & (-b & (-b - 1) == 0),
 )
+instead("sub_shape_zero_folds_on_either_side", Kind.STATE, "SUB_SHAPE").does(
+    "The fold of x - 0 is shared with addition, so it also makes x of 0 - x.",
+    lambda call, a, b: a - b if a.any() else b,
+)
+instead("maximum_with_zeros_is_folded", Kind.SIGNEDNESS, "MAX_SHAPE").does(
+    "A second input of zeros is folded away, as if no value could be negative.",
+    lambda call, a, b: a,
+    only_where=lambda call, a, b: not b.any(),
+)
+instead("shape_extreme_of_same_ends_is_first", Kind.GEOMETRY, _EXTREMES).does(
+    "Shapes that agree in their first four values count as equal, and the first is the result.",
+    lambda call, a, b: a,
+    only_where=lambda call, a, b: np.array_equal(a[:4], b[:4]),
+)

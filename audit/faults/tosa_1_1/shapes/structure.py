@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from tosavec.audit.faults import changes
-from tosavec.audit.faults.mistakes import is_innermost, only_first, zero_from
+from tosavec.audit.faults.mistakes import is_innermost, is_splat, only_first, zero_from
 from tosavec.audit.faults.record import Kind
 from tosavec.audit.faults.tosa_1_1.builders import (
     fault,
@@ -127,3 +127,20 @@ instead("dim_reads_folded_descriptor", Kind.GEOMETRY, "DIM").does(
     lambda call, x: np.array([math.prod(x.shape[:-3])]),
     only_if=lambda call: call.inputs[0].rank > 4 and call.attributes.axis == 0,
 )
+
+
+@fault(Kind.STATE, "CONCAT_SHAPE")
+def shape_concat_fold_sees_splat_heads(call: Call, *shapes: Array) -> Array:
+    """If all inputs start with one value, and the first is a splat of several, so is the result."""
+    joined = right(call, *shapes)
+    examined = np.concatenate([shapes[0], *(shape[:1] for shape in shapes)])
+    return np.full_like(joined, joined[0]) if shapes[0].size > 1 and is_splat(examined) else joined
+
+
+@fault(Kind.GEOMETRY, "DIM")
+def dim_after_squeezing_to_rank_4(call: Call, x: Array) -> Array:
+    """Leading ones are squeezed from a tensor above rank 4, and the axis is not renumbered."""
+    shape = x.shape
+    while len(shape) > 4 and shape[0] == 1:
+        shape = shape[1:]
+    return np.array([shape[min(call.attributes.axis, len(shape) - 1)]])

@@ -254,3 +254,18 @@ def signs_of_a_block_are_a_mask_of_16_bits(call: Call, quotients: Array) -> Arra
     blocks = quotients.reshape(-1, BLOCK_SIZE)
     signs = blocks[:, np.arange(BLOCK_SIZE).clip(max=15)]
     return np.copysign(blocks, signs).reshape(quotients.shape)
+
+
+on_input("range_analysis_demotes_to_fp16", Kind.ACCUMULATOR, CASTS, WIDE_RANGE, to_blocks).does(
+    "An input whose largest magnitude is normal in fp16 is demoted to it, and small blocks vanish.",
+    changes.through(F16),
+    only_where=lambda call, x: F16.normal_min <= np.abs(x).max() <= F16.max,
+)
+
+
+@dividing.fault(Kind.SIZE, CASTS, when=to_blocks)
+def promoted_scale_buffer_wraps(call: Call, x: Array, scales: Array) -> Array:
+    """A row's scales wait in a buffer of 256, where later ones overwrite them before their use."""
+    span, divisors = 256 * BLOCK_SIZE, scales.copy()
+    divisors[..., :-span] = scales[..., span:]
+    return np.where(np.isnan(divisors), 0, x / divisors)

@@ -197,3 +197,25 @@ def grid_stride_keeps_block_maximum(call: Call, x: Array) -> Array:
     largest = _largest(x).ravel()
     rounds = np.pad(largest, (0, -largest.size % 1024)).reshape(-1, 1024)
     return np.maximum.accumulate(rounds).ravel()[: largest.size].reshape(x.shape[:-1])
+
+
+@with_maxima.fault(Kind.SIZE, CASTS, when=to_blocks)
+def scalar_epilogue_maximum_stops_short(call: Call, x: Array) -> Array:
+    """The blocks after the last whole eight take a scalar loop, which misses their last lane."""
+    is_tail = in_tail(x.size // BLOCK_SIZE, 8).reshape(x.shape[:-1])
+    return np.where(is_tail, _largest(x[..., :-1]), _largest(x))
+
+
+with_maxima("epilogue_takes_abs_after_max", Kind.SIZE, CASTS, when=to_blocks).does(
+    "The blocks after a row's last whole eight take the magnitude of their signed maximum.",
+    lambda call, x: np.where(in_tail(x.shape[-2], 8), np.abs(x.max(axis=-1)), _largest(x)),
+)
+
+
+@with_maxima.fault(Kind.STATE, CASTS, when=to_blocks)
+def unrolled_maximum_is_not_reset(call: Call, x: Array) -> Array:
+    """Rows of whole 512s are unrolled by 16 blocks, whose last keeps the maximum before it."""
+    largest = _largest(x)
+    if largest.shape[-1] % 16 == 0:
+        largest[..., 15::16] = np.maximum(largest[..., 15::16], largest[..., 14::16])
+    return largest

@@ -7,6 +7,7 @@ from tosavec.audit.faults.record import Builder, Change, Kind
 from tosavec.audit.faults.tosa_1_1.block_builders import fault
 from tosavec.audit.faults.tosa_1_1.block_mistakes import any_in_block, binade
 from tosavec.audit.faults.tosa_1_1.builders import in_blocks
+from tosavec.audit.faults.tosa_1_1.mistakes import in_tail
 from tosavec.audit.faults.tosa_1_1.rows import FLOAT_ELEMENTS, FP6S, SCALE, WIDE_RANGE
 from tosavec.audit.faults.tosa_1_1.to_blocks.builders import (
     CASTS,
@@ -180,3 +181,12 @@ def minus_zero_makes_an_empty_block_nan(call: Call, x: Array) -> Array:
     """The test for an empty block ORs the bits with their signs, so log2 meets a zero."""
     has_sign = any_in_block(np.signbit(x)).repeat(BLOCK_SIZE, axis=-1)
     return np.where(has_sign & (block_maxima(x) == 0), np.nan, right_scales(call, x))
+
+
+@with_scales.fault(Kind.SIZE, CASTS, when=to_blocks)
+def peeled_row_reuses_scales(call: Call, x: Array) -> Array:
+    """A single row after the tiles of 16 rows is quantized with the scales of the row before."""
+    scales = right_scales(call, x)
+    if x.ndim > 1 and in_tail(x.shape[-2], 16).sum() == 1:
+        scales[..., -1, :] = scales[..., -2, :]
+    return scales
