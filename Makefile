@@ -39,6 +39,8 @@ crosscheck: .venv-peers/installed
 	$(PEERS)/python benchmarks/crosscheck.py out/crosscheck
 	$(PEERS)/tosavec generate out/crosscheck-1.1 --tier smoke --tosa-version 1.1.0-draft
 	$(PEERS)/python benchmarks/crosscheck.py out/crosscheck-1.1
+	$(PEERS)/tosavec generate out/crosscheck-bundles --tosa-version 1.1.0-draft -k '*calls_0*'
+	$(PEERS)/python benchmarks/crosscheck.py out/crosscheck-bundles
 
 # The tests that `make test` skips for want of a backend run here, and all of them on NumPy 2.1.
 # So do the tests of the HTML pages, if chromium is on the PATH. Playwright downloads no browser.
