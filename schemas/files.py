@@ -5,7 +5,7 @@ import io
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +15,9 @@ LOCK_FILE = ".tosavec.lock"
 _NAME_IN_DRAFT = 50
 """Characters of a file's name that its draft's name repeats, so that it is never too long."""
 _DRAFT = re.compile(r"\.(.*)\.[0-9a-f]{8}\.partial")
+
+Writer = Callable[..., None]
+"""`write_file` or `write_new_file`."""
 
 
 class Unwritable(BadInput):
@@ -39,11 +42,25 @@ def write_file(path: Path, *parts: bytes | memoryview, durable: bool = False) ->
                 os.fsync(file.fileno())
         os.replace(draft, path)
     except BaseException as error:
-        with suppress(OSError):
-            os.unlink(draft)
-        if isinstance(error, OSError):
-            error.filename = os.fspath(path)
+        _give_up(path, draft, error)
         raise
+
+
+def write_new_file(path: Path, *parts: bytes | memoryview) -> None:
+    """Quicker than `write_file`, for a new folder that nothing reads until a later file appears."""
+    try:
+        with open(path, "wb", io.DEFAULT_BUFFER_SIZE) as file:
+            file.writelines(parts)
+    except BaseException as error:
+        _give_up(path, path, error)
+        raise
+
+
+def _give_up(path: Path, written: Path | str, error: BaseException) -> None:
+    with suppress(OSError):
+        os.unlink(written)
+    if isinstance(error, OSError):
+        error.filename = os.fspath(path)
 
 
 def _copy_permissions(old: Path, new: str) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from tosavec.schemas.errors import BadInput, blaming
-from tosavec.schemas.files import write_file
+from tosavec.schemas.files import Writer, write_file
 from tosavec.schemas.formats.dtypes import Array, DType, Shape
 from tosavec.schemas.graph import SCALE_SUFFIX, Tensor
 from tosavec.schemas.jsonfile import read_json
@@ -41,28 +41,28 @@ def _packed_shape(dtype: DType, shape: Shape) -> Shape:
     return (dtype.packed_size(math.prod(shape)),)
 
 
-def write_tensor(path: Path, dtype: DType, stored: Array) -> None:
+def write_tensor(path: Path, dtype: DType, stored: Array, write: Writer = write_file) -> None:
     """Write as Arm's tools need it: version 1.0, C order, their descr. A .bin has no header."""
     if dtype.is_block_scaled:
         parts = Tensor("", dtype, stored.shape, stored).parts
         for file, part in zip((path, scale_file(path)), parts, strict=True):
-            write_tensor(file, part.dtype, part.data)
+            write_tensor(file, part.dtype, part.data, write)
         return
     if _is_packed(dtype):
         octets = np.frombuffer(dtype.pack(stored), np.uint8)
         stored = octets.reshape(_packed_shape(dtype, stored.shape))
     if path.suffix.lower() == ".bin":
-        write_file(path, stored.tobytes())
+        write(path, stored.tobytes())
         return
-    write_npy(path, dtype.descr, np.asarray(stored, order="C").view(dtype.raw))
+    write_npy(path, dtype.descr, np.asarray(stored, order="C").view(dtype.raw), write)
 
 
-def write_npy(path: Path, descr: str, values: Array) -> None:
+def write_npy(path: Path, descr: str, values: Array, write: Writer = write_file) -> None:
     """The bytes of `values`, under that descr."""
     header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {values.shape}, }}"
     header += " " * (-(len(header) + 11) % 64) + "\n"
     start = npy_format.magic(1, 0) + len(header).to_bytes(2, "little") + header.encode()
-    write_file(path, start, np.ascontiguousarray(values).data)
+    write(path, start, np.ascontiguousarray(values).data)
 
 
 def read_tensor(path: Path, tensor: Tensor, unsigned: bool = False) -> Array:

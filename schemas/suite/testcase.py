@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from tosavec.schemas import TOOL_VERSION
 from tosavec.schemas.device import Device
 from tosavec.schemas.errors import BadInput
-from tosavec.schemas.files import write_file
+from tosavec.schemas.files import write_file, write_new_file
 from tosavec.schemas.formats.dtypes import Array
 from tosavec.schemas.formats.npy import write_tensor
 from tosavec.schemas.graph import Graph, Tensor
@@ -205,14 +205,16 @@ def write_test(test: Test, folder: Path) -> int:
 
     The recipe says that the data is complete, and desc.json makes a test, so they come last.
     """
+    write = write_file if os.path.lexists(folder) else write_new_file
     folder.mkdir(parents=True, exist_ok=True)
     graph = encode_graph(test.graph)
     descriptor, recipe = as_stored(test.descriptor, test), as_stored(test.recipe, test)
-    write_file(folder / test.descriptor.tosa_file, graph)
+    write(folder / test.descriptor.tosa_file, graph)
     for name, file in zip(test.descriptor.ifm_name, test.descriptor.ifm_file, strict=True):
         if name in test.inputs:
-            write_tensor(folder / file, test.graph.main.tensors[name].dtype, test.inputs[name])
+            dtype = test.graph.main.tensors[name].dtype
+            write_tensor(folder / file, dtype, test.inputs[name], write)
     if test.recipe:
-        write_file(folder / RECIPE_FILE, recipe)
+        write(folder / RECIPE_FILE, recipe)
     write_file(folder / DESCRIPTOR_FILE, descriptor)
     return _checksum(graph, test, descriptor + recipe)
