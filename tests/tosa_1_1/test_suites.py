@@ -142,3 +142,9 @@ def test_the_default_version_loads_nothing_of_the_draft():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout.split() == [str(DEFAULT_SPEC.version), "[]"]
+
+
+def test_a_copy_of_the_built_in_files_passes_the_check_that_they_are_spared(tmp_path):
+    tosavec("ops-info", "init", tmp_path)
+    total = tosavec("ops-info", "check", tmp_path, *VERSION).partition("\ntotal")[2].split()
+    assert int(total[2]) <= 20_000  # the standard tier's tests
