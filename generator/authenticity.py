@@ -41,7 +41,9 @@ def check_data(test: Test) -> None:
 
     An implementation that works in place leaves inputs that suit its own wrong outputs.
     """
-    for member in [] if test.negative else members_of(test):
+    if test.negative:
+        return
+    for member in members_of(test):
         _check_member(member)
 
 

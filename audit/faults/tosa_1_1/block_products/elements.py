@@ -89,6 +89,12 @@ on_weight_elements(
     "Like fp6e2m3 they become counts of their least step, but these saturate at 127.",
     lambda call, elements: elements.clip(-128 / 16, 127 / 16),
 )
+
+
+def _in_the_type_of_the_weights(call: Call, x: Array) -> Array:
+    return rounded(call.inputs[1].dtype, x)
+
+
 on_input(
     "plain_input_is_cast_to_blocks",
     Kind.ACCUMULATOR,
@@ -97,7 +103,7 @@ on_input(
     all_of(scaled_weights(), gives(F32)),
 ).does(
     "An input beside block-scaled weights is quantized to their type.",
-    lambda call, x: rounded(call.inputs[1].dtype, x),
+    _in_the_type_of_the_weights,
 )
 on_weights(
     "scaled_weights_are_expanded_to_fp16",
@@ -376,6 +382,6 @@ on_input(
     all_of(scaled_weights(), gives(F32)),
 ).does(
     "From 256 rows or pixels, a plain input is quantized to the weights' type for speed.",
-    lambda call, x: rounded(call.inputs[1].dtype, x),
+    _in_the_type_of_the_weights,
     only_if=lambda call: math.prod(call.inputs[0].shape[:-1]) >= 256,
 )
